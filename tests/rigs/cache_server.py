@@ -1,0 +1,70 @@
+"""nginx as an HTTP cache: GET, HEAD, and WebDAV's PUT and DELETE."""
+
+import contextlib
+import dataclasses
+import os
+from pathlib import Path
+
+from tests.rigs import Server, free_port, is_listening, require_file, rig_dir, scratch_folder
+
+CONFIG = """
+daemon off;
+master_process off;
+{user}
+pid nginx.pid;
+events {{}}
+http {{
+    log_format requests '$request_method $uri $status';
+    access_log access.log requests;
+    client_body_temp_path temp;
+    fastcgi_temp_path temp;
+    proxy_temp_path temp;
+    scgi_temp_path temp;
+    uwsgi_temp_path temp;
+    server {{
+        listen 127.0.0.1:{port};
+        root storage;
+        dav_methods PUT DELETE;
+        create_full_put_path on;
+        client_max_body_size 0;
+        {authentication}
+    }}
+}}
+"""
+
+
+@dataclasses.dataclass(frozen=True)
+class CacheServer:
+    url: str
+    storage: Path
+    access_log: Path
+
+    def requests(self):
+        """The (method, path, status) of each request so far."""
+        lines = (line.split(" ") for line in self.access_log.read_text().splitlines())
+        return [(method, " ".join(path), int(status)) for method, *path, status in lines]
+
+
+@contextlib.contextmanager
+def cache_server(*, basic_auth=None):
+    """Yield a CacheServer. With `basic_auth=(user, password)`, every request needs them."""
+    nginx = require_file(rig_dir() / "servers/usr/sbin/nginx")
+    port = free_port()
+    with scratch_folder("cache") as folder:
+        (folder / "storage").mkdir()
+        authentication = ""
+        if basic_auth:
+            user, password = basic_auth
+            (folder / "passwords").write_text(f"{user}:{{PLAIN}}{password}\n")
+            authentication = "auth_basic cache; auth_basic_user_file passwords;"
+        (folder / "nginx.conf").write_text(
+            CONFIG.format(
+                port=port,
+                authentication=authentication,
+                # As root, nginx would hand its temporary folder to "nobody".
+                user="user root;" if os.geteuid() == 0 else "",
+            )
+        )
+        argv = [nginx, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
+        with Server(argv, log=folder / "nginx.log", is_ready=lambda: is_listening(port)):
+            yield CacheServer(f"http://127.0.0.1:{port}", folder / "storage", folder / "access.log")
