@@ -1,0 +1,1 @@
+"""Build, run and compare benchmark suites for the IREE ML compiler."""

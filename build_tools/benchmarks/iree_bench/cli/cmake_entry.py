@@ -1,0 +1,46 @@
+"""`iree-bench-build`: the command that the CMake package calls. It is not for people.
+
+Every configure and every build waits for it to start, so it loads only what each call needs.
+"""
+
+import sys
+from pathlib import Path
+
+from iree_bench.errors import InputError, exit_status_of
+
+
+def cmake_package_dir() -> Path:
+    package = Path(__file__).resolve().parent.parent
+    in_wheel, in_checkout = package / "cmake", package.parent.parent / "cmake"
+    return in_wheel if in_wheel.is_dir() else in_checkout
+
+
+def _build(build_dir: Path, target: str) -> int:
+    from iree_bench.processes import treat_termination_as_interrupt
+    from iree_bench.steps.build import build
+
+    treat_termination_as_interrupt()
+    outcome = build(build_dir, target)
+    if outcome.failures:
+        print(f"\n{outcome.describe_failures()}\n", file=sys.stderr, flush=True)
+    print(outcome.summary())
+    return 1 if outcome.failures else 0
+
+
+def _dispatch() -> int:
+    match sys.argv[1:]:
+        case ["package-dir"]:
+            print(cmake_package_dir())
+        case ["plan", source_dir, build_dir]:
+            from iree_bench.suite.configure import configure
+
+            print(configure(Path(source_dir), Path(build_dir)))
+        case ["build", build_dir, target]:
+            return _build(Path(build_dir), target)
+        case _:
+            raise InputError("CMake calls this command. Yours is: iree-bench --help")
+    return 0
+
+
+def main() -> int:
+    return exit_status_of(_dispatch)

@@ -1,0 +1,62 @@
+"""`iree-bench cmake-dir` and `iree-bench list`."""
+
+import shlex
+import sysconfig
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from iree_bench.cli.cmake_entry import cmake_package_dir
+from iree_bench.cli.common import PATH, filter_option, format_option, print_json
+from iree_bench.text import count
+from iree_bench.tree.flagfile import FLAGFILE, TOOL_FILE
+from iree_bench.tree.manifest import CaseRecord
+from iree_bench.tree.reader import Tree, matching_ids, open_tree
+
+
+@click.command("cmake-dir")
+def cmake_dir() -> None:
+    """Print the folder for -DIreeBenchmarkSuite_DIR."""
+    # The forwarder knows which environment it belongs to, even for an editable install.
+    forwarder = Path(sysconfig.get_path("data"), "share/cmake/IreeBenchmarkSuite")
+    click.echo(forwarder if forwarder.is_dir() else cmake_package_dir())
+
+
+@click.command("list")
+@click.argument("tree_path", metavar="TREE", type=PATH)
+@filter_option
+@click.option("--commands", is_flag=True, help="Show how to compile and run each case by hand.")
+@format_option
+def list_cases(tree_path: Path, pattern: str | None, commands: bool, output_format: str) -> None:
+    """List the cases and their state. With --filter, also the commands that reproduce them."""
+    tree = open_tree(tree_path)
+    wanted = set(matching_ids([case.id for case in tree.cases], pattern))
+    rows = [_describe(tree, case) for case in tree.cases if case.id in wanted]
+    if output_format == "json":
+        print_json({"cases": rows})
+        return
+    for row in rows:
+        click.echo(
+            f"{row['state']:<17}{row['id']}" + (f"  ({row['reason']})" * bool(row["reason"]))
+        )
+        for step in ("compile", "run") if commands or pattern else ():
+            if row[step]:
+                click.echo(f"  {step + ':':<9}{row[step]}")
+    states = Counter(row["state"] for row in rows)
+    click.echo(", ".join([count(len(rows), "case"), *(f"{n:,} {s}" for s, n in states.items())]))
+
+
+def _describe(tree: Tree, case: CaseRecord) -> dict[str, str]:
+    row = {"id": case.id, "state": case.state, "reason": case.reason, "group": case.group}
+    row |= {"module": case.module, "compile": "", "run": ""}
+    if case.state != "built":
+        return row
+    folder = tree.root / case.id
+    needed = (folder / FLAGFILE, folder / TOOL_FILE, tree.root / case.module)
+    if missing := [path.name for path in needed if not path.exists()]:
+        row |= {"state": "incomplete", "reason": f"{missing[0]} is missing; build again"}
+    if case.module in tree.modules:
+        row["compile"] = tree.compile_command(case.module, str(Path.cwd() / "reproduced.vmfb"))
+    row["run"] = f"cd {shlex.quote(str(folder))} && $(cat {TOOL_FILE}) --flagfile={FLAGFILE}"
+    return row

@@ -1,0 +1,58 @@
+"""Errors that reach the user as a message and an exit status, never as a traceback."""
+
+import errno
+import sys
+from collections.abc import Callable
+
+
+class BenchError(Exception):
+    """Work that was asked for properly has failed. The text names the cause and the remedy."""
+
+    exit_status = 1
+
+
+class InputError(BenchError):
+    """A declaration, argument or file is wrong."""
+
+    exit_status = 2
+
+
+class UnreachableError(BenchError):
+    """A device or a tool is out of reach."""
+
+    exit_status = 3
+
+
+INTERRUPTED_STATUS = 130
+
+_REMEDIES = {
+    errno.ENOSPC: "Free some space (`iree-bench cache prune` may help) and try again.",
+    errno.EDQUOT: "Free some space (`iree-bench cache prune` may help) and try again.",
+    errno.EACCES: "Change its permissions, or choose another place.",
+    errno.EROFS: "Choose a place that can be written.",
+}
+
+
+def describe_os_error(error: OSError) -> str:
+    """Say what the system refused, where, and what to do."""
+    path = error.filename2 or error.filename
+    where = f"{path}: " if path else ""
+    remedy = _REMEDIES.get(error.errno or 0, "Check the path and try again.")
+    return f"{where}{error.strerror or error}. {remedy}"
+
+
+def exit_status_of(command: Callable[[], int | None]) -> int:
+    """Run an entry point, and turn the errors that users can cause into a message."""
+    try:
+        return command() or 0
+    except BenchError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return error.exit_status
+    except BrokenPipeError:
+        return 0  # The reader, such as `head`, has seen enough.
+    except OSError as error:
+        print(f"error: {describe_os_error(error)}", file=sys.stderr)
+        return InputError.exit_status
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return INTERRUPTED_STATUS

@@ -1,0 +1,186 @@
+"""Child processes, each with a time limit, none of which outlives us."""
+
+import errno
+import os
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, NamedTuple, Self
+
+from iree_bench.errors import UnreachableError
+
+# A compiler error can come with megabytes of IR. More than this stays in the log file.
+_MAX_OUTPUT_BYTES = 16 << 20
+
+_running: set["Child"] = set()
+_stopping = threading.Event()
+
+
+class Finished(NamedTuple):
+    """How a process ended. A negative status is the signal that killed it."""
+
+    status: int
+    stdout: str
+    stderr: str
+    timed_out: bool = False
+    wall_s: float = 0.0
+    cpu_s: float = 0.0
+    peak_bytes: int = 0
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and not self.timed_out
+
+    @property
+    def signal(self) -> signal.Signals | None:
+        """The fatal signal, also where a shell (128 + N) or a Python launcher (256 - N) tells."""
+        for number in (-self.status, self.status - 128, 256 - self.status):
+            if 0 < number < 32:
+                return signal.Signals(number)
+        return None
+
+    @property
+    def ending(self) -> str:
+        if self.timed_out:
+            return f"was stopped after {self.wall_s:.0f} s"
+        return f"died of {self.signal.name}" if self.signal else f"exited with status {self.status}"
+
+    @property
+    def last_line(self) -> str:
+        lines = (self.stderr.strip() or self.stdout.strip()).splitlines()
+        return lines[-1].strip()[:400] if lines else "it printed nothing"
+
+
+class Child:
+    """A running process. It stays in our process group, so that Ctrl-C reaches it too.
+
+    Output goes to files: a pipe would block us for as long as any grandchild holds it open.
+    With `log`, both streams go there and come back as `stderr`.
+    """
+
+    def __init__(
+        self,
+        command: Sequence[str | Path],
+        *,
+        timeout_s: float,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        stdin: Path | None = None,
+        log: Path | None = None,
+    ) -> None:
+        raise_if_stopping()
+        self._stdout = tempfile.TemporaryFile()  # noqa: SIM115 - closed in __exit__
+        self._stderr = log.open("w+b") if log else tempfile.TemporaryFile()  # noqa: SIM115
+        self._timed_out = False
+        self._started = time.monotonic()
+        try:
+            with (stdin or Path(os.devnull)).open("rb") as source:
+                self._process = subprocess.Popen(
+                    command,
+                    cwd=cwd,
+                    env=None if env is None else {**os.environ, **env},
+                    stdin=source,
+                    stdout=self._stderr if log else self._stdout,
+                    stderr=self._stderr,
+                )
+        except OSError as error:
+            self._close_files()
+            raise UnreachableError(_why_not_started(command[0], error)) from error
+        _running.add(self)
+        self._timer = threading.Timer(timeout_s, self._expire)
+        self._timer.daemon = True
+        self._timer.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._timer.cancel()
+        self.kill()
+        self._process.wait()
+        _running.discard(self)
+        self._close_files()
+
+    def wait(self) -> Finished:
+        _, raw_status, usage = os.wait4(self._process.pid, 0)
+        self._process.returncode = os.waitstatus_to_exitcode(raw_status)
+        raise_if_stopping()
+        return Finished(
+            status=self._process.returncode,
+            stdout=_read(self._stdout),
+            stderr=_read(self._stderr),
+            timed_out=self._timed_out,
+            wall_s=time.monotonic() - self._started,
+            cpu_s=usage.ru_utime + usage.ru_stime,
+            peak_bytes=usage.ru_maxrss * 1024,
+        )
+
+    def kill(self) -> None:
+        """Kill the process and everything that it started."""
+        if self._process.returncode is not None:
+            return
+        import psutil
+
+        with suppress(psutil.Error):
+            parent = psutil.Process(self._process.pid)
+            parent.suspend()  # It must not start anything while its children are listed.
+            for process in [*parent.children(recursive=True), parent]:
+                with suppress(psutil.Error):
+                    process.kill()
+
+    def _expire(self) -> None:
+        self._timed_out = True
+        self.kill()
+
+    def _close_files(self) -> None:
+        self._stdout.close()
+        self._stderr.close()
+
+
+def run(
+    command: Sequence[str | Path],
+    *,
+    timeout_s: float,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    stdin: Path | None = None,
+    log: Path | None = None,
+) -> Finished:
+    """Run a command to its end. `env` is added to our own environment."""
+    with Child(command, timeout_s=timeout_s, cwd=cwd, env=env, stdin=stdin, log=log) as child:
+        return child.wait()
+
+
+def stop_all() -> None:
+    """Kill the children of every thread, and raise KeyboardInterrupt in those threads."""
+    _stopping.set()
+    for child in list(_running):
+        child.kill()
+
+
+def raise_if_stopping() -> None:
+    if _stopping.is_set():
+        raise KeyboardInterrupt
+
+
+def treat_termination_as_interrupt() -> None:
+    """Clean up after SIGTERM and SIGHUP, as CI systems send them, just as after Ctrl-C."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+
+
+def _read(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read(_MAX_OUTPUT_BYTES).decode(errors="replace")
+
+
+def _why_not_started(program: str | Path, error: OSError) -> str:
+    if error.errno == errno.ENOEXEC:
+        return f"{program} is not a program for this machine. Use a build for this CPU."
+    return f"{program} cannot be started: {error.strerror}. Install it, or correct its path."

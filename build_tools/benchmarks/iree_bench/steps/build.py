@@ -1,0 +1,162 @@
+"""One build of one target."""
+
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from iree_bench import files
+from iree_bench.digests import DigestMemo
+from iree_bench.errors import BenchError
+from iree_bench.steps import scheduler
+from iree_bench.steps.cache.local import LocalCache
+from iree_bench.steps.cache.store import NotBuiltError, StepStore
+from iree_bench.steps.cases import TreeAssembler
+from iree_bench.steps.compiling import CompileStep
+from iree_bench.steps.console import Console
+from iree_bench.steps.context import Context, RejectedError
+from iree_bench.steps.fetch.step import Fetcher
+from iree_bench.steps.history import REASONS_FILE, History
+from iree_bench.steps.outcome import Outcome
+from iree_bench.steps.pipeline import Pipeline
+from iree_bench.suite.plan import ALL_TARGET, IMPORT_TARGET, Suite, read_plan
+from iree_bench.suite.settings import with_environment
+from iree_bench.toolchain.compiler import Compiler
+from iree_bench.toolchain.tools import find_compiler, find_runtime_folder
+from iree_bench.tree import manifest
+from iree_bench.tree.manifest import BuildTools, CaseRecord
+from iree_bench.tree.reader import read_manifest
+from iree_bench.tree.writer import write_tree
+
+_OTHER_BUILD_PATIENCE_S = 6 * 3600
+
+
+def build(build_dir: Path, target: str) -> Outcome:
+    state = build_dir / manifest.STATE_FOLDER
+    with files.locked(state / "lock", _OTHER_BUILD_PATIENCE_S) as is_ours:
+        if not is_ours:
+            raise BenchError(f"{state} is in use by another build, or cannot be written.")
+        try:
+            return _Build(build_dir, target).run()
+        finally:
+            files.remove(state / "scratch")
+
+
+class _Build:
+    def __init__(self, build_dir: Path, target: str) -> None:
+        self._build_dir = build_dir
+        self._target = target
+        self._plan = read_plan(build_dir)
+        self._outcome = Outcome(build_dir / manifest.TREE_FOLDER)
+        settings = with_environment(self._plan.settings)
+        self._host_bin_dir = Path(settings.host_bin_dir) if settings.host_bin_dir else None
+
+        state, console = build_dir / manifest.STATE_FOLDER, Console()
+        memo = DigestMemo(state / "digests.json")
+        self._cache = LocalCache(settings.cache_dir, settings.cache_size)
+        self._history = History(state, self._cache.root)
+        self._context = Context(
+            store=StepStore(state / "work", memo, self._cache, None, console),
+            memo=memo,
+            console=console,
+            compiler=Compiler(find_compiler(self._host_bin_dir)),
+            scratch=state / "scratch",
+            logs=state / "logs",
+        )
+        self._slots = scheduler.Slots(scheduler.job_count(), scheduler.usable_memory())
+        self._step = CompileStep(self._context, self._history, self._slots, None)
+        fetcher = Fetcher(self._context, settings.mirror)
+        self._pipeline = Pipeline(self._context, self._plan, fetcher, self._step)
+
+    def run(self) -> Outcome:
+        suites = [suite for suite in self._plan.suites if self._is_wanted(suite)]
+        self._pipeline.prepare(suites, self._slots.jobs)
+        if self._target == IMPORT_TARGET:
+            self._report_imports(suites)
+        else:
+            self._pipeline.compile(suites, self._slots.jobs)
+            self._count_modules()
+            self._publish()
+        self._tidy_up()
+        return self._outcome
+
+    def _is_wanted(self, suite: Suite) -> bool:
+        return self._target in (ALL_TARGET, IMPORT_TARGET, *suite.targets)
+
+    def _is_expected(self, suite: Suite, error: BenchError) -> bool:
+        has_xfail = bool(self._plan.modules[suite.module].expected_failure)
+        return has_xfail and isinstance(error, RejectedError)
+
+    def _report_imports(self, suites: list[Suite]) -> None:
+        models = self._pipeline.models
+        self._outcome.imported = sum(not isinstance(m, BenchError) for m in models.values())
+        for suite in suites:
+            result = models[self._pipeline.model_of(suite)]
+            if isinstance(result, BenchError) and not self._is_expected(suite, result):
+                self._outcome.add_failure(suite, result)
+
+    def _count_modules(self) -> None:
+        results = self._pipeline.modules.values()
+        steps = {r.compiled.step for r in results if not isinstance(r, BenchError)}
+        self._outcome.origins = Counter(self._context.store.origins[step] for step in steps)
+        self._outcome.compiled_remotely = len(steps & self._step.compiled_remotely)
+
+    def _publish(self) -> None:
+        """The tree gets every case that is up to date, and loses every case that is not."""
+        assembler = TreeAssembler(self._context, self._build_dir)
+        for suite in filter(self._is_wanted, self._plan.suites):
+            self._add_wanted(suite, assembler)
+        if self._target != ALL_TARGET:
+            self._context.store.frozen = True
+            self._keep_others(assembler)
+        contents = assembler.contents
+        contents.cases.sort(key=lambda case: case.id)
+        self._outcome.cases = len(contents.case_files)
+        self._outcome.tree_changed = write_tree(self._outcome.tree, contents, self._context.memo)
+
+        runtime = find_runtime_folder(self._host_bin_dir)
+        tools = BuildTools(str(self._context.compiler.path), str(runtime) if runtime else None)
+        files.write_if_changed(
+            self._build_dir / manifest.BUILD_TOOLS_FILE, msgspec.json.encode(tools)
+        )
+
+    def _add_wanted(self, suite: Suite, assembler: TreeAssembler) -> None:
+        result = self._pipeline.modules[suite.module]
+        xfail_reason = self._plan.modules[suite.module].expected_failure
+        error = result if isinstance(result, BenchError) else None
+        if not isinstance(result, BenchError):
+            error = scheduler.attempt(lambda: assembler.add(suite, result))
+            if xfail_reason:
+                self._outcome.add_unexpected_pass(suite)
+        if error and self._is_expected(suite, error):
+            self._outcome.add_expected_failure(suite, xfail_reason)
+            assembler.add_unbuilt(suite, "expected-failure", xfail_reason)
+        elif error:
+            self._outcome.add_failure(suite, error)
+            assembler.add_unbuilt(suite, "failed", str(error).partition("\n")[0])
+
+    def _keep_others(self, assembler: TreeAssembler) -> None:
+        """Keep what earlier builds made of the suites that this target does not cover."""
+        earlier: dict[str, CaseRecord] = {}
+        with suppress(BenchError):
+            earlier = {case.id: case for case in read_manifest(self._outcome.tree).cases}
+        for suite in self._plan.suites:
+            known = [earlier[case_id] for case_id in suite.case_ids if case_id in earlier]
+            if self._is_wanted(suite) or not known:
+                continue
+            if known[0].state != "built":
+                assembler.add_unbuilt(suite, known[0].state, known[0].reason)
+            elif runnable := self._pipeline.if_up_to_date(suite):
+                with suppress(NotBuiltError, BenchError):
+                    assembler.add(suite, runnable)
+
+    def _tidy_up(self) -> None:
+        if self._target == ALL_TARGET:
+            self._context.store.remove_unused()
+        if self._step.reasons:
+            reasons = msgspec.json.encode(self._step.reasons, order="sorted")
+            files.write_if_changed(self._build_dir / REASONS_FILE, reasons)
+        self._history.save()
+        self._context.memo.save()
+        self._cache.keep_within_limit()

@@ -1,0 +1,131 @@
+"""Running a step only when no place has its result yet."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Literal, Protocol
+
+from iree_bench import files
+from iree_bench.digests import DigestMemo
+from iree_bench.errors import describe_os_error
+from iree_bench.steps.cache.entries import INDEX_FILE, Entry, Key, open_entry, parse_index, seal
+from iree_bench.steps.cache.local import LocalCache
+from iree_bench.steps.console import Console
+from iree_bench.steps.once import Once
+
+Origin = Literal["build directory", "local cache", "shared cache", "made"]
+# Writes a step's files into the empty folder that it is given.
+Producer = Callable[[Path], None]
+
+# How long to wait for another build that is doing the same step, before doing it too.
+_PATIENCE_S = 900
+
+
+class NotBuiltError(Exception):
+    """A frozen store was asked for a result that the build directory does not hold."""
+
+
+class SharedCache(Protocol):
+    """A cache on another machine. Its methods never raise: at worst they warn and miss."""
+
+    def get(self, key: Key, target: Path) -> bool:
+        """Put the entry's files, with its index, into the empty folder `target`."""
+
+    def put(self, entry: Entry) -> None: ...
+
+
+class StepStore:
+    """Every result that a build uses lies in its own work folder, safe from eviction."""
+
+    def __init__(
+        self,
+        work: Path,
+        memo: DigestMemo,
+        local: LocalCache,
+        shared: SharedCache | None,
+        console: Console,
+    ) -> None:
+        self.work = work
+        self.origins: dict[str, Origin] = {}
+        self.frozen = False
+        self._memo = memo
+        self._local = local
+        self._shared = shared
+        self._console = console
+        self._once: Once[Entry] = Once()
+
+    def run(self, key: Key, produce: Producer, *, cached: bool = True) -> Entry:
+        """The step's result. Unless `cached`, it stays within the build directory."""
+        return self._once.get(key.name, lambda: self._run(key, produce, cached))
+
+    def find(self, key: Key) -> Entry | None:
+        """The step's result, if any place has it."""
+        return self._from_work(key) or (None if self.frozen else self._from_caches(key))
+
+    def forget(self, entry: Entry) -> None:
+        """Let the next build run this step again."""
+        self.origins.pop(entry.index.name, None)
+        files.remove(entry.path(INDEX_FILE))
+
+    def remove_unused(self) -> None:
+        for folder in self.work.iterdir() if self.work.is_dir() else ():
+            if folder.name not in self.origins:
+                files.remove(folder)
+
+    def _run(self, key: Key, produce: Producer, cached: bool) -> Entry:
+        if entry := self._from_work(key):
+            return entry
+        if self.frozen:
+            raise NotBuiltError
+        with self._local.working_on(key, _PATIENCE_S) if cached else nullcontext():
+            if cached and (entry := self._from_caches(key)):
+                return entry
+            folder = self.work / key.name
+            files.remove(folder)
+            with files.staged(folder) as temporary:
+                temporary.mkdir()
+                produce(temporary)
+                entry = Entry(folder, seal(temporary, key))
+            self.origins[key.name] = "made"
+            if cached:
+                self._keep_locally(entry)
+        if cached and self._shared:
+            self._shared.put(entry)
+        return entry
+
+    def _from_work(self, key: Key) -> Entry | None:
+        entry = open_entry(self.work / key.name, key, self._memo.digest)
+        if entry:
+            self.origins.setdefault(key.name, "build directory")
+        return entry
+
+    def _from_caches(self, key: Key) -> Entry | None:
+        if entry := self._take(key, self._local.get, "local cache"):
+            return entry
+        if self._shared and (entry := self._take(key, self._shared.get, "shared cache")):
+            self._keep_locally(entry)
+        return entry
+
+    def _take(self, key: Key, get: Callable[[Key, Path], bool], origin: Origin) -> Entry | None:
+        folder, temporary = self.work / key.name, self.work / files.temporary_name()
+        temporary.mkdir(parents=True)
+        try:
+            index = get(key, temporary) and parse_index((temporary / INDEX_FILE).read_bytes(), key)
+            if not index:
+                return None
+            files.remove(folder)
+            temporary.rename(folder)
+        finally:
+            files.remove(temporary)
+        self.origins[key.name] = origin
+        return Entry(folder, index)
+
+    def _keep_locally(self, entry: Entry) -> None:
+        try:
+            self._local.put(entry)
+        except OSError as error:
+            self._console.warn(
+                f"The cache cannot be written, so this build's work is not kept for others. "
+                f"{describe_os_error(error)} IREE_BENCHMARK_CACHE_DIR moves the cache.",
+                topic="local cache",
+            )

@@ -1,0 +1,31 @@
+"""What the steps of one build share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from iree_bench.digests import DigestMemo
+from iree_bench.errors import BenchError
+from iree_bench.steps.cache.store import StepStore
+from iree_bench.steps.console import Console
+from iree_bench.toolchain.compiler import Compiler
+
+
+@dataclass(frozen=True)
+class Context:
+    store: StepStore
+    memo: DigestMemo
+    console: Console
+    compiler: Compiler
+    scratch: Path  # Emptied after the build.
+    logs: Path
+
+
+class RejectedError(BenchError):
+    """The importer or the compiler cannot handle a model. This is what XFAIL expects.
+
+    A failed download or a full disk is not: those say nothing about the model.
+    """
+
+    def __init__(self, cause: str, details: str = "") -> None:
+        super().__init__(f"{cause}\n{details}".rstrip())
+        self.cause = cause

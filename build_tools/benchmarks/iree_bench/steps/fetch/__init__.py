@@ -1,0 +1,1 @@
+"""Getting a source file onto this machine, unpacked and checked."""

@@ -1,0 +1,62 @@
+"""From a source to one checked file: download, unpack, and compare with SHA256."""
+
+import shutil
+from pathlib import Path
+
+import msgspec
+
+from iree_bench.errors import BenchError
+from iree_bench.files import file_digest, link_or_copy
+from iree_bench.steps.console import Console
+from iree_bench.steps.fetch.downloads import Copy, Downloads
+from iree_bench.steps.fetch.formats import ARCHIVE_FORMATS, format_of, refuse_stand_ins
+from iree_bench.suite import sources
+from iree_bench.suite.plan import Source
+
+
+class Obtained(msgspec.Struct, frozen=True):
+    member: str  # Its name in the archive, if it came from one.
+    pin: str  # The value for SHA256.
+
+
+def obtain(
+    source: Source, target: Path, downloads: Downloads, console: Console, *, unpack: bool = True
+) -> Obtained:
+    for copy in downloads.copies(source.location):
+        try:
+            return _take(source, copy, target, unpack)
+        except BenchError as error:
+            if not copy.is_mirrored:
+                raise
+            console.warn(f"The mirror's copy is passed over. {error}")
+            target.unlink(missing_ok=True)
+    raise AssertionError("The last copy is the origin's, which returns or raises.")
+
+
+def _take(source: Source, copy: Copy, target: Path, unpack: bool) -> Obtained:
+    scheme = sources.scheme_of(source.location)
+    in_wheel = scheme == "pypi" and not copy.is_mirrored
+    refuse_stand_ins(copy.path, copy.shown)
+    member = ""
+    if in_wheel or (unpack and format_of(copy.path) in ARCHIVE_FORMATS):
+        from iree_bench.steps.fetch.archives import Archive
+
+        wanted = sources.parse_wheel_file(source.location).path if in_wheel else source.member
+        member = Archive(copy.path, copy.shown).extract(wanted, source.stem, target)
+        refuse_stand_ins(target, f"{member or 'The file'} in {copy.shown}")
+        pins = [file_digest(path) for path in ([target] if in_wheel else [copy.path, target])]
+    elif source.member:
+        raise BenchError(f"{copy.shown} is not an archive, so it has no MEMBER {source.member}.")
+    else:
+        # A user's own file can be edited in place, so only a download is linked.
+        is_ours = scheme and not copy.is_mirrored
+        (link_or_copy if is_ours else shutil.copyfile)(copy.path, target)
+        pins = [file_digest(target)]
+    if source.sha256 and source.sha256 not in pins:
+        raise BenchError(
+            f"{member + ' in ' if in_wheel else ''}{copy.shown} has the wrong checksum.\n"
+            f"  expected SHA256 {source.sha256}\n"
+            f"  actual   SHA256 {pins[0]}\n"
+            "If the file was meant to change, update SHA256. If not, do not trust this copy."
+        )
+    return Obtained(member, pins[0])

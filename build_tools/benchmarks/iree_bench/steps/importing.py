@@ -1,0 +1,191 @@
+"""The import step: from a fetched model to MLIR under a fixed name, with its signatures."""
+
+import mmap
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from iree_bench import processes
+from iree_bench.errors import BenchError
+from iree_bench.files import CHUNK_BYTES, link_or_copy
+from iree_bench.steps.cache.entries import Entry, Key, write_info
+from iree_bench.steps.context import Context, RejectedError
+from iree_bench.steps.fetch.formats import Format, format_of
+from iree_bench.steps.fetch.step import Fetched, Fetcher, HeldFile, held
+from iree_bench.steps.signatures import Argument, public_functions
+from iree_bench.steps.worker import WORKER_TIMEOUT_S, WorkerError, package_version, run_worker
+from iree_bench.steps.workers.protocol import BYTECODE_FILE, MLIR_FILE, PARAMETERS_FILE
+from iree_bench.suite.plan import Model
+from iree_bench.text import encoding_of
+from iree_bench.toolchain.tools import wheel_compiler_folder
+
+_LEFT_OVER = re.compile(rb'"(tfl\.\w+)"\(|operator_name = "([^"]+)"')
+# These only carry the operands of other operators that were left over.
+_HELPER_OPERATORS = {"tfl.no_value", "tfl.pseudo_const", "tfl.pseudo_qconst"}
+
+
+class ImportInfo(msgspec.Struct, frozen=True):
+    functions: dict[str, list[Argument]]
+    operations: int  # Roughly. It predicts the compile's time.
+
+
+class Original(NamedTuple):
+    """A model as its framework knows it."""
+
+    format: Format
+    file: HeldFile
+    external_data: dict[str, HeldFile]
+
+    def facts(self) -> dict[str, str]:
+        data = {f"data {name}": file.sha256 for name, file in self.external_data.items()}
+        return {"model": self.file.sha256, **data}
+
+    def request(self) -> dict[str, object]:
+        data = {name: file.path for name, file in self.external_data.items()}
+        return {"format": self.format, "model": self.file.path, "external_data": data}
+
+
+class Imported(NamedTuple):
+    mlir: HeldFile
+    info: ImportInfo
+    parameters: list[tuple[str, HeldFile]]  # The scope and archive of weights that it moved out.
+
+
+def open_original(context: Context, fetcher: Fetcher, fetched: Fetched, shown: str) -> Original:
+    found = format_of(fetched.file.path)
+    if found not in ("tflite", "onnx", "mlir", "mlirbc"):
+        raise BenchError(
+            f"{shown} is not TFLite, ONNX or MLIR: it is cut off, damaged, or of another format. "
+            "Get it again, or convert it with a script (see docs/sources.md)."
+        )
+    names = _external_data_names(context, fetched.file, shown) if found == "onnx" else []
+    return Original(found, fetched.file, {n: fetcher.fetch_beside(fetched, n) for n in names})
+
+
+def import_model(
+    context: Context, model: Model, original: Original, shapes: list[tuple[int, ...]]
+) -> Imported:
+    if original.format in ("mlir", "mlirbc"):
+        entry = _take_as_it_is(context, original)
+    else:
+        entry = _convert(context, model, original, shapes)
+    name = BYTECODE_FILE if BYTECODE_FILE in entry.index.files else MLIR_FILE
+    scopes = re.findall(r"--params-scope[= ](\S+)", " ".join(model.import_flags)) or ["model"]
+    has_parameters = PARAMETERS_FILE in entry.index.files
+    parameters = [(scopes[-1], held(entry, PARAMETERS_FILE))] if has_parameters else []
+    return Imported(held(entry, name), entry.info(ImportInfo), parameters)
+
+
+def _external_data_names(context: Context, file: HeldFile, shown: str) -> list[str]:
+    version = package_version("onnx", "onnx", extra="onnx")
+    with _mapped(file.path) as content:
+        if content.find(b"location") < 0:
+            return []
+    key = Key("onnx-data", {"model": file.sha256, "onnx": version})
+
+    def produce(folder: Path) -> None:
+        try:
+            run_worker("onnx_files", {"model": file.path}, folder, context.logs / f"{key.name}.log")
+        except WorkerError as error:
+            raise BenchError(f"{shown} cannot be read. {error}") from error
+
+    return context.store.run(key, produce).info(list[str])
+
+
+def _convert(
+    context: Context, model: Model, original: Original, shapes: list[tuple[int, ...]]
+) -> Entry:
+    if original.format == "tflite":
+        importer = package_version("tosa_converter_for_tflite", "tosa-converter-for-tflite")
+    else:
+        importer = package_version("onnx", "onnx") + package_version("iree", "iree-base-compiler")
+    # The entry function only says whose inputs the shapes are.
+    entry = model.entry_function if shapes else ""
+    options = {"flags": shlex.join(model.import_flags), "shapes": str(shapes), "entry": entry}
+    key = Key("import", {**original.facts(), **options, "importer": importer})
+
+    def produce(folder: Path) -> None:
+        request = {"flags": model.import_flags, "shapes": shapes, "entry": entry}
+        log = context.logs / f"{key.name}.log"
+        try:
+            run_worker(f"import_{original.format}", original.request() | request, folder, log)
+        except WorkerError as error:
+            cause, _, details = str(error).partition("\n")
+            raise RejectedError(
+                f"{model.shown_source} cannot be imported: {cause}", details
+            ) from error
+        with _mapped(folder / MLIR_FILE) as text:
+            if original.format == "tflite":
+                _refuse_left_over_operators(text, model.shown_source)
+            write_info(folder, _describe(text))
+        if (folder / BYTECODE_FILE).exists():
+            (folder / MLIR_FILE).unlink()
+
+    return context.store.run(key, produce)
+
+
+def _refuse_left_over_operators(text: mmap.mmap, shown: str) -> None:
+    """The converter succeeds with them, and the compiler then crashes."""
+    names = {(builtin or custom).decode() for builtin, custom in _LEFT_OVER.findall(text)}
+    if names:
+        listed = ", ".join(sorted(names - _HELPER_OPERATORS or names))
+        raise RejectedError(
+            f"{shown} uses operators that the importer cannot turn into TOSA: {listed}.",
+            "Export the model without them (unroll an LSTM, for example), or list it under XFAIL.",
+        )
+
+
+def _take_as_it_is(context: Context, original: Original) -> Entry:
+    is_bytecode = original.format == "mlirbc"
+    # Bytecode is read by the compiler's own parser, so its signatures depend on which that is.
+    facts = original.facts() | ({"reader": context.compiler.version} if is_bytecode else {})
+
+    def produce(folder: Path) -> None:
+        target = folder / (BYTECODE_FILE if is_bytecode else MLIR_FILE)
+        (link_or_copy if is_bytecode else _copy_as_plain_utf8)(original.file.path, target)
+        with _mapped(target) as text:
+            is_plain = not is_bytecode and text.find(b'.func"(') < 0
+            write_info(folder, _describe(text if is_plain else _printed(context, target)))
+
+    return context.store.run(Key("mlir", facts), produce, cached=False)
+
+
+def _copy_as_plain_utf8(source: Path, target: Path) -> None:
+    """Drop a byte order mark, which the compiler rejects, and CRs, which would change the key."""
+    with source.open("rb") as file:
+        encoding = encoding_of(file.read(2))
+    errors = "replace" if encoding == "utf-16" else "surrogateescape"
+    with (
+        source.open(encoding=encoding, errors=errors) as reader,
+        target.open("w", encoding="utf-8", errors=errors, newline="\n") as writer,
+    ):
+        while chunk := reader.read(CHUNK_BYTES):
+            writer.write(chunk)
+
+
+def _printed(context: Context, mlir: Path) -> bytes:
+    """Bytecode or the generic form as ordinary text. If it is invalid, the compile will say why."""
+    folders = (context.compiler.path.parent, wheel_compiler_folder())
+    for tool in (folder / "iree-opt" for folder in folders if folder):
+        if tool.is_file():
+            elide = (
+                "--mlir-elide-elementsattrs-if-larger=8",
+                "--mlir-elide-resource-strings-if-larger=8",
+            )
+            return processes.run([tool, mlir, *elide], timeout_s=WORKER_TIMEOUT_S).stdout.encode()
+    return b""
+
+
+def _describe(text: bytes | mmap.mmap) -> ImportInfo:
+    return ImportInfo(public_functions(text), sum(1 for _ in re.finditer(rb"\n +%", text)))
+
+
+@contextmanager
+def _mapped(path: Path) -> Iterator[mmap.mmap]:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        yield content

@@ -1,0 +1,78 @@
+"""What a build did, and how it says so at the end."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from iree_bench.errors import BenchError
+from iree_bench.steps.cache.store import Origin
+from iree_bench.suite.plan import Suite
+from iree_bench.text import count, indent, shorten, some_of
+
+_MAX_SHOWN_FAILURES = 10
+
+
+@dataclass
+class Outcome:
+    tree: Path
+    cases: int = 0
+    tree_changed: bool = False
+    imported: int | None = None  # Set by a build that only imports.
+    origins: Counter[Origin] = field(default_factory=Counter)
+    compiled_remotely: int = 0
+    # One model's failure is the same error for each of its suites.
+    failures: dict[BenchError, list[Suite]] = field(default_factory=dict)
+    expected_failures: dict[str, None] = field(default_factory=dict)
+    unexpected_passes: dict[str, None] = field(default_factory=dict)
+
+    def add_failure(self, suite: Suite, error: BenchError) -> None:
+        self.failures.setdefault(error, []).append(suite)
+
+    def add_expected_failure(self, suite: Suite, reason: str) -> None:
+        self.expected_failures[f"{suite.folder} for {suite.target_label}: {reason}"] = None
+
+    def add_unexpected_pass(self, suite: Suite) -> None:
+        self.unexpected_passes[f"{suite.folder} for {suite.target_label} ({suite.origin})"] = None
+
+    def describe_failures(self) -> str:
+        blocks = []
+        for error, suites in list(self.failures.items())[:_MAX_SHOWN_FAILURES]:
+            targets = some_of(dict.fromkeys(suite.target_label for suite in suites), 4)
+            heading = (
+                f"error: {suites[0].origin}: {suites[0].folder} cannot be built for {targets}."
+            )
+            blocks.append(f"{heading}\n{indent(str(error))}")
+        if (hidden := len(self.failures) - len(blocks)) > 0:
+            blocks.append(
+                f"error: {count(hidden, 'more failure')}. See: iree-bench list {self.tree}"
+            )
+        return "\n\n".join(blocks)
+
+    def summary(self) -> str:
+        if self.imported is not None:
+            return f"{count(self.imported, 'model')} imported, {len(self.failures)} failed."
+        lines = []
+        if self.expected_failures:
+            lines += [
+                "Expected failures (XFAIL):",
+                *(f"  {shorten(x)}" for x in self.expected_failures),
+            ]
+        if self.unexpected_passes:
+            lines += [
+                "These now compile; remove their XFAIL:",
+                *(f"  {x}" for x in self.unexpected_passes),
+            ]
+        compiled = self.origins["made"]
+        work = f"{compiled:,} compiled"
+        if self.compiled_remotely:
+            work += f" ({self.compiled_remotely:,} remotely)"
+        work += f", {self.origins.total() - compiled:,} reused"
+        if caches := [
+            f"{n:,} from the {place}" for place, n in self.origins.items() if "cache" in place
+        ]:
+            work += f" ({', '.join(caches)})"
+        if self.failures:
+            work += f", {len(self.failures):,} failed"
+        state = "" if self.tree_changed else ", up to date"
+        lines.append(f"Modules: {work}. {count(self.cases, 'case')} in {self.tree}{state}.")
+        return "\n".join(lines)

@@ -1,0 +1,86 @@
+"""The order of the steps: prepare every model, then compile, the longest first."""
+
+from collections.abc import Callable
+from functools import partial
+
+from iree_bench.errors import BenchError
+from iree_bench.steps.cache.store import NotBuiltError
+from iree_bench.steps.cases import Runnable
+from iree_bench.steps.compiling import CompileStep
+from iree_bench.steps.context import Context
+from iree_bench.steps.data import make_reference, with_elements_of
+from iree_bench.steps.fetch.step import Fetcher
+from iree_bench.steps.prepare import Prepared, prepare_model
+from iree_bench.steps.scheduler import attempt, run_all
+from iree_bench.steps.signatures import declared_arguments
+from iree_bench.suite.plan import Plan, Suite
+
+
+class Pipeline:
+    """Each result, or the error in its place, is kept by its index in the plan."""
+
+    def __init__(self, context: Context, plan: Plan, fetcher: Fetcher, step: CompileStep) -> None:
+        self.models: dict[int, Prepared | BenchError] = {}
+        self.modules: dict[int, Runnable | BenchError] = {}
+        self._context = context
+        self._plan = plan
+        self._fetcher = fetcher
+        self._step = step
+
+    def model_of(self, suite: Suite) -> int:
+        return self._plan.modules[suite.module].model
+
+    def prepare(self, suites: list[Suite], threads: int) -> None:
+        indexes = list(dict.fromkeys(map(self.model_of, suites)))
+        results = run_all([partial(self._prepare, index) for index in indexes], threads)
+        self.models.update(zip(indexes, results, strict=True))
+
+    def compile(self, suites: list[Suite], threads: int) -> None:
+        first_users = {suite.module: suite for suite in reversed(suites)}
+        ready: list[tuple[float, int, Callable[[], Runnable]]] = []
+        for index, suite in first_users.items():
+            prepared = self.models[self.model_of(suite)]
+            if isinstance(prepared, BenchError):
+                self.modules[index] = prepared
+            else:
+                seconds = self._step.expected_seconds(suite, prepared.imported)
+                ready.append((-seconds, index, partial(self._finish, suite, prepared)))
+        ready.sort(key=lambda item: item[:2])
+        results = run_all([task for _, _, task in ready], threads)
+        self.modules.update(zip((index for _, index, _ in ready), results, strict=True))
+
+    def if_up_to_date(self, suite: Suite) -> Runnable | None:
+        """A suite that was not asked for, if that takes no work. The store must be frozen."""
+
+        def finish() -> Runnable:
+            return self._finish(suite, self._prepare(self.model_of(suite)))
+
+        if suite.module not in self.modules:
+            try:
+                self.modules[suite.module] = attempt(finish)
+            except NotBuiltError:
+                self.modules[suite.module] = BenchError("It is out of date.")
+        result = self.modules[suite.module]
+        return None if isinstance(result, BenchError) else result
+
+    def _prepare(self, index: int) -> Prepared:
+        return prepare_model(self._context, self._fetcher, self._plan.models[index])
+
+    def _finish(self, suite: Suite, prepared: Prepared) -> Runnable:
+        module = self._plan.modules[suite.module]
+        model = self._plan.models[module.model]
+        compiled = self._step.compile(module, suite, prepared.imported)
+        entry = prepared.entry_point
+        if entry is None:
+            raise BenchError(
+                f"{model.shown_source} has no public function to run. Add one; or if it has one, "
+                "give ENTRY_FUNCTION and FUNCTION_INPUTS."
+            )
+        reference = None
+        if model.verify:
+            reference = make_reference(self._context, model, prepared.original, entry)
+        # A module from ONNX declares nothing, and keeps its source's types whatever the flags.
+        arguments = declared_arguments(compiled.info.contents.declarations, entry.function)
+        arguments = arguments or prepared.imported.info.functions.get(entry.function, [])
+        inputs = with_elements_of(self._context, (reference or entry).inputs, arguments)
+        return Runnable(model, module, prepared, compiled, entry.function, inputs, reference)

@@ -1,0 +1,49 @@
+"""Everything that a model needs before any compile: its file, its MLIR, its entry point."""
+
+from typing import NamedTuple
+
+from iree_bench.errors import BenchError
+from iree_bench.steps.context import Context
+from iree_bench.steps.data import read_value
+from iree_bench.steps.entry_point import EntryPoint, choose_entry_point
+from iree_bench.steps.fetch.step import Fetcher, HeldFile
+from iree_bench.steps.importing import Imported, Original, import_model, open_original
+from iree_bench.suite.plan import Model, Source
+from iree_bench.suite.sources import is_script
+
+
+class Prepared(NamedTuple):
+    original: Original
+    imported: Imported
+    # None when no function could be read. The compiler then has the first word on what is wrong.
+    entry_point: EntryPoint | None
+    parameters: list[tuple[str, HeldFile]]
+
+
+def prepare_model(context: Context, fetcher: Fetcher, model: Model) -> Prepared:
+    source = model.source
+    if is_script(source.location):
+        from iree_bench.steps.fetch.script import run_script
+
+        source = Source(str(run_script(context, model)), member=source.member)
+    inputs = [read_value(context, text, "FUNCTION_INPUTS") for text in model.inputs]
+    shapes = [value.tensor.shape for value in inputs if value.tensor]
+
+    fetched = fetcher.fetch(source)
+    try:
+        original = open_original(context, fetcher, fetched, model.shown_source)
+        imported = import_model(context, model, original, shapes)
+    except BenchError:
+        if not source.sha256:
+            context.store.forget(fetched.entry)  # The server may have a better file next time.
+        raise
+
+    entry_point = None
+    if functions := imported.info.functions:
+        entry_point = choose_entry_point(
+            functions, model.entry_function, inputs, model.shown_source
+        )
+    elif model.entry_function:
+        entry_point = EntryPoint(model.entry_function, inputs)
+    archives = [(scope, fetcher.fetch(archive).file) for scope, archive in model.parameters]
+    return Prepared(original, imported, entry_point, imported.parameters + archives)

@@ -1,0 +1,56 @@
+"""Calling one of the programs in workers/."""
+
+import json
+import re
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from iree_bench import processes
+from iree_bench.errors import BenchError
+from iree_bench.steps.workers.protocol import PROBLEM_FILE
+from iree_bench.text import redact, shorten
+
+WORKER_TIMEOUT_S = 3600
+
+
+class WorkerError(BenchError):
+    """The worker failed. The text is its own account, or the first error that it printed."""
+
+
+def run_worker(name: str, request: dict[str, object], output: Path, log: Path) -> None:
+    """Run a worker that writes into the folder `output`. Its log stays only if it fails."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    command = [sys.executable, "-P", "-m", f"iree_bench.steps.workers.{name}"]
+    command += [str(output), json.dumps(request, default=str)]
+    finished = processes.run(command, timeout_s=WORKER_TIMEOUT_S, log=log)
+    if finished.ok:
+        log.unlink()
+        return
+    log.write_text(redact(finished.stderr), encoding="utf-8")
+    if "No space left on device" in finished.stderr:
+        raise BenchError(f"The disk of {output.parent} is full. Free some space and build again.")
+    if (output / PROBLEM_FILE).exists():
+        raise WorkerError(redact((output / PROBLEM_FILE).read_text(encoding="utf-8")))
+    first_error = re.search(r"\berror: (.+)", finished.stderr)
+    detail = shorten(redact(first_error[1] if first_error else finished.last_line))
+    ending = f" It {finished.ending}." if finished.signal or finished.timed_out else ""
+    problem = f"{detail}{ending}\nFull log: {log}"
+    # Being killed from outside, as for want of memory, is no verdict on the model.
+    raise BenchError(problem) if finished.status == -9 else WorkerError(problem)
+
+
+def package_version(module: str, distribution: str, extra: str = "") -> str:
+    """The installed version of a package that a step's result depends on."""
+    spec = find_spec(module)
+    if spec is None:
+        remedy = f"'.[{extra}]' in the checkout of iree-benchmark-suites" if extra else distribution
+        needs = f"the {extra} extra" if extra else distribution
+        raise BenchError(
+            f"This needs {needs}, which is not installed. Run: {sys.executable} -m pip install "
+            f"{remedy}"
+        )
+    # importlib.metadata would cost every build 30 ms to import; a folder's name says as much.
+    site_packages = Path(next(iter(spec.submodule_search_locations or [spec.origin or ""]))).parent
+    folders = site_packages.glob(f"{distribution.replace('-', '_')}*.dist-info")
+    return " ".join(sorted(folder.stem for folder in folders)) or str(spec.origin)

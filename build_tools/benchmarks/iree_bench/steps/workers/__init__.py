@@ -1,0 +1,1 @@
+"""Programs that load native model libraries, and so run in processes of their own."""

@@ -1,0 +1,101 @@
+"""Running a TFLite model with LiteRT, with arguments in the order in which IREE takes them."""
+
+import struct
+from typing import Any
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from numpy.typing import NDArray
+
+from iree_bench.errors import BenchError
+
+
+class Function:
+    """One entry point of a model."""
+
+    def __init__(self, content: bytes, entry: str) -> None:
+        # LiteRT's default kernels differ from the reference ones by many quantisation steps.
+        self._interpreter = Interpreter(
+            model_content=content, experimental_op_resolver_type=OpResolverType.BUILTIN_REF
+        )
+        model = schema.Model.GetRootAs(content)
+        signatures = [model.SignatureDefs(i) for i in range(model.SignatureDefsLength())]
+        chosen = [s for s in signatures if s.SignatureKey().decode() == entry]
+        self._runner = self._interpreter.get_signature_runner(entry) if chosen else None
+        self.subgraph_index: int = chosen[0].SubgraphIndex() if chosen else 0
+        subgraph = model.Subgraphs(self.subgraph_index)
+        self._inputs = [subgraph.Inputs(i) for i in range(subgraph.InputsLength())]
+        self._outputs = [subgraph.Outputs(i) for i in range(subgraph.OutputsLength())]
+
+    def tensors(self) -> dict[int, dict[str, Any]]:
+        details = self._interpreter.get_tensor_details(self.subgraph_index)
+        return {tensor["index"]: tensor for tensor in details}
+
+    def inputs(self) -> list[dict[str, Any]]:
+        tensors = self.tensors()
+        return [tensors[index] for index in self._inputs]
+
+    def __call__(self, arrays: list[NDArray[Any]]) -> list[NDArray[Any]]:
+        # An int8 array may stand for a uint8 one, as it does for IREE.
+        by_index = {
+            tensor["index"]: array.view(tensor["dtype"])
+            for tensor, array in zip(self.inputs(), arrays, strict=True)
+        }
+        if self._runner:
+            inputs, outputs = self._runner.get_input_details(), self._runner.get_output_details()
+            results = self._runner(**{name: by_index[d["index"]] for name, d in inputs.items()})
+            names = {details["index"]: name for name, details in outputs.items()}
+            return [results[names[index]] for index in self._outputs]
+        for index, array in by_index.items():
+            self._interpreter.resize_tensor_input(index, array.shape)
+        self._interpreter.allocate_tensors()
+        for index, array in by_index.items():
+            self._interpreter.set_tensor(index, array)
+        self._interpreter.invoke()
+        return [self._interpreter.get_tensor(index) for index in self._outputs]
+
+
+def pin_shapes(content: bytes, entry: str, shapes: list[list[int]]) -> bytes:
+    """Make every dimension static: from `shapes` where they fit, otherwise the stored default."""
+    pinned = bytearray(content)
+    try:
+        model = schema.Model.GetRootAs(pinned)
+        subgraphs = [model.Subgraphs(i) for i in range(model.SubgraphsLength())]
+        tensors = [[s.Tensors(i) for i in range(s.TensorsLength())] for s in subgraphs]
+        if shapes:
+            _resize(Function(content, entry), shapes, tensors)
+        for tensor in (tensor for subgraph in tensors for tensor in subgraph):
+            # These arrays are views into the file's bytes.
+            if tensor.ShapeSignatureLength() == tensor.ShapeLength() > 0:
+                tensor.ShapeSignatureAsNumpy()[:] = tensor.ShapeAsNumpy()
+    except (struct.error, IndexError, TypeError, ValueError) as error:
+        raise BenchError(
+            "The file is cut off or damaged: it is not a whole TFLite model. Get it again."
+        ) from error
+    return bytes(pinned)
+
+
+def _resize(function: Function, shapes: list[list[int]], tensors: list[list[Any]]) -> None:
+    inputs = function.inputs()
+    fit = len(shapes) == len(inputs) and all(map(_fits, shapes, inputs))
+    # Shapes that do not fit are reported later, beside the function's signature.
+    if not fit or shapes == [list(tensor["shape"]) for tensor in inputs]:
+        return
+    try:
+        function([np.zeros(s, tensor["dtype"]) for s, tensor in zip(shapes, inputs, strict=True)])
+    except (RuntimeError, ValueError) as error:
+        raise BenchError(
+            f"LiteRT cannot run the model with the shapes in FUNCTION_INPUTS: {error}"
+        ) from error
+    stored = tensors[function.subgraph_index]
+    for index, tensor in function.tensors().items():
+        if index < len(stored) and stored[index].ShapeLength() == len(tensor["shape"]) > 0:
+            stored[index].ShapeAsNumpy()[:] = tensor["shape"]
+
+
+def _fits(shape: list[int], tensor: dict[str, Any]) -> bool:
+    declared = tensor["shape_signature"]
+    return len(shape) == len(declared) and all(
+        limit in (-1, size) for size, limit in zip(shape, declared, strict=True)
+    )

@@ -1,0 +1,26 @@
+"""How a worker is called: `python -m WORKER OUTPUT_FOLDER REQUEST_JSON`."""
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from iree_bench.errors import BenchError
+
+PROBLEM_FILE = "problem.txt"
+MLIR_FILE = "model.mlir"
+BYTECODE_FILE = "model.mlirbc"
+PARAMETERS_FILE = "parameters.irpa"
+
+Request = dict[str, Any]
+
+
+def serve(work: Callable[[Request, Path], None]) -> None:
+    """Do the work. A problem goes to a file, apart from whatever native libraries print."""
+    output = Path(sys.argv[1])
+    try:
+        work(json.loads(sys.argv[2]), output)
+    except BenchError as error:
+        (output / PROBLEM_FILE).write_text(str(error), encoding="utf-8")
+        sys.exit(error.exit_status)

@@ -1,0 +1,1 @@
+"""From the arguments of the CMake rule to a checked plan."""

@@ -1,0 +1,140 @@
+"""The syntax of the rule: from what CMake recorded to values by keyword."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from iree_bench.errors import InputError
+from iree_bench.text import did_you_mean, redact
+
+Fields = dict[str, list[str]]
+
+_SINGLE_VALUE = frozenset(
+    """NAME SOURCE SHA256 MEMBER ENTRY_FUNCTION VERIFY GROUP_NAME CATEGORY CONFIG TARGET_BACKEND
+    TARGET_ARCHITECTURE BENCHMARK_TOOL DRIVER TIMEOUT BENCHMARK_MODE""".split()  # noqa: SIM905
+)
+MODEL_KEYWORDS = frozenset(
+    """NAME TAGS SOURCE SHA256 MEMBER ENTRY_FUNCTION FUNCTION_INPUTS IMPORT_FLAGS PARAMETERS
+    SCRIPT_ARGS DEPENDS VERIFY EXPECTED_OUTPUTS""".split()  # noqa: SIM905
+)
+SUITE_KEYWORDS = frozenset(
+    """MODULES GROUP_NAME CATEGORY CONFIG BENCHMARK_MODES TARGET_BACKEND TARGET_ARCHITECTURE
+    TRANSLATION_FLAGS COMPILATION_FLAGS IMPORT_FLAGS BENCHMARK_TOOL DRIVER RUNTIME_FLAGS TIMEOUT
+    XFAIL BENCHMARK_MODE MODULE_NAMES MODULE_TAGS MODULE_SOURCES MLIR_SOURCES ENTRY_FUNCTIONS
+    FUNCTION_INPUTS""".split()  # noqa: SIM905
+)
+# Their values are names of the user's choosing, such as BERT_BASE, which look like keywords.
+_NAME_LISTS = ("MODULE_NAMES", "MODULE_TAGS", "MODULE_SOURCES", "ENTRY_FUNCTIONS", "TAGS", "XFAIL")
+_WORD = re.compile(r"[A-Za-z][A-Za-z0-9_]{2,}")
+_UNESCAPED_SEMICOLON = re.compile(r"(?<!\\);")
+
+
+class RuleCall(NamedTuple):
+    file: Path
+    folder: Path
+    arguments: list[str]
+
+
+def read_declarations(text: str) -> tuple[dict[str, str], list[RuleCall]]:
+    """Split what IreeBenchmarkSuiteConfig.cmake wrote into settings and calls of the rule."""
+    settings, calls = {}, []
+    for record in filter(None, text.split("\x1e")):
+        first, second, third = record.split("\x1f", 2)
+        if first:
+            arguments = [part.replace("\\;", ";") for part in _UNESCAPED_SEMICOLON.split(third)]
+            calls.append(RuleCall(Path(first), Path(second), arguments))
+        else:
+            settings[second] = third
+    return settings, calls
+
+
+def parse_suite_arguments(arguments: list[str]) -> tuple[Fields, list[Fields]]:
+    """Return the suite's own fields, and one set of fields for each entry of MODULES."""
+    own: list[str] = []
+    records: list[list[str]] = []
+    in_modules = inline = False
+    for argument in arguments:
+        if argument == "MODULES":
+            in_modules, inline = True, False
+        elif not in_modules:
+            # A list in quotes, such as "${FLAGS}", means the same as without them.
+            own += argument.split(";")
+        elif ";" in argument and not _starts_with_keyword(argument) and inline:
+            records[-1] += argument.split(";")
+        elif ";" in argument:
+            records += _split_records(argument.split(";"))
+            inline = False
+        elif argument in MODEL_KEYWORDS and (inline or argument not in SUITE_KEYWORDS):
+            # A record without its quotes: a field that comes again starts the next one.
+            if not inline or argument in records[-1]:
+                records.append([])
+            records[-1].append(argument)
+            inline = True
+        elif argument in SUITE_KEYWORDS:
+            in_modules = False
+            own.append(argument)
+        elif inline:
+            records[-1].append(argument)
+        else:
+            _refuse_if_keyword(argument, "MODULES", SUITE_KEYWORDS | MODEL_KEYWORDS)
+            records += _split_records([argument])
+    fields = _by_keyword(own, SUITE_KEYWORDS)
+    return fields, [_by_keyword(record, MODEL_KEYWORDS) for record in records]
+
+
+def _starts_with_keyword(argument: str) -> bool:
+    return argument.partition(";")[0] in MODEL_KEYWORDS
+
+
+def _split_records(words: list[str]) -> list[list[str]]:
+    """One record, or a list of sources, each of which is a record by itself."""
+    if any(word in MODEL_KEYWORDS for word in words):
+        return [words]
+    if "" in words:
+        raise InputError("MODULES has an empty entry. Is the variable in it set, and spelt right?")
+    return [["SOURCE", word] for word in words]
+
+
+def _by_keyword(words: Iterable[str], keywords: frozenset[str]) -> Fields:
+    fields: Fields = {}
+    keyword = ""
+    for word in words:
+        if word in keywords:
+            if word in fields and word in _SINGLE_VALUE:
+                raise InputError(f"{word} is given twice. Remove one.")
+            keyword = word
+            fields.setdefault(keyword, [])
+        elif not word and keyword not in _NAME_LISTS and keyword != "FUNCTION_INPUTS":
+            continue
+        elif not keyword or (keyword in _SINGLE_VALUE and fields[keyword]):
+            _refuse_if_keyword(word, "", keywords)
+            place = f"after {keyword}, which takes one value" if keyword else "before any keyword"
+            raise InputError(f'"{redact(word)}" stands {place}. Put a value with spaces in quotes.')
+        else:
+            if keyword not in _SINGLE_VALUE or keyword == "VERIFY":
+                _refuse_if_keyword(word, keyword, keywords)
+            fields[keyword].append(word.strip())
+    for keyword in ("NAME", "SOURCE", "SHA256", "TARGET_BACKEND", "DRIVER"):
+        if fields.get(keyword) == []:
+            raise InputError(f"{keyword} has no value. Is the variable after it set?")
+    return fields
+
+
+def _refuse_if_keyword(word: str, following: str, keywords: frozenset[str]) -> None:
+    """Raise if a word that is no keyword here was probably meant as one."""
+    if not _WORD.fullmatch(word):
+        return
+    if word in MODEL_KEYWORDS:
+        raise InputError(f"{word} is a field of a model. Move it into a record under MODULES.")
+    if word in SUITE_KEYWORDS:
+        raise InputError(f"{word} belongs to the suite. Move it out of the model's record.")
+    if following:
+        # In a list the word may be a value, so only a near miss counts.
+        shouts = word.isupper() and following not in ("SCRIPT_ARGS", "VERIFY")
+        suggestion = did_you_mean(word, keywords, 0.8) if shouts or "_" in word else ""
+        if not suggestion and not (shouts and following not in _NAME_LISTS):
+            return
+    elif not (suggestion := did_you_mean(word, keywords)) and not word.isupper():
+        return
+    raise InputError(f"{word} is not a keyword.{suggestion or ' See docs/rule.md for them all.'}")

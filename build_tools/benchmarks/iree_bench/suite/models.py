@@ -1,0 +1,156 @@
+"""From the fields of a record to a checked model."""
+
+import math
+import os
+import re
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from iree_bench.errors import InputError
+from iree_bench.suite import sources
+from iree_bench.suite.arguments import Fields
+from iree_bench.suite.plan import Model, Source
+from iree_bench.text import redact
+from iree_bench.tree.names import check_name, suite_folder
+from iree_bench.tree.values import is_npy_file, parse_tensor, split_values
+
+DEFAULT_TOLERANCE = 1e-4
+PACKAGE_PREFIX = "package:"
+_TRUE = ("ON", "TRUE", "YES")
+_FALSE = ("OFF", "FALSE", "NO")
+
+
+class NamedModel(NamedTuple):
+    name: str
+    folder: str
+    category: str  # Only the 2021 form gives each model its own.
+    model: Model
+
+
+def one(fields: Fields, keyword: str) -> str:
+    """The value of a keyword that takes one, or nothing."""
+    return fields[keyword][0] if fields.get(keyword) else ""
+
+
+def comma_list(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, (part.strip() for part in text.split(","))))
+
+
+def name_of(fields: Fields) -> str:
+    if name := one(fields, "NAME"):
+        return name
+    file = PurePosixPath(one(fields, "MEMBER")).name
+    return sources.stem_of(file or sources.file_name(one(fields, "SOURCE")))
+
+
+def parse_model(fields: Fields, folder: Path, import_flags: list[str]) -> NamedModel:
+    if "SOURCE" not in fields:
+        raise InputError("The model has no SOURCE. Add the path or the URL of its file.")
+    location = sources.resolve_location("SOURCE", one(fields, "SOURCE"), folder)
+    name = check_name("NAME", name_of(fields))
+    tags = comma_list(",".join(fields.get("TAGS", [])))
+    _check_script_fields(fields, location)
+
+    member = one(fields, "MEMBER")
+    is_plain = re.search(r"\.(tflite|onnx|mlir|mlirbc|py)$", sources.file_name(location), re.I)
+    sha256 = checked_sha256(one(fields, "SHA256"))
+    source = Source(location, sha256, member, "" if member or is_plain else name)
+    expected_outputs = _values("EXPECTED_OUTPUTS", fields, folder)
+    _check_expected_outputs(expected_outputs)
+    tolerance = _tolerance(fields, bool(expected_outputs))
+    model = Model(
+        source=source,
+        shown_source=_shown(location, folder) + (f" ({member})" if member else ""),
+        script_arguments=tuple(fields.get("SCRIPT_ARGS", [])),
+        script_dependencies=tuple(_dependency(d, folder) for d in fields.get("DEPENDS", [])),
+        import_flags=(*fields.get("IMPORT_FLAGS", []), *import_flags),
+        entry_function=one(fields, "ENTRY_FUNCTION").removeprefix("@"),
+        inputs=_values("FUNCTION_INPUTS", fields, folder),
+        parameters=tuple(_parameters(text, folder) for text in fields.get("PARAMETERS", [])),
+        verify=tolerance is not None,
+        tolerance=tolerance or 0.0,
+        expected_outputs=expected_outputs,
+    )
+    return NamedModel(name, suite_folder(name, tags), one(fields, "CATEGORY"), model)
+
+
+def _shown(location: str, folder: Path) -> str:
+    if sources.scheme_of(location):
+        return redact(location.replace(" ", "%20"))
+    relative = os.path.relpath(location, folder)
+    return Path(location).name if relative.startswith("..") else relative
+
+
+def checked_sha256(text: str) -> str:
+    digest = text.lower()
+    if digest and not re.fullmatch(r"[0-9a-f]{64}", digest):
+        raise InputError(f'SHA256 "{digest}" is not 64 hex digits. Get it with: sha256sum FILE')
+    return digest
+
+
+def _check_script_fields(fields: Fields, location: str) -> None:
+    if not sources.is_script(location):
+        for keyword in ("SCRIPT_ARGS", "DEPENDS"):
+            if keyword in fields:
+                raise InputError(f"{keyword} is only for a SOURCE that is a .py script.")
+    elif sources.scheme_of(location):
+        raise InputError("A script is run only from a local file. Download it and read it first.")
+    elif "SHA256" in fields:
+        raise InputError("SHA256 does not go with a script, which is run whenever it changes.")
+
+
+def _dependency(text: str, folder: Path) -> str:
+    is_package = text.startswith(PACKAGE_PREFIX)
+    return text if is_package else sources.resolve_file("DEPENDS", text, folder)
+
+
+def _parameters(text: str, folder: Path) -> tuple[str, Source]:
+    match = re.fullmatch(r"(?:([\w.-]*)=)?(.+)", text)
+    scope, location = match.groups("") if match else ("", text)
+    location, _, digest = location.partition("#sha256=")
+    resolved = sources.resolve_location("PARAMETERS", location, folder)
+    return scope, Source(resolved, checked_sha256(digest))
+
+
+def _values(keyword: str, fields: Fields, folder: Path) -> tuple[str, ...]:
+    """Inputs or outputs, with each file as `@` and its absolute path."""
+    values = []
+    try:
+        pieces = split_values(",".join(fields.get(keyword, [])))
+    except InputError as error:
+        raise InputError(f"{keyword}: {error}") from error
+    for value in pieces:
+        tensor = parse_tensor(value)
+        if tensor and tensor.contents.startswith("@"):
+            path = sources.resolve_file(keyword, tensor.contents[1:], folder)
+            values.append(f"@{path}" if is_npy_file(path) else f"{tensor.type}=@{path}")
+        elif not tensor and (value.startswith("@") or is_npy_file(value)):
+            values.append("@" + sources.resolve_file(keyword, value.removeprefix("@"), folder))
+        else:
+            values.append(value)
+    return tuple(values)
+
+
+def _check_expected_outputs(outputs: tuple[str, ...]) -> None:
+    for output in outputs:
+        if (tensor := parse_tensor(output)) and not tensor.contents:
+            raise InputError(
+                f"EXPECTED_OUTPUTS {output} has no values. Write {output}=1 2 3, or name a .npy "
+                "file."
+            )
+
+
+def _tolerance(fields: Fields, has_expected_outputs: bool) -> float | None:
+    """The tolerance, or None if the model's outputs are not to be checked."""
+    text = one(fields, "VERIFY")
+    if text.upper() in _FALSE or ("VERIFY" not in fields and not has_expected_outputs):
+        return None
+    if not text or text.upper() in _TRUE:
+        return DEFAULT_TOLERANCE
+    try:
+        tolerance = float(text)
+    except ValueError:
+        tolerance = math.nan
+    if not 0 <= tolerance < math.inf:
+        raise InputError(f'VERIFY "{text}" is not a tolerance. Write VERIFY, or as VERIFY 1e-3.')
+    return tolerance

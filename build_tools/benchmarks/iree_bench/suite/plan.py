@@ -1,0 +1,110 @@
+"""The plan: what configuration hands to the build, checked and in today's spelling.
+
+It lives in the build directory and is made again by every configure, so it has no format number.
+"""
+
+from pathlib import Path
+
+import msgspec
+
+from iree_bench.errors import InputError
+from iree_bench.tree.manifest import STATE_FOLDER
+
+DECLARATIONS_FILE = f"{STATE_FOLDER}/declarations"
+PLAN_FILE = f"{STATE_FOLDER}/plan.msgpack"
+TARGETS_FILE = f"{STATE_FOLDER}/targets.cmake"
+
+ALL_TARGET = "iree-benchmark-suites"
+IMPORT_TARGET = "iree-benchmark-import-models"
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """The IREE_* cache variables. URLs come without their credentials."""
+
+    host_bin_dir: str = ""
+    compile_flags: tuple[str, ...] = ()
+    cache_dir: str = ""
+    cache_size: str = ""
+    mirror: str = ""
+    remote_cache: str = ""
+    remote_cache_read_only: bool = False
+    remote_executor: str = ""
+
+
+class Source(msgspec.Struct, frozen=True):
+    """A file to be had: an absolute path or a URL."""
+
+    location: str
+    sha256: str = ""
+    member: str = ""
+    # The member to prefer in an archive of several models, where `member` names none.
+    stem: str = ""
+
+
+class Model(msgspec.Struct, frozen=True, kw_only=True):
+    """All that decides a model's MLIR and data. Its name and tags do not."""
+
+    source: Source
+    shown_source: str  # Without credentials, and without the path of the checkout.
+    script_arguments: tuple[str, ...] = ()
+    script_dependencies: tuple[str, ...] = ()
+    import_flags: tuple[str, ...] = ()
+    entry_function: str = ""
+    inputs: tuple[str, ...] = ()
+    parameters: tuple[tuple[str, Source], ...] = ()  # Scope and archive.
+    verify: bool = False
+    tolerance: float = 0.0
+    expected_outputs: tuple[str, ...] = ()
+
+
+class Module(msgspec.Struct, frozen=True, kw_only=True):
+    """One model with one set of compiler flags."""
+
+    model: int
+    backend: str
+    flags: tuple[str, ...]
+    folder: str  # Against which the flags' relative paths resolve.
+    timeout_s: float
+    expected_failure: str = ""
+
+
+class Suite(msgspec.Struct, frozen=True, kw_only=True, array_like=True, gc=False):
+    """The cases of one model in one call of the rule. They differ in name only."""
+
+    origin: str  # The file and the suite, for messages.
+    module: int
+    name: str
+    category: str
+    folder: str
+    cases: tuple[str, ...]
+    target_label: str
+    group: str
+    device: str
+    tool: str
+    runtime_flags: tuple[str, ...]
+    targets: tuple[str, ...]
+
+    @property
+    def first_case_id(self) -> str:
+        return f"{self.category}/{self.folder}/{self.cases[0]}"
+
+    @property
+    def case_ids(self) -> list[str]:
+        return [f"{self.category}/{self.folder}/{case}" for case in self.cases]
+
+
+class Plan(msgspec.Struct, frozen=True):
+    settings: Settings
+    models: list[Model]
+    modules: list[Module]
+    suites: list[Suite]
+
+
+def read_plan(build_dir: Path) -> Plan:
+    try:
+        return msgspec.msgpack.decode((build_dir / PLAN_FILE).read_bytes(), type=Plan)
+    except (FileNotFoundError, msgspec.DecodeError) as error:
+        raise InputError(
+            f"{build_dir} has no plan that this release can read. Configure it again: "
+            f"cmake {build_dir}"
+        ) from error

@@ -1,0 +1,223 @@
+"""From the calls of the rule to a plan, with every check that needs no model."""
+
+import math
+import os
+import re
+from pathlib import Path
+from typing import TypeVar
+
+from iree_bench.errors import InputError
+from iree_bench.files import bytes_digest
+from iree_bench.suite import legacy, sources, targets
+from iree_bench.suite.arguments import Fields, RuleCall, parse_suite_arguments
+from iree_bench.suite.models import NamedModel, comma_list, name_of, one, parse_model
+from iree_bench.suite.plan import ALL_TARGET, Model, Module, Plan, Settings, Suite
+from iree_bench.text import did_you_mean, redact, shorten
+from iree_bench.toolchain.backends import driver_of
+from iree_bench.toolchain.compiler import Compiler
+from iree_bench.toolchain.tools import BENCHMARK_TOOL
+from iree_bench.tree import names
+from iree_bench.tree.flagfile import check_runtime_flag, file_named_by, flag_values
+from iree_bench.tree.manifest import DATA_FOLDER, MODULE_FOLDER
+
+DEFAULT_MODE = "full-inference"
+DEFAULT_TIMEOUT_S = 900.0
+MAX_CASES = 1_000_000
+
+K = TypeVar("K")
+
+
+class Planner:
+    def __init__(self, settings: Settings, compiler: Compiler, source_dir: Path) -> None:
+        self.translator = legacy.Translator(compiler)
+        self._settings = settings
+        self._compiler = compiler
+        self._source_dir = source_dir
+        self._models: dict[Model, int] = {}
+        self._modules: dict[Module, int] = {}
+        self._suites: list[Suite] = []
+        self._origin_by_id: dict[str, str] = {}
+        # Large suites repeat the same few records, targets and files many times over.
+        self._parsed_models: dict[str, NamedModel] = {}
+        self._resolved_targets: dict[tuple[str, ...], targets.Target] = {}
+        self._calls_by_file: dict[Path, tuple[str, int]] = {}
+
+    def plan(self) -> Plan:
+        return Plan(self._settings, list(self._models), list(self._modules), self._suites)
+
+    def add(self, call: RuleCall) -> None:
+        shown, number = self._calls_by_file.get(call.file) or (self._shown(call.file), 0)
+        self._calls_by_file[call.file] = shown, number + 1
+        place = f"{shown}, suite {number + 1}"
+        origin = place + _first_model_in(call.arguments)
+        try:
+            fields, records = parse_suite_arguments(call.arguments)
+            records += legacy.records_from_lists(fields)
+            if not records:
+                raise InputError("MODULES is missing or empty. List the models' files or records.")
+            models = []
+            for record in records:
+                origin = f"{place} (of {redact(name_of(record)) or 'a model without a name'})"
+                models.append((origin, self._model(record, call.folder, fields)))
+            self._add_suites(fields, models, call.folder)
+        except InputError as error:
+            raise InputError(f"{origin}: {error}") from error
+
+    def _shown(self, file: Path) -> str:
+        inside = file.is_relative_to(self._source_dir)
+        return os.path.relpath(file, self._source_dir) if inside else str(file)
+
+    def _model(self, record: Fields, folder: Path, fields: Fields) -> NamedModel:
+        import_flags = fields.get("IMPORT_FLAGS", [])
+        key = repr((record, folder, import_flags))
+        if key not in self._parsed_models:
+            self._parsed_models[key] = parse_model(record, folder, import_flags)
+        return self._parsed_models[key]
+
+    def _target(self, fields: Fields) -> targets.Target:
+        flags = [*fields.get("TRANSLATION_FLAGS", []), *fields.get("COMPILATION_FLAGS", [])]
+        name, architecture = one(fields, "TARGET_BACKEND"), one(fields, "TARGET_ARCHITECTURE")
+        key = (name, architecture, *flags)
+        if key not in self._resolved_targets:
+            backend = targets.find_backend(self.translator.backend(name), self._compiler)
+            flags = self.translator.compile_flags([*flags, *self._settings.compile_flags])
+            self._resolved_targets[key] = targets.resolve_target(backend, flags, architecture)
+        return self._resolved_targets[key]
+
+    def _add_suites(
+        self, fields: Fields, models: list[tuple[str, NamedModel]], folder: Path
+    ) -> None:
+        target = self._target(fields)
+        typed_driver = one(fields, "DRIVER")
+        driver = targets.choose_driver(target.backend, self.translator.driver(typed_driver))
+        flags = self.translator.runtime_flags(fields.get("RUNTIME_FLAGS", []))
+        device, runtime_flags = _take_device(driver, _resolve_runtime_flags(flags, folder))
+        config = one(fields, "CONFIG") or f"iree-{typed_driver or driver}"
+        cases = _case_folders(fields, config, target.architecture)
+        tool = names.check_name("BENCHMARK_TOOL", one(fields, "BENCHMARK_TOOL") or BENCHMARK_TOOL)
+        group = one(fields, "GROUP_NAME")
+        timeout_s = _timeout(fields)
+        expected_failures = _expected_failures(fields, [named.name for _, named in models])
+
+        for origin, named in models:
+            module = Module(
+                model=_index(self._models, named.model),
+                backend=target.backend.name,
+                flags=target.flags,
+                folder=str(folder),
+                timeout_s=timeout_s,
+                expected_failure=expected_failures.get(named.name, ""),
+            )
+            if named.folder in (MODULE_FOLDER, DATA_FOLDER):
+                raise InputError(f'The tree uses the folder "{named.folder}". Give another NAME.')
+            category = one(fields, "CATEGORY") or named.category or folder.name.lstrip(".")
+            suite = Suite(
+                origin=origin,
+                module=_index(self._modules, module),
+                name=named.name,
+                category=names.check_name("CATEGORY", category),
+                folder=named.folder,
+                cases=cases,
+                target_label=f"{target.backend.name} {target.architecture}",
+                group=group,
+                device=device,
+                tool=tool,
+                runtime_flags=runtime_flags,
+                targets=tuple(_cmake_target(name) for name in (named.name, group) if name),
+            )
+            self._claim_ids(suite)
+            self._suites.append(suite)
+
+    def _claim_ids(self, suite: Suite) -> None:
+        for case_id in suite.case_ids:
+            # Folded, because a tree may be copied to a file system that ignores letter case.
+            folded = case_id.casefold()
+            if folded in self._origin_by_id:
+                raise InputError(
+                    f"The case {case_id} is also made by {self._origin_by_id[folded]}. "
+                    "Give one of them other TAGS, BENCHMARK_MODES or CONFIG."
+                )
+            self._origin_by_id[folded] = suite.origin
+        if len(self._origin_by_id) > MAX_CASES:
+            raise InputError(f"There are over {MAX_CASES:,} cases, the limit. Split the project.")
+
+
+def _index(indexes: dict[K, int], item: K) -> int:
+    return indexes.setdefault(item, len(indexes))
+
+
+def _first_model_in(arguments: list[str]) -> str:
+    """A name for a suite whose arguments may not parse."""
+    words = ";".join(arguments).split(";")
+    for keyword in ("NAME", "MODULE_NAMES", "SOURCE", "MODULES"):
+        if keyword in words[:-1] and (value := words[words.index(keyword) + 1]):
+            return f" (of {shorten(sources.stem_of(redact(value).rpartition('/')[2]), 60)})"
+    return ""
+
+
+def _cmake_target(name: str) -> str:
+    """A target's name allows few characters. A digest keeps the others' names distinct."""
+    plain = re.sub(r"[^A-Za-z0-9_.+-]", "_", name)
+    suffix = "" if plain == name.replace(" ", "_") else "-" + bytes_digest(name.encode())[:6]
+    return f"{ALL_TARGET}-{plain}{suffix}"
+
+
+def _case_folders(fields: Fields, config: str, architecture: str) -> tuple[str, ...]:
+    modes = [*fields.get("BENCHMARK_MODES", []), *fields.get("BENCHMARK_MODE", [])]
+    names.check_name("CONFIG", config)
+    names.check_name("TARGET_ARCHITECTURE", architecture)
+    tidy = (names.check_name("BENCHMARK_MODES", ",".join(comma_list(mode))) for mode in modes)
+    return tuple(names.case_folder(config, architecture, m) for m in list(tidy) or [DEFAULT_MODE])
+
+
+def _resolve_runtime_flags(flags: list[str], folder: Path) -> list[str]:
+    """Check the flags, and make the paths of the files that they name absolute."""
+    resolved = []
+    for flag in flags:
+        check_runtime_flag(flag)
+        if flag_values([flag], "function") or flag_values([flag], "input"):
+            raise InputError(
+                f"RUNTIME_FLAGS holds {flag}. Give the model's record ENTRY_FUNCTION and "
+                "FUNCTION_INPUTS instead."
+            )
+        if file := file_named_by(flag):
+            flag = flag.removesuffix(file) + sources.resolve_file("RUNTIME_FLAGS", file, folder)
+        resolved.append(flag)
+    return resolved
+
+
+def _take_device(driver: str, flags: list[str]) -> tuple[str, tuple[str, ...]]:
+    """A second --device would add a device. The first among the flags picks the driver's one."""
+    devices = flag_values(flags, "device")
+    if not devices:
+        return driver, tuple(flags)
+    if driver_of(devices[0]) != driver:
+        raise InputError(f'--device={devices[0]} contradicts DRIVER "{driver}". Correct one.')
+    others = list(flags)
+    others.remove(f"--device={devices[0]}")
+    return devices[0], tuple(others)
+
+
+def _timeout(fields: Fields) -> float:
+    text = one(fields, "TIMEOUT")
+    try:
+        seconds = float(text or DEFAULT_TIMEOUT_S)
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds <= 7 * 86400:
+        raise InputError(f'TIMEOUT "{text}" is not a number of seconds. Write it as TIMEOUT 600.')
+    return seconds
+
+
+def _expected_failures(fields: Fields, model_names: list[str]) -> dict[str, str]:
+    words = fields.get("XFAIL", [])
+    for name in words[::2]:
+        if name not in model_names:
+            raise InputError(
+                f'XFAIL names "{name}", which is no model of this suite.'
+                f'{did_you_mean(name, model_names)} Write XFAIL Name "reason" Other "reason".'
+            )
+    reasons = words[1::2]
+    if len(words) % 2 or not all(reasons) or set(reasons) & set(model_names):
+        raise InputError('XFAIL needs a reason after each name: XFAIL Name "reason".')
+    return dict(zip(words[::2], reasons, strict=True))

@@ -1,0 +1,1 @@
+"""Finding and identifying the IREE tools, the backend table, and looking into a vmfb."""

@@ -1,0 +1,1 @@
+"""Reading and writing benchmark_suites/, the contract between building and running."""

@@ -1,0 +1,63 @@
+"""Flagfiles: one `--flag=value` a line, never quoted."""
+
+from collections.abc import Iterable
+
+from iree_bench.errors import InputError
+from iree_bench.text import decode
+
+FLAGFILE = "flagfile"
+TOOL_FILE = "tool"
+
+
+def check_runtime_flag(flag: str) -> None:
+    """Refuse what IREE's tools would refuse or misread in a flagfile."""
+    _check_one_line(flag)
+    if not flag.startswith("--"):
+        raise InputError(f'"{flag}" is not a runtime flag. Write each as --name=value.')
+    if flag.startswith("--benchmark_"):
+        raise InputError(
+            f"{flag} cannot stand in a flagfile: IREE's tools reject it there. Remove it; "
+            "`iree-bench run` has --samples and --min-time."
+        )
+
+
+def render_flagfile(
+    module: str, device: str, function: str, inputs: Iterable[str], runtime_flags: Iterable[str]
+) -> str:
+    lines = [f"--module={module}", f"--device={device}", f"--function={function}"]
+    lines += [f"--input={value}" for value in inputs]
+    lines += runtime_flags
+    for line in lines:
+        _check_one_line(line)
+    return "\n".join(lines) + "\n"
+
+
+def parse_flagfile(content: bytes) -> list[str]:
+    """The flags, whatever editor saved the file last."""
+    lines = (line.strip() for line in decode(content).replace("\r", "\n").split("\n"))
+    return [line for line in lines if line and not line.startswith(("#", "//"))]
+
+
+def flag_values(flags: Iterable[str], name: str) -> list[str]:
+    """The value of each `--name=value` or `-name=value`."""
+    pairs = (flag.lstrip("-").partition("=") for flag in flags if flag.startswith("-"))
+    return [value for key, _, value in pairs if key == name]
+
+
+def file_named_by(flag: str) -> str | None:
+    """The file that a runtime flag makes the tool read. It always ends the flag."""
+    name, _, value = flag.removeprefix("--").partition("=")
+    if name in ("module", "flagfile"):
+        return value
+    if name == "parameters":
+        return value.split("=", 1)[-1]
+    if name == "executable_plugin":
+        return value.removeprefix("embedded:")
+    if name in ("input", "expected_output") and "@" in value:
+        return value.partition("@")[2]
+    return None
+
+
+def _check_one_line(flag: str) -> None:
+    if "\n" in flag or "\r" in flag or "\0" in flag:
+        raise InputError(f"{flag!r} has a line break, and would become two flags. Remove it.")

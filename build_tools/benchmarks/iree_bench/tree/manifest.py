@@ -1,0 +1,67 @@
+"""The metadata of a tree. docs/tree.md describes the format."""
+
+from typing import Literal
+
+import msgspec
+
+from iree_bench.toolchain.vmfb import Sizes
+
+TREE_FOLDER = "benchmark_suites"
+MANIFEST_FILE = "manifest.json"
+# Kept apart, so that the rest of a tree is the same bytes after every build of the same inputs.
+COMPILE_TIMES_FILE = "compile-times.json"
+MODULE_FOLDER = "vmfb"
+DATA_FOLDER = "data"
+FORMAT = 1
+
+CaseState = Literal["built", "expected-failure", "failed"]
+
+
+class ModuleRecord(msgspec.Struct, frozen=True, kw_only=True):
+    """Where a vmfb came from, and what is in it."""
+
+    source: str
+    source_sha256: str
+    backend: str
+    flags: list[str]
+    compiler_version: str
+    # `iree-compile <input> <flags>` in this folder of the build directory makes it again.
+    work_folder: str
+    input: str
+    sizes: Sizes
+    dispatch_count: int | None = None
+    transient_bytes: int | None = None
+
+
+class Expectation(msgspec.Struct, frozen=True):
+    """The right outputs of a case: .npy files, by their paths in the tree."""
+
+    outputs: list[str]
+    tolerance: float
+    origin: str
+
+
+class CaseRecord(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    id: str
+    state: CaseState
+    module: str = ""
+    group: str = ""
+    expectation: Expectation | None = None
+    reason: str = ""
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    format: int
+    modules: dict[str, ModuleRecord]
+    cases: list[CaseRecord]
+
+
+class BuildTools(msgspec.Struct, frozen=True):
+    """The tools of a build directory. This lies outside the tree, which may leave the machine."""
+
+    compiler: str
+    runtime_folder: str | None
+
+
+STATE_FOLDER = "iree-bench"
+BUILD_TOOLS_FILE = f"{STATE_FOLDER}/tools.json"

@@ -1,0 +1,103 @@
+"""Opening a tree, wherever it has been moved."""
+
+import re
+import shlex
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from iree_bench import stored
+from iree_bench.errors import InputError
+from iree_bench.files import stays_inside
+from iree_bench.text import some_of
+from iree_bench.toolchain.tools import COMPILER
+from iree_bench.tree import manifest
+from iree_bench.tree.flagfile import FLAGFILE
+from iree_bench.tree.manifest import BuildTools, CaseRecord, Manifest, ModuleRecord
+
+_WHAT = "the manifest of a benchmark tree"
+
+
+@dataclass(frozen=True)
+class Tree:
+    root: Path
+    cases: list[CaseRecord]
+    modules: dict[str, ModuleRecord] = field(default_factory=dict)
+    compile_cpu_s: dict[str, float] = field(default_factory=dict)
+    # Known only while the tree still lies in its build directory.
+    tools: BuildTools | None = None
+
+    def compile_command(self, module: str, output: str) -> str:
+        """A shell command that compiles a module of this tree again, into the file `output`."""
+        record = self.modules[module]
+        if self.tools is None:
+            return shlex.join([COMPILER, record.input, *record.flags, "-o", output])
+        folder = self.root.parent / record.work_folder
+        return compile_command(
+            Path(self.tools.compiler), folder, record.input, record.flags, output
+        )
+
+
+def compile_command(compiler: Path, folder: Path, source: str, flags: list[str], out: str) -> str:
+    # The source's path goes into the module, so the command has to run in the source's folder.
+    arguments = shlex.join([str(compiler), source, *flags, "-o", out])
+    return f"cd {shlex.quote(str(folder))} && {arguments}"
+
+
+def open_tree(path: Path) -> Tree:
+    """Open a build directory or a benchmark_suites folder."""
+    if not path.is_dir():
+        state = "is a file" if path.exists() else "does not exist"
+        raise InputError(f"{path} {state}. Give a build directory or a benchmark_suites folder.")
+    inside = path / manifest.TREE_FOLDER
+    root = (inside if inside.is_dir() else path).resolve()
+    if (root / manifest.MANIFEST_FILE).exists():
+        contents = read_manifest(root)
+        times = _read_optional(root / manifest.COMPILE_TIMES_FILE, dict[str, float])
+        tools = _read_optional(root.parent / manifest.BUILD_TOOLS_FILE, BuildTools)
+        return Tree(root, contents.cases, contents.modules, times or {}, tools)
+    # A tree that was put together by hand, with scripts/generate_flagfile.py.
+    folders = sorted(flagfile.parent for flagfile in root.glob(f"*/*/*/{FLAGFILE}"))
+    if not folders:
+        raise InputError(
+            f"{path} holds no benchmark suites. Give a build directory or a benchmark_suites "
+            f"folder; to make one: cmake --build BUILD_DIR --target iree-benchmark-suites"
+        )
+    return Tree(root, [CaseRecord(str(folder.relative_to(root)), "built") for folder in folders])
+
+
+def read_manifest(root: Path) -> Manifest:
+    path = root / manifest.MANIFEST_FILE
+    contents = stored.convert(path, stored.read_json(path, _WHAT), Manifest, _WHAT, manifest.FORMAT)
+    for case in contents.cases:
+        for name in (case.id, *(case.expectation.outputs if case.expectation else ())):
+            if not stays_inside(name):
+                raise InputError(f'{path} names "{name}", outside the tree. Build the tree again.')
+    return contents
+
+
+def matching_ids(ids: list[str], pattern: str | None) -> list[str]:
+    """The ids in which a regular expression is found. To match none is an error."""
+    if pattern is None:
+        return ids
+    try:
+        expression = re.compile(pattern)
+    except re.error as error:
+        raise InputError(
+            f'"{pattern}" is not a regular expression: {error}. Put \\ before * + ( and [.'
+        ) from error
+    matches = [case_id for case_id in ids if expression.search(case_id)]
+    if not matches:
+        raise InputError(
+            f'The pattern "{pattern}" matches no case. It is searched for in ids such as '
+            f"{some_of(ids, 2)}. See them all with: iree-bench list TREE"
+        )
+    return matches
+
+
+def _read_optional(path: Path, kind: type[stored.T]) -> stored.T | None:
+    with suppress(OSError, ValueError):
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    return None

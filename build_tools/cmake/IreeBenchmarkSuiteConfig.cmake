@@ -1,0 +1,99 @@
+# The CMake side of iree-benchmark-suites. The rule only records its arguments; the planner checks
+# them once, at the end of configuration. The keywords are described in docs/rule.md.
+include_guard(GLOBAL)
+
+if(CMAKE_VERSION VERSION_LESS 3.21)
+  message(FATAL_ERROR "IreeBenchmarkSuite needs CMake 3.21 or later; this is ${CMAKE_VERSION}. "
+    "The Python package brings one: activate its environment, or run: pip install cmake")
+endif()
+cmake_policy(VERSION 3.21)
+
+# Searches the .venv of a checkout, then the environment that holds this file, then PATH.
+find_program(IREE_BENCH_COMMAND iree-bench-build
+  HINTS "${CMAKE_CURRENT_LIST_DIR}/../../.venv/bin" "${CMAKE_CURRENT_LIST_DIR}/../../../../../bin"
+  NO_CMAKE_FIND_ROOT_PATH)
+mark_as_advanced(IREE_BENCH_COMMAND)
+if(NOT EXISTS "${IREE_BENCH_COMMAND}")
+  unset(IREE_BENCH_COMMAND CACHE)
+  message(FATAL_ERROR "The Python package iree-benchmark-suites was not found. Run "
+    "scripts/build.sh, or `pip install .` in its checkout and activate that environment.")
+endif()
+
+# Declares a cache variable that defaults to the environment variable of the same name.
+function(_iree_bench_setting name type default description)
+  if(NOT "$ENV{${name}}" STREQUAL "")
+    set(default "$ENV{${name}}")
+  endif()
+  set(${name} "${default}" CACHE ${type} "${description}")
+  set_property(GLOBAL APPEND PROPERTY IREE_BENCH_SETTINGS ${name})
+endfunction()
+
+# The same for a URL, whose credentials must stay out of CMakeCache.txt.
+function(_iree_bench_url_setting name description)
+  _iree_bench_setting(${name} STRING "" "${description}")
+  string(REGEX REPLACE "://[^/]*@" "://" public "$CACHE{${name}}")
+  string(REGEX REPLACE "(://[^?]*)\\?.*" "\\1" public "${public}")
+  if(NOT public STREQUAL "$CACHE{${name}}" AND NOT "$CACHE{${name}}" STREQUAL "$ENV{${name}}")
+    message(WARNING "The credentials in ${name} are not kept. Put the whole URL in the "
+      "environment variable ${name} when you build.")
+  endif()
+  set_property(CACHE ${name} PROPERTY VALUE "${public}")
+endfunction()
+
+_iree_bench_setting(IREE_BUILD_BENCHMARKS BOOL ON "Define the benchmark suite targets")
+_iree_bench_setting(IREE_HOST_BIN_DIR PATH "" "Your own build of the IREE tools")
+_iree_bench_setting(IREE_BENCHMARK_COMPILE_FLAGS STRING "" "Flags added to every compile")
+_iree_bench_setting(IREE_BENCHMARK_CACHE_DIR PATH "" "The cache shared by build directories")
+_iree_bench_setting(IREE_BENCHMARK_CACHE_SIZE STRING "" "The size limit of that cache, as 20GB")
+_iree_bench_url_setting(IREE_BENCHMARK_MIRROR "A folder or URL tried before each download")
+_iree_bench_url_setting(IREE_BENCHMARK_REMOTE_CACHE "A bucket or HTTP server to share compiles")
+_iree_bench_setting(IREE_BENCHMARK_REMOTE_CACHE_READ_ONLY BOOL OFF "Never write to that cache")
+_iree_bench_url_setting(IREE_BENCHMARK_REMOTE_EXECUTOR "A Remote Execution API cluster")
+
+# Appends one record of three fields. ASCII's separators cannot clash with what users write.
+function(_iree_bench_record first second third)
+  string(ASCII 30 record)
+  string(ASCII 31 field)
+  set_property(GLOBAL APPEND_STRING PROPERTY IREE_BENCH_DECLARATIONS
+    "${first}${field}${second}${field}${third}${record}")
+endfunction()
+
+foreach(_iree_bench_rule IN ITEMS iree_mlir_benchmark_suite iree_benchmark_suite)
+  function(${_iree_bench_rule})
+    # PARSE_ARGV escapes the semicolons inside an argument, which keeps each model record whole.
+    cmake_parse_arguments(PARSE_ARGV 0 rule "" "" "")
+    _iree_bench_record(
+      "${CMAKE_CURRENT_LIST_FILE}" "${CMAKE_CURRENT_SOURCE_DIR}" "${rule_UNPARSED_ARGUMENTS}")
+  endfunction()
+endforeach()
+
+# Every target runs the same command. It decides from file contents, not dates, what is left to do.
+function(_iree_bench_target target)
+  add_custom_target(${target}
+    COMMAND "${IREE_BENCH_COMMAND}" build "${CMAKE_BINARY_DIR}" ${target}
+    COMMENT "Checking ${target}"
+    USES_TERMINAL VERBATIM)
+endfunction()
+
+function(_iree_bench_plan)
+  if(NOT IREE_BUILD_BENCHMARKS)
+    return()
+  endif()
+  get_property(settings GLOBAL PROPERTY IREE_BENCH_SETTINGS)
+  foreach(name IN LISTS settings)
+    _iree_bench_record("" ${name} "${${name}}")
+  endforeach()
+  get_property(declarations GLOBAL PROPERTY IREE_BENCH_DECLARATIONS)
+  file(WRITE "${CMAKE_BINARY_DIR}/iree-bench/declarations" "${declarations}")
+
+  execute_process(COMMAND "${IREE_BENCH_COMMAND}" plan "${CMAKE_SOURCE_DIR}" "${CMAKE_BINARY_DIR}"
+    RESULT_VARIABLE status ERROR_VARIABLE problem ENCODING UTF-8 TIMEOUT 600)
+  if(NOT status EQUAL 0)
+    # CMake wraps a message again unless its lines are indented.
+    string(REPLACE "\n" "\n " problem " ${problem}")
+    message(FATAL_ERROR "The benchmark suites cannot be planned:\n${problem}")
+  endif()
+  include("${CMAKE_BINARY_DIR}/iree-bench/targets.cmake")
+endfunction()
+
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _iree_bench_plan)
