@@ -1,0 +1,24 @@
+# Opt in with: scripts/build.sh -DIREE_BENCHMARK_ONNX=ON
+
+# The file's batch and sequence length are dynamic; FUNCTION_INPUTS pins them.
+set(MINILM
+  NAME MiniLM-L6-v2
+  TAGS fp32 seq128
+  SOURCE "hf://Xenova/all-MiniLM-L6-v2/onnx/model.onnx"
+  FUNCTION_INPUTS 1x128xi64,1x128xi64=1,1x128xi64=0  # Tokens, attention mask, token types.
+  VERIFY 1e-3)
+
+iree_mlir_benchmark_suite(
+  GROUP_NAME onnx
+  MODULES "${MINILM}"
+  BENCHMARK_MODES "1-thread,full-inference"
+  TARGET_BACKEND llvm-cpu
+  DRIVER local-sync)
+
+iree_mlir_benchmark_suite(
+  GROUP_NAME onnx
+  MODULES "${MINILM}"
+  BENCHMARK_MODES "2-thread,full-inference"
+  TARGET_BACKEND llvm-cpu
+  DRIVER local-task
+  RUNTIME_FLAGS --task_topology_group_count=2)

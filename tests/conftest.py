@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.projects import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """A folder of public models; docs/development.md lists them."""
+    folder = os.environ.get("IREE_BENCH_MODEL_CORPUS")
+    if not folder:
+        pytest.skip("IREE_BENCH_MODEL_CORPUS is not set.")
+    return Path(folder)

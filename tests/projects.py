@@ -1,0 +1,161 @@
+"""Small CMake projects, built with the real CMake and compiler, and the commands around them."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from iree_bench.toolchain.tools import find_compiler, find_runtime_folder
+
+ROOT = Path(__file__).parent.parent
+BIN = Path(sys.executable).parent
+COMPILER = find_compiler(None)
+RUNTIME = find_runtime_folder(None)
+TIMEOUT_S = 300
+
+
+def scale_mlir(factor=2.0, size=4):
+    """A one-op model: main(x) = x * factor."""
+    tensor = f"tensor<{size}xf32>"
+    return (
+        f"func.func @main(%x: {tensor}) -> {tensor} {{\n"
+        f"  %factor = arith.constant dense<{float(factor)}> : {tensor}\n"
+        f"  %y = arith.mulf %x, %factor : {tensor}\n"
+        f"  return %y : {tensor}\n"
+        "}\n"
+    )
+
+
+def rule(arguments):
+    return f"iree_mlir_benchmark_suite({arguments})\n"
+
+
+def environment(extra=None):
+    """Ours, without the user's own settings, and with this Python's commands first."""
+    clean = {
+        k: v for k, v in os.environ.items() if not k.startswith(("IREE_BENCHMARK", "IREE_HOST"))
+    }
+    result = {**clean, **{name: str(value) for name, value in (extra or {}).items()}}
+    return {**result, "PATH": f"{BIN}{os.pathsep}{result['PATH']}"}
+
+
+def execute(command, *, status=0, env=None, cwd=None):
+    """Return both streams as one text. `status` may be "fails", for any but 0."""
+    result = subprocess.run(
+        [str(part) for part in command],
+        check=False,
+        cwd=cwd,
+        env=environment(env),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=TIMEOUT_S,
+    )
+    assert "Traceback" not in result.stdout, result.stdout
+    as_expected = result.returncode != 0 if status == "fails" else result.returncode == status
+    assert as_expected, f"Exit status {result.returncode}:\n{result.stdout}"
+    return result.stdout
+
+
+def iree_bench(*arguments, **options):
+    return execute([BIN / "iree-bench", *arguments], **options)
+
+
+def files_in(folder):
+    """The bytes of each file of a tree. Compile times are the one thing that may differ."""
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return {
+        str(path.relative_to(folder)): path.read_bytes()
+        for path in paths
+        if path.name != "compile-times.json"
+    }
+
+
+def run_by_hand(case_folder):
+    """Run a case as the docs say, with IREE's own tools, and check that it measured something."""
+    command = "$(cat tool) --flagfile=flagfile --benchmark_min_time=1x"
+    output = execute(["sh", "-c", f'PATH="{RUNTIME}:$PATH"; {command}'], cwd=case_folder)
+    assert "real_time" in output
+    assert "ERROR" not in output
+    return output
+
+
+class Project:
+    """A source folder called Cat, a build directory and a cache, side by side."""
+
+    def __init__(self, folder, *, cache=None, generator="Ninja"):
+        self.folder = folder
+        self.source = folder / "Cat"
+        self.build_dir = folder / "build"
+        self.tree = self.build_dir / "benchmark_suites"
+        self.cache = cache or folder / "cache"
+        self.env = {"IREE_BENCHMARK_CACHE_DIR": self.cache}
+        self._generator = generator
+        self._compile_log = folder / "compiles.log"
+        self.source.mkdir(parents=True, exist_ok=True)
+
+    def write(self, name, content):
+        path = self.source / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def declare(self, body):
+        header = (
+            "cmake_minimum_required(VERSION 3.21)\nproject(p NONE)\n"
+            "find_package(IreeBenchmarkSuite CONFIG REQUIRED)\n"
+        )
+        self.write("CMakeLists.txt", header + body)
+        return self
+
+    def configure(self, *options, status=0):
+        command = ["cmake", "-S", self.source, "-B", self.build_dir, "-G", self._generator]
+        return execute([*command, *options], status=status, env=self.env)
+
+    def build_command(self, target="iree-benchmark-suites"):
+        return ["cmake", "--build", self.build_dir, "--target", target]
+
+    def build(self, target="iree-benchmark-suites", *, status=0):
+        return execute(self.build_command(target), status=status, env=self.env)
+
+    def make(self, body, *options, status=0):
+        """Declare, configure and build. Return the build's output."""
+        self.declare(body).configure(*options)
+        return self.build(status=status)
+
+    def use_compiler_wrapper(self, before=""):
+        """Count compiles from outside the product. `before` is shell that runs ahead of each."""
+        wrapper = self.folder / "tools/iree-compile"
+        wrapper.parent.mkdir(exist_ok=True)
+        wrapper.write_text(
+            '#!/bin/sh\ncase " $* " in *" -o "*)\n'
+            f'  echo "$*" >>{shlex.quote(str(self._compile_log))}\n  {before}\n;; esac\n'
+            f'exec {shlex.quote(str(COMPILER))} "$@"\n'
+        )
+        wrapper.chmod(0o755)
+        self.env["IREE_HOST_BIN_DIR"] = wrapper.parent
+
+    def take_compiles(self):
+        """The arguments of each compile since the last call."""
+        lines = self._compile_log.read_text().splitlines() if self._compile_log.exists() else []
+        self._compile_log.unlink(missing_ok=True)
+        return lines
+
+    def case_ids(self):
+        return sorted(str(f.parent.relative_to(self.tree)) for f in self.tree.rglob("flagfile"))
+
+    def case_folder(self, part=""):
+        (case_id,) = (case_id for case_id in self.case_ids() if part in case_id)
+        return self.tree / case_id
+
+    def flags(self, part=""):
+        return (self.case_folder(part) / "flagfile").read_text().splitlines()
+
+    def modules(self):
+        return sorted(self.tree.rglob("*.vmfb"))
+
+    def manifest(self):
+        return json.loads((self.tree / "manifest.json").read_text())
