@@ -1,0 +1,98 @@
+"""TFLite and ONNX models, from their files to verified cases."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+
+from tests.projects import iree_bench, rule, run_by_hand
+
+REFUSED = {
+    "trained_lstm.tflite": "tfl.unidirectional_sequence_lstm.",
+    "split_concat.tflite": "cannot be imported: type of return operand",
+    "multi_signature_model.tflite": "several entry functions: add, mul, sub",
+}
+
+
+def suite_of(record, backend="llvm-cpu"):
+    return rule(f'MODULES "{record}" TARGET_BACKEND {backend}')
+
+
+def verified(project):
+    results = project.folder / "results.json"
+    iree_bench("run", project.build_dir, "-o", results, "--samples=1", "--min-time=0.01")
+    return [case["verification"]["passed"] for case in json.loads(results.read_text())["cases"]]
+
+
+def test_every_public_model_runs_or_is_refused_with_its_cause(project, corpus):
+    models = sorted([*corpus.glob("*.tflite"), *corpus.glob("*.onnx")])
+    output = project.make("".join(map(suite_of, models)), status="fails")
+    assert [cause for cause in REFUSED.values() if cause not in output] == []
+    assert len(project.case_ids()) == len(models) - len(REFUSED)
+    for case_id in project.case_ids():
+        run_by_hand(project.tree / case_id)
+
+
+def test_tflite_matches_litert(project, corpus):
+    project.make(
+        suite_of(f"SOURCE;{corpus}/hello_world_float.tflite;FUNCTION_INPUTS;5x1xf32;VERIFY")
+        + suite_of(f"SOURCE;{corpus}/multi_signature_model.tflite;ENTRY_FUNCTION;sub;VERIFY")
+        + suite_of(f"SOURCE;{corpus}/micro_speech_quantized.tflite;VERIFY")
+    )
+    assert verified(project) == [True] * 3
+
+
+@pytest.mark.parametrize("name", ["pretrainedResnet.tflite", "light_squeezenet.onnx"])
+def test_truncated_model(project, corpus, name):
+    content = (corpus / name).read_bytes()
+    project.write(name, content[: len(content) // 2])
+    assert "cut off or damaged" in project.make(suite_of(name), status="fails")
+
+
+def write_onnx(path, scale):
+    """y = x @ w, with a dynamic batch, an old opset, and w in a file of its own."""
+    model = onnx.parser.parse_model(
+        '<ir_version: 7, opset_import: ["" : 11]> '
+        "net (float[batch, 16] x) => (float[batch, 16] y) { y = MatMul(x, w) }"
+    )
+    weights = np.arange(256, dtype=np.float32).reshape(16, 16) * scale
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    path.with_name("w.bin").unlink(missing_ok=True)
+    onnx.save(model, path, save_as_external_data=True, location="w.bin", size_threshold=0)
+
+
+def test_onnx_with_external_data_and_a_dynamic_batch(project):
+    write_onnx(project.source / "net.onnx", 1)
+    project.make(
+        suite_of("SOURCE;net.onnx;VERIFY")
+        + suite_of(
+            "NAME;b;SOURCE;net.onnx;FUNCTION_INPUTS;3x16xf32;VERIFY;IMPORT_FLAGS;--externalize-params"
+        )
+    )
+    assert np.load(project.case_folder("Cat/net") / project.flags("Cat/net")[3][9:]).shape == (
+        1,
+        16,
+    )
+    assert project.flags("Cat/b")[-1].endswith(".irpa")
+    assert verified(project) == [True, True]
+
+    before = set(project.modules())
+    write_onnx(project.source / "net.onnx", 2)  # Only w.bin differs.
+    project.build()
+    assert set(project.modules()) != before
+    assert verified(project) == [True, True]
+
+
+def test_stablehlo_in_the_generic_form_with_demoted_inputs(project):
+    project.write(
+        "a.mlir",
+        '"func.func"() <{function_type = (tensor<?x2xf64>) -> tensor<?x2xf64>, sym_name = "f"}> ({\n'
+        "^bb0(%x: tensor<?x2xf64>):\n"
+        '  %y = "stablehlo.add"(%x, %x) : (tensor<?x2xf64>, tensor<?x2xf64>) -> tensor<?x2xf64>\n'
+        '  "func.return"(%y) : (tensor<?x2xf64>) -> ()\n'
+        "}) : () -> ()\n",
+    )
+    project.make(suite_of("a.mlir"))
+    assert project.flags()[2:] == ["--function=f", "--input=1x2xf32"]
+    run_by_hand(project.case_folder())

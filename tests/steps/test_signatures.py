@@ -1,0 +1,57 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from iree_bench.steps.signatures import public_functions
+
+shapes = st.lists(st.none() | st.integers(0, 999), max_size=4).map(tuple)
+elements = st.sampled_from(["f32", "bf16", "i1", "ui8", "i64", "complex<f32>"])
+decorations = st.sampled_from(
+    [
+        "",
+        ' {a = "x, %y: z)"}',
+        " {b = [1, 2], c = {d = (i32) -> i32}}",
+        ' loc("f":1:2)',
+        " // a, b)\n",
+    ]
+)
+
+
+def spell(shape, element, dialect):
+    sizes = ["?" if size is None else str(size) for size in shape]
+    if dialect == "torch":
+        return f"!torch.vtensor<[{','.join(sizes)}],{element}>"
+    return f"tensor<{'x'.join([*sizes, element])}>"
+
+
+@given(
+    st.lists(st.tuples(shapes, elements, decorations), max_size=4),
+    st.sampled_from(["torch", "builtin"]),
+    st.sampled_from([" ", "\n    "]),
+)
+def test_arguments_are_read_back(arguments, dialect, space):
+    listed = f",{space}".join(
+        f"%a{n}:{space}{spell(shape, element, dialect)}{decoration}"
+        for n, (shape, element, decoration) in enumerate(arguments)
+    )
+    text = f'module {{\n  func.func @"a-b"({listed}) -> (i32, i32) {{ }}\n}}'
+    (read,) = public_functions(text.encode()).values()
+    assert [(a.shape, a.element) for a in read] == [argument[:2] for argument in arguments]
+
+
+def test_only_public_functions_count():
+    text = b"""
+    !size = f32
+    !input = tensor<2x!size>  // Aliases nest.
+    // func.func @commented(%x: i32)
+    func.func private @helper(%x: i32)
+    flow.executable private @kernels {
+      builtin.module {
+        func.func @kernel(%x: i32)
+      }
+    }
+    util.func public @main(%x: !input, %n: index, %q: tensor<3x!quant.uniform<u8:f32, 0.5:1>>)
+    """
+    functions = public_functions(text)
+    assert {name: list(map(str, found)) for name, found in functions.items()} == {
+        "main": ["2xf32", "index", "3xui8"]
+    }
