@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import os
 import platform
 import shlex
 import sys
@@ -70,7 +69,7 @@ def android_namespaces(folder, *, qemu):
     argv = [*NEW_NAMESPACES, "sh", "-c", INIT_SCRIPT, "init", require_program("ip"), pid_file]
     with Server(argv, log=folder / "init.log", is_ready=pid_file.read_text):
         pid = int(pid_file.read_text())
-        network = os.readlink(f"/proc/{pid}/ns/net")
+        network = str(Path(f"/proc/{pid}/ns/net").readlink())
         write_script(folder / "enter", ENTER_SCRIPT.format(pid=pid, network=network))
         namespaces = Namespaces([str(folder / "enter")], pid)
         _run_arm64_through(qemu, namespaces, folder / "binfmt_misc")

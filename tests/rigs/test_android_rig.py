@@ -1,8 +1,8 @@
 """The Android rig confines adbd, and behaves enough like a phone."""
 
-import os
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -29,7 +29,7 @@ def shell(phone, command):
 def test_phone_has_only_loopback(phone):
     rows = shell(phone, "cat /proc/net/dev").splitlines()[2:]
     assert [row.split()[0] for row in rows] == ["lo:"]
-    assert shell(phone, "readlink /proc/self/ns/net") != os.readlink("/proc/self/ns/net")
+    assert shell(phone, "readlink /proc/self/ns/net") != str(Path("/proc/self/ns/net").readlink())
 
 
 def test_phone_cannot_open_a_vsock_socket(phone):

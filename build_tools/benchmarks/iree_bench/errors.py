@@ -23,6 +23,10 @@ class UnreachableError(BenchError):
     exit_status = 3
 
 
+class DeviceLostError(UnreachableError):
+    """The device went away in the middle of a run. No further case can be tried."""
+
+
 INTERRUPTED_STATUS = 130
 
 _REMEDIES = {

@@ -91,6 +91,7 @@ class Child:
         except OSError as error:
             self._close_files()
             raise UnreachableError(_why_not_started(command[0], error)) from error
+        self.pid = self._process.pid
         _running.add(self)
         self._timer = threading.Timer(timeout_s, self._expire)
         self._timer.daemon = True

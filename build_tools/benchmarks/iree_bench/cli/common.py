@@ -1,10 +1,14 @@
 """What several commands share."""
 
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
 import msgspec
 from rich.console import Console
+from rich.table import Column
 
 PATH = click.Path(path_type=Path)
 
@@ -29,3 +33,25 @@ def console(*, stderr: bool = False) -> Console:
 
 def print_json(document: object) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(document), indent=2))
+
+
+@contextmanager
+def progress(total: int) -> Iterator[Callable[[str], None]]:
+    """Yield a function to call with each finished case: a bar on a terminal, lines in a log."""
+    output = console(stderr=True)
+    if not output.is_terminal:
+        numbers = itertools.count(1)
+        yield lambda text: click.echo(f"[{next(numbers)}/{total}] {text}", err=True)
+        return
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = (BarColumn(20), MofNCompleteColumn(), TimeElapsedColumn())
+    last = TextColumn(
+        "{task.description}", markup=False, table_column=Column(ratio=1, no_wrap=True)
+    )
+    # It is drawn seldom, since drawing takes CPU time from what is being measured.
+    with Progress(
+        *columns, last, console=output, transient=True, refresh_per_second=1, expand=True
+    ) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda text: bar.update(task, advance=1, description=text)

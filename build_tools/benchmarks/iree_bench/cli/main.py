@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from iree_bench.cli import cache, trees
+from iree_bench.cli import cache, hardware, running, trees
 from iree_bench.errors import exit_status_of
 from iree_bench.processes import treat_termination_as_interrupt
 
@@ -24,6 +24,11 @@ def iree_bench() -> None:
 for _command in (
     trees.cmake_dir,
     trees.list_cases,
+    hardware.backends,
+    hardware.devices,
+    hardware.doctor,
+    running.run,
+    running.merge,
     cache.cache,
 ):
     iree_bench.add_command(_command)

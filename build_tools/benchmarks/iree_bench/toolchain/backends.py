@@ -140,6 +140,10 @@ def plugin_backend(name: str) -> Backend:
     return Backend(name, flags, "", "", (), "From a compiler plugin.", "See the plugin's own docs.")
 
 
+def plugin_driver(name: str) -> Driver:
+    return Driver(name, "From a runtime plugin.", "See the plugin's own docs.", "")
+
+
 def backends_for(driver: str) -> list[str]:
     return [backend.name for backend in BACKENDS.values() if driver in backend.drivers]
 

@@ -7,6 +7,7 @@ from iree_bench.errors import UnreachableError
 
 COMPILER = "iree-compile"
 BENCHMARK_TOOL = "iree-benchmark-module"
+RUN_TOOL = "iree-run-module"
 
 # The native programs. The wheels' launchers in bin/ would add 0.25 s to every call.
 _COMPILER_FOLDER = "compiler/_mlir_libs"
@@ -45,7 +46,7 @@ def wheel_compiler_folder() -> Path | None:
 def find_runtime_folder(host_bin_dir: Path | None) -> Path | None:
     """The runtime's tools: the user's if their build has any, otherwise the wheel's."""
     if host_bin_dir is not None:
-        for name in (BENCHMARK_TOOL, "iree-run-module"):
+        for name in (BENCHMARK_TOOL, RUN_TOOL):
             if tool := find_in(host_bin_dir, name):
                 return tool.parent
     return _wheel_folder(_RUNTIME_FOLDER)

@@ -1,0 +1,1 @@
+"""Views of results and comparisons: the terminal, Markdown, HTML and JUnit."""

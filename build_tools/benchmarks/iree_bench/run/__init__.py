@@ -1,0 +1,1 @@
+"""Running and verifying the cases of a tree, and saying why one cannot run."""

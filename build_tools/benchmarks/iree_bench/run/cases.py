@@ -1,0 +1,132 @@
+"""A case as its folder defines it. The flagfile decides, even where a user has edited it."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from iree_bench.digests import stamp_of
+from iree_bench.errors import BenchError
+from iree_bench.files import bytes_digest, file_digest
+from iree_bench.run.results import Fingerprint, StaticFigures, Status, Verification
+from iree_bench.text import decode
+from iree_bench.toolchain.backends import CPU_DRIVERS, driver_of
+from iree_bench.toolchain.runtime import Runtime
+from iree_bench.toolchain.vmfb import ModuleContents, inspect_module
+from iree_bench.tree.flagfile import FLAGFILE, TOOL_FILE, file_named_by, flag_values, parse_flagfile
+from iree_bench.tree.manifest import CaseRecord, Expectation
+from iree_bench.tree.names import CaseName, check_name, parse_case_id
+from iree_bench.tree.reader import Tree
+
+_HASHED_NAME = re.compile(r".*-([0-9a-f]{40})\.vmfb")
+
+
+class CaseError(BenchError):
+    """One case cannot be run. The others go on."""
+
+    def __init__(
+        self, reason: str, status: Status = "failed", verification: Verification | None = None
+    ) -> None:
+        super().__init__(reason)
+        self.status = status
+        self.verification = verification
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    name: CaseName
+    tool: str
+    flags: list[str]
+    files: dict[str, Path]  # By the flag that names each.
+    module: Path
+    contents: ModuleContents
+    expectation: Expectation | None
+    root: Path
+
+    @property
+    def device(self) -> str:
+        return next(iter(flag_values(self.flags, "device")), "local-task")
+
+    @property
+    def threads(self) -> int | None:
+        """How many CPU threads do the work, if the case says."""
+        if driver_of(self.device) not in CPU_DRIVERS:
+            return None
+        if driver_of(self.device) == "local-sync":
+            return 1
+        counts = [
+            mode.removesuffix("-thread") for mode in self.name.modes if mode.endswith("-thread")
+        ]
+        counts += flag_values(self.flags, "task_topology_max_group_count")
+        counts += flag_values(self.flags, "task_topology_group_count")
+        return next((int(n) for n in reversed(counts) if n.isdecimal() and int(n)), None)
+
+    def fingerprint(self, runtime: Runtime) -> Fingerprint:
+        """Files count by their bytes and not by their paths."""
+        parts: dict[str, list[str]] = {"module": [], "flags": [self.tool], "inputs": []}
+        for flag in self.flags:
+            name = flag.partition("=")[0]
+            part = {"--module": "module", "--input": "inputs", "--parameters": "inputs"}.get(name)
+            if path := self.files.get(flag):
+                flag = flag.removesuffix(file_named_by(flag) or "") + _digest(path, stamp_of(path))
+            parts[part or "flags"].append(flag)
+        digests = {part: bytes_digest("\n".join(lines).encode()) for part, lines in parts.items()}
+        return Fingerprint(**digests, runtime=runtime.identity(self.tool))
+
+
+def load_case(tree: Tree, record: CaseRecord) -> Case:
+    if record.state == "expected-failure":
+        raise CaseError(f"it is expected not to compile (XFAIL): {record.reason}", "skipped")
+    if record.state == "failed":
+        raise CaseError(f"It did not build: {record.reason}")
+    folder = tree.root / record.id
+    try:
+        flags = parse_flagfile((folder / FLAGFILE).read_bytes())
+        tool = check_name("The tool", decode((folder / TOOL_FILE).read_bytes()).strip())
+        named = {flag: file_named_by(flag) for flag in flags}
+        files = {
+            flag: Path(os.path.normpath(folder / name)) for flag, name in named.items() if name
+        }
+        for path in files.values():
+            path.stat()
+        modules = [path for flag, path in files.items() if flag.startswith("--module=")]
+        if not modules:
+            raise CaseError(f"{folder / FLAGFILE} has no --module. Build the tree again.")
+        contents = _checked_contents(modules[-1], stamp_of(modules[-1]))
+    except FileNotFoundError as error:
+        raise CaseError(
+            f"{error.filename} is missing. Build the tree, or copy it, again."
+        ) from error
+    except (BenchError, OSError) as error:
+        raise CaseError(str(error)) from error
+    name = parse_case_id(record.id)
+    return Case(
+        record.id, name, tool, flags, files, modules[-1], contents, record.expectation, tree.root
+    )
+
+
+def static_figures(tree: Tree, record: CaseRecord) -> StaticFigures | None:
+    module = tree.modules.get(record.module)
+    if module is None:
+        return None
+    compile_cpu_s = tree.compile_cpu_s.get(record.module)
+    return StaticFigures(module.sizes, module.dispatch_count, module.transient_bytes, compile_cpu_s)
+
+
+# Many cases share each file. The stamp is an argument so that a changed file is read again.
+@cache
+def _digest(path: Path, _stamp: str) -> str:
+    return file_digest(path)
+
+
+@cache
+def _checked_contents(module: Path, _stamp: str) -> ModuleContents:
+    name = _HASHED_NAME.fullmatch(module.name)
+    if name and file_digest(module, "sha1") != name[1]:
+        raise CaseError(
+            f"{module} is damaged: its bytes do not have the SHA-1 in its name. Build the tree, "
+            "or copy it, again."
+        )
+    return inspect_module(module)

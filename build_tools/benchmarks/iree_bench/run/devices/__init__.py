@@ -1,0 +1,1 @@
+"""The places where cases run, behind one small interface."""

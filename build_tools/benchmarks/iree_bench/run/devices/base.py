@@ -1,0 +1,61 @@
+"""The interface between the runner and a device."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from iree_bench.processes import Finished
+from iree_bench.run.devices.machine import Machine
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One process. It starts in an empty folder of its own, which is removed afterwards."""
+
+    command: Sequence[str]  # With the paths that `Device.place` gave.
+    timeout_s: float
+    cores: Sequence[int] = ()  # Where to pin it; nowhere if empty.
+    env: Mapping[str, str] = field(default_factory=dict)
+    collect: Sequence[str] = ()  # The files to bring back from its folder.
+    watch_memory: bool = False  # This disturbs the timing.
+
+
+class Launched(NamedTuple):
+    """`finished.wall_s` is the process's own time. `peak_bytes` is 0 unless it was watched."""
+
+    finished: Finished
+    files: dict[str, bytes]  # Those of `collect` that it wrote.
+
+
+class Device(ABC):
+    """Use it in a `with` block. Any method raises DeviceLostError once the device is gone."""
+
+    machine: Machine
+
+    @abstractmethod
+    def place(self, files: Sequence[Path]) -> list[str]:
+        """Make files of this machine readable on the device. Return their paths there."""
+
+    @abstractmethod
+    def place_tool(self, tool: Path) -> str:
+        """Make a program of this machine runnable on the device. Return its path there."""
+
+    @abstractmethod
+    def run(self, launches: Sequence[Launch]) -> list[Launched]:
+        """Start the processes together, and wait for them all."""
+
+    def settle(self) -> dict[str, float]:
+        """Wait until the device is fit to be timed. Return readings, such as its temperature."""
+        return {}
+
+    @abstractmethod
+    def close(self) -> None:
+        """Undo what was done to the device."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

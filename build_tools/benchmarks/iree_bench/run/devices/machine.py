@@ -1,0 +1,106 @@
+"""Facts about a machine, from the files of /proc and /sys, however they were read."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+import msgspec
+
+from iree_bench.toolchain.cpu import architecture_in, cpuinfo_field
+
+_CPU = "/sys/devices/system/cpu"
+# The files that `describe_machine` reads, as shell patterns.
+FACT_FILES = (
+    "/proc/cpuinfo",
+    "/proc/meminfo",
+    f"{_CPU}/cpu[0-9]*/cpu_capacity",
+    f"{_CPU}/cpu[0-9]*/cpufreq/cpuinfo_max_freq",
+    f"{_CPU}/cpu[0-9]*/cpufreq/scaling_governor",
+    f"{_CPU}/cpu[0-9]*/topology/thread_siblings_list",
+)
+# A desktop CPU's best cores are a few percent faster than the rest, and are no cluster.
+_CLUSTER_STEP = 1.08
+
+
+class Machine(msgspec.Struct, frozen=True, kw_only=True):
+    model: str = ""  # Of the phone or board.
+    system: str = ""
+    architecture: str = ""
+    cpu: str = ""
+    # As the kernel names them. Empty where they are not known, as under an emulator.
+    cpu_features: list[str] = []
+    # The cores by speed, the slowest first. Within a cluster, hyperthreads' twins come first.
+    clusters: list[list[int]] = []
+    governors: list[str] = []
+    memory_bytes: int = 0
+    gpus: list[str] = []
+    launcher: list[str] = []
+
+    @property
+    def cores(self) -> list[int]:
+        return [core for cluster in self.clusters for core in cluster]
+
+    def __str__(self) -> str:
+        cores = "+".join(str(len(cluster)) for cluster in self.clusters)
+        parts = [self.model, self.cpu, self.architecture, cores and f"{cores} cores", *self.gpus]
+        emulated = f", through {self.launcher[0].rpartition('/')[2]}" if self.launcher else ""
+        return ", ".join(filter(None, parts)) + emulated
+
+
+def describe_machine(
+    files: Mapping[str, str],
+    cores: Iterable[int],
+    *,
+    architecture: str,
+    system: str,
+    model: str = "",
+) -> Machine:
+    """`files` maps the paths that match FACT_FILES to their text; `cores` are those we may use."""
+    cpuinfo = files.get("/proc/cpuinfo", "")
+    memory = re.search(r"MemTotal:\s*(\d+)", files.get("/proc/meminfo", ""))
+    known = architecture_in(architecture)
+    return Machine(
+        model=model,
+        system=system,
+        architecture=known.name if known else architecture,
+        cpu=cpuinfo_field(cpuinfo, "model name", "Hardware", "uarch"),
+        cpu_features=cpuinfo_field(cpuinfo, "flags", "Features").split(),
+        clusters=_clusters(files, sorted(cores)),
+        governors=sorted({text.strip() for path, text in files.items() if "governor" in path}),
+        memory_bytes=int(memory[1]) * 1024 if memory else 0,
+    )
+
+
+def differences(one: Machine, other: Machine) -> list[str]:
+    """What makes two machines' timings unlike. A fact that either does not know is left out."""
+    pairs = {
+        "model": (one.model, other.model),
+        "architecture": (one.architecture, other.architecture),
+        "CPU": (one.cpu, other.cpu),
+        "cores": (len(one.cores), len(other.cores)),
+        "GPU": (", ".join(one.gpus), ", ".join(other.gpus)),
+        "frequency governor": (", ".join(one.governors), ", ".join(other.governors)),
+        "launcher": (" ".join(one.launcher) or "none", " ".join(other.launcher) or "none"),
+    }
+    return [f"{fact}: {a} and {b}" for fact, (a, b) in pairs.items() if a and b and a != b]
+
+
+def _clusters(files: Mapping[str, str], cores: list[int]) -> list[list[int]]:
+    def number(core: int, name: str) -> int | None:
+        match = re.match(r"\d+", files.get(f"{_CPU}/cpu{core}/{name}", ""))
+        return int(match[0]) if match else None
+
+    speeds = dict.fromkeys(cores, 1)
+    for name in ("cpufreq/cpuinfo_max_freq", "cpu_capacity"):  # The later is the better measure.
+        values = {core: number(core, name) or 0 for core in cores}
+        if all(values.values()) and len(set(values.values())) > 1:
+            speeds = values
+    clusters: list[list[int]] = []
+    for core in sorted(cores, key=lambda core: speeds[core]):
+        if not clusters or speeds[core] > speeds[clusters[-1][-1]] * _CLUSTER_STEP:
+            clusters.append([])
+        clusters[-1].append(core)
+
+    def is_first_thread(core: int) -> bool:
+        return number(core, "topology/thread_siblings_list") in (None, core)
+
+    return [sorted(cluster, key=is_first_thread) for cluster in clusters]

@@ -1,0 +1,124 @@
+"""The results file. docs/running.md describes the format."""
+
+import statistics
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from iree_bench import stored
+from iree_bench.errors import InputError
+from iree_bench.files import write_atomically
+from iree_bench.run.devices.machine import Machine, differences
+from iree_bench.run.old_results import convert_old_results, is_old_results
+from iree_bench.toolchain.vmfb import Sizes
+
+FORMAT = 1
+_WHAT = "a results file"
+
+Status = Literal["ok", "failed", "timeout", "skipped"]
+Milliseconds = Annotated[float, msgspec.Meta(gt=0, lt=1e12)]
+
+
+class Fingerprint(msgspec.Struct, frozen=True):
+    """Digests of all that decides what a case does. Equal fingerprints are the same work."""
+
+    module: str
+    flags: str
+    inputs: str
+    runtime: str
+
+
+class Verification(msgspec.Struct, frozen=True):
+    passed: bool
+    largest_error: float | None  # None if the outputs could not be compared, or one is no number.
+    tolerance: float
+    origin: str
+
+
+class StaticFigures(msgspec.Struct, frozen=True):
+    """What is known of a module without running it."""
+
+    sizes: Sizes
+    dispatch_count: int | None = None
+    transient_bytes: int | None = None
+    compile_cpu_s: float | None = None
+
+
+class CaseResult(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    status: Status
+    reason: str = ""
+    samples_ms: list[Milliseconds] = []  # One for each launch.
+    # "process" for a tool that does not time itself: a sample then includes its start-up.
+    timed: Literal["function", "process"] = "function"
+    iterations: int = 0  # Behind each sample.
+    cores: list[int] = []
+    verification: Verification | None = None
+    peak_memory_bytes: int | None = None
+    peak_device_bytes: int | None = None
+    dispatches_ms: dict[str, float] = {}
+    conditions: dict[str, float] = {}
+    fingerprint: Fingerprint | None = None
+    static: StaticFigures | None = None
+
+    @property
+    def median_ms(self) -> float:
+        return statistics.median(self.samples_ms)
+
+
+class Results(msgspec.Struct, frozen=True, kw_only=True):
+    format: int
+    created: str = ""  # In ISO 8601.
+    commit: str = ""
+    machine: Machine = Machine()
+    tools: dict[str, str] = {}
+    # False while cases are still to come: the run is going on, or was interrupted.
+    complete: bool = True
+    cases: list[CaseResult]
+
+
+def write_results(path: Path, results: Results) -> None:
+    write_atomically(path, stored.encode(results))
+
+
+def read_results(path: Path) -> Results:
+    """Read our own format, or the one that IREE's Android runner wrote."""
+    document = stored.read_json(path, _WHAT)
+    if is_old_results(document):
+        document = convert_old_results(path, document)
+    results = stored.convert(path, document, Results, _WHAT, FORMAT)
+    seen = set()
+    for case in results.cases:
+        if case.id in seen or (case.status == "ok" and not case.samples_ms):
+            problem = "twice" if case.id in seen else "as ok, but without samples"
+            raise InputError(f"{path} lists {case.id} {problem}. Run the cases again.")
+        seen.add(case.id)
+    return results
+
+
+def merge_results(parts: dict[Path, Results]) -> Results:
+    """Join the shards of one run."""
+    (first_path, first), *_ = parts.items()
+    cases: dict[str, CaseResult] = {}
+    for path, part in parts.items():
+        unlike = differences(first.machine, part.machine)
+        unlike += [f"commit: {first.commit} and {part.commit}"] * (first.commit != part.commit)
+        if unlike:
+            raise InputError(
+                f"{first_path} and {path} are not shards of one run ({'; '.join(unlike)}). "
+                "Use `iree-bench compare` or `iree-bench report` on them instead."
+            )
+        for case in part.cases:
+            earlier = cases.get(case.id)
+            if earlier and "skipped" not in (earlier.status, case.status):
+                raise InputError(f"{case.id} is in {path} and in another shard. Leave one out.")
+            if not earlier or earlier.status == "skipped":
+                cases[case.id] = case
+    return msgspec.structs.replace(
+        first,
+        format=FORMAT,
+        machine=max((part.machine for part in parts.values()), key=lambda m: len(m.gpus)),
+        complete=all(part.complete for part in parts.values()),
+        cases=sorted(cases.values(), key=lambda case: case.id),
+    )

@@ -1,0 +1,198 @@
+"""Running the cases of a tree, one after another, on any device."""
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+
+import msgspec
+
+from iree_bench import processes
+from iree_bench.errors import InputError, UnreachableError
+from iree_bench.run import results as results_file
+from iree_bench.run.cases import Case, CaseError, load_case, static_figures
+from iree_bench.run.devices.machine import Machine, differences
+from iree_bench.run.results import CaseResult, Fingerprint, Results
+from iree_bench.run.staged import StagedCase, check_can_run, schedule_for
+from iree_bench.run.station import Station
+from iree_bench.toolchain.runtime import Runtime
+from iree_bench.toolchain.tools import find_runtime_folder
+from iree_bench.tree.manifest import CaseRecord
+from iree_bench.tree.reader import Tree
+
+# Saving rewrites the whole file. This keeps it a small share of the run, however many cases.
+_WORK_PER_SAVE = 50
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    samples: int = 5
+    min_time_s: float = 0.3
+    timeout_s: float = 300.0
+    dispatch_times: bool = False
+
+
+def runtime_for(tree: Tree | None, tool_dir: Path | None) -> Runtime:
+    """The tools that were asked for; else those the tree was built with; else the installed."""
+    if tool_dir:
+        return Runtime(tool_dir)
+    if (
+        tree
+        and tree.tools
+        and tree.tools.runtime_folder
+        and Path(tree.tools.runtime_folder).is_dir()
+    ):
+        return Runtime(Path(tree.tools.runtime_folder))
+    own_build = os.environ.get("IREE_HOST_BIN_DIR")
+    folder = find_runtime_folder(Path(own_build)) if own_build else None
+    return Runtime(folder) if folder else Runtime.installed()
+
+
+def current_commit(folder: Path) -> str:
+    """The commit of the checkout around `folder`, or else the one that CI is running."""
+    try:
+        finished = processes.run(["git", "-C", folder, "rev-parse", "HEAD"], timeout_s=30)
+    except UnreachableError:
+        finished = None
+    if finished and finished.ok:
+        return finished.stdout.strip()
+    return os.environ.get("GITHUB_SHA") or os.environ.get("BUILDKITE_COMMIT", "")
+
+
+def machine_of(station: Station) -> Machine:
+    return msgspec.structs.replace(station.device.machine, gpus=station.known_gpus())
+
+
+def tool_versions(tree: Tree, runtime: Runtime) -> dict[str, str]:
+    compilers = sorted({module.compiler_version for module in tree.modules.values()})
+    try:
+        own = metadata.version("iree-benchmark-suites")
+    except metadata.PackageNotFoundError:
+        own = "unknown"
+    return {
+        "compiler": ", ".join(compilers) or "unknown",
+        "runtime": runtime.version,
+        "iree-bench": own,
+    }
+
+
+class Run:
+    """Results are saved to `output` as they come, and when anything ends the run."""
+
+    def __init__(
+        self, tree: Tree, station: Station, options: RunOptions, output: Path, commit: str
+    ) -> None:
+        self._tree = tree
+        self._station = station
+        self._options = options
+        self._output = output
+        self._header = Results(
+            format=results_file.FORMAT,
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            commit=commit,
+            tools=tool_versions(tree, station.runtime),
+            cases=[],
+        )
+        self._done: dict[str, CaseResult] = {}
+        self._next_save = 0.0
+        self.lacks_a_tool = False
+        self.pending: list[tuple[CaseRecord, Case]] = []
+
+    def select(self, records: Iterable[CaseRecord], earlier: Results | None = None) -> None:
+        """Set aside the cases that cannot run here, and those that `earlier` has measured."""
+        if earlier and (unlike := differences(earlier.machine, self._station.device.machine)):
+            raise InputError(
+                f"{self._output} is from another machine ({'; '.join(unlike)}), so it cannot be "
+                "resumed here. Choose another file."
+            )
+        # What an earlier run measured under another filter is not lost either.
+        self._done = {case.id: case for case in earlier.cases} if earlier else {}
+        for record in records:
+            before = self._done.pop(record.id, None)
+            try:
+                case = load_case(self._tree, record)
+                check_can_run(case, self._station)
+                fingerprint = self._fingerprint(case)
+            except CaseError as error:
+                self._done[record.id] = self._unmeasured(record, error)
+                continue
+            if before and before.status == "ok" and before.fingerprint == fingerprint:
+                self._done[record.id] = before
+            else:
+                self.pending.append((record, case))
+
+    def measure_all(self, on_result: Callable[[CaseResult], None]) -> Results:
+        try:
+            while self.pending:
+                if time.monotonic() >= self._next_save:
+                    self._save()
+                record, case = self.pending[0]
+                self._done[case.id] = self._measure(record, case)
+                self.pending.pop(0)
+                on_result(self._done[case.id])
+        finally:
+            results = self._save()
+        return results
+
+    def _fingerprint(self, case: Case) -> Fingerprint:
+        try:
+            return case.fingerprint(self._station.runtime)
+        except UnreachableError as error:  # The cases that name other tools can still run.
+            self.lacks_a_tool = True
+            raise CaseError(str(error)) from error
+
+    def _measure(self, record: CaseRecord, case: Case) -> CaseResult:
+        options, static = self._options, static_figures(self._tree, record)
+        fingerprint = case.fingerprint(self._station.runtime)
+        try:
+            staged = StagedCase(case, self._station, options.timeout_s)
+            trial = staged.try_out()
+            conditions = self._station.device.settle()
+            schedule = schedule_for(trial.call_ms, options.min_time_s)
+            samples = [staged.sample(schedule).wall_ms for _ in range(options.samples)]
+            has_dispatches = options.dispatch_times and staged.times_itself
+            dispatches = staged.dispatch_times(schedule) if has_dispatches else {}
+        except CaseError as error:
+            return msgspec.structs.replace(self._unmeasured(record, error), fingerprint=fingerprint)
+        # The allocator's own figure leaves transient memory out.
+        transient = (static and static.transient_bytes) or 0
+        allocated = trial.peak_allocated_bytes
+        return CaseResult(
+            id=case.id,
+            status="ok",
+            samples_ms=samples,
+            timed="function" if staged.times_itself else "process",
+            iterations=schedule.timed_iterations if staged.times_itself else 1,
+            cores=staged.cores,
+            verification=trial.verification,
+            peak_memory_bytes=trial.peak_memory_bytes,
+            peak_device_bytes=allocated and allocated + transient,
+            dispatches_ms=dispatches,
+            conditions=conditions,
+            fingerprint=fingerprint,
+            static=static,
+        )
+
+    def _unmeasured(self, record: CaseRecord, error: CaseError) -> CaseResult:
+        return CaseResult(
+            id=record.id,
+            status=error.status,
+            reason=str(error),
+            verification=error.verification,
+            static=static_figures(self._tree, record),
+        )
+
+    def _save(self) -> Results:
+        started = time.monotonic()
+        results = msgspec.structs.replace(
+            self._header,
+            machine=machine_of(self._station),
+            complete=not self.pending,
+            cases=sorted(self._done.values(), key=lambda case: case.id),
+        )
+        results_file.write_results(self._output, results)
+        self._next_save = time.monotonic() + _WORK_PER_SAVE * (time.monotonic() - started)
+        return results

@@ -1,0 +1,94 @@
+"""A folder of the runtime's tools, for this machine or for another."""
+
+import re
+import shutil
+import struct
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+
+from iree_bench.errors import UnreachableError
+from iree_bench.files import bytes_digest, file_digest
+from iree_bench.toolchain.compiler import linked_libraries
+from iree_bench.toolchain.tools import BENCHMARK_TOOL, RUN_TOOL, find_in, find_runtime_folder
+
+# ELF's machine number, with the word size where one number serves two.
+_ELF_MACHINES = {
+    (3, 1): "x86_32",
+    (62, 2): "x86_64",
+    (40, 1): "arm_32",
+    (183, 2): "arm_64",
+    (243, 1): "riscv_32",
+    (243, 2): "riscv_64",
+}
+
+
+class Runtime:
+    def __init__(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise UnreachableError(
+                f"{folder} is not a folder. Name one that holds {BENCHMARK_TOOL}."
+            )
+        self.folder = folder.absolute()
+
+    @classmethod
+    def installed(cls) -> "Runtime":
+        """The wheel's tools, or else those on PATH."""
+        on_path = shutil.which(BENCHMARK_TOOL)
+        if folder := find_runtime_folder(None) or (on_path and Path(on_path).parent):
+            return cls(folder)
+        raise UnreachableError(
+            f"{BENCHMARK_TOOL} was not found. Run `pip install iree-base-runtime`, or name the "
+            "folder of your own build with --tool-dir."
+        )
+
+    def tool(self, name: str) -> Path:
+        if path := find_in(self.folder, name):
+            return _native_tool(path)
+        raise UnreachableError(
+            f"The tool {name} is not in {self.folder}. Build it, or name the folder that holds "
+            "it with --tool-dir."
+        )
+
+    def any_tool(self) -> Path:
+        """A tool that can list drivers and devices."""
+        has_only_run_tool = find_in(self.folder, RUN_TOOL) and not find_in(
+            self.folder, BENCHMARK_TOOL
+        )
+        return self.tool(RUN_TOOL if has_only_run_tool else BENCHMARK_TOOL)
+
+    def identity(self, name: str) -> str:
+        return _identity(self.tool(name))
+
+    @cached_property
+    def version(self) -> str:
+        """The tools have no --version. A wheel says it in a file beside them."""
+        with suppress(OSError, UnreachableError):
+            text = self.any_tool().with_name("version.py").read_text(encoding="utf-8")
+            if match := re.search(r'^VERSION = "(.*)"', text, re.MULTILINE):
+                return match[1]
+        return "unknown"
+
+
+def architecture_of_program(path: Path) -> str | None:
+    """The CPU architecture that a program was built for. A script has none."""
+    with path.open("rb") as file:
+        head = file.read(20)
+    if len(head) < 20 or not head.startswith(b"\x7fELF"):
+        return None
+    return _ELF_MACHINES.get((struct.unpack_from("<H", head, 18)[0], head[4]))
+
+
+@cache
+def _native_tool(path: Path) -> Path:
+    """A wheel's launcher in bin/ says nothing of the runtime, and adds Python to every launch."""
+    with path.open("rb") as file:
+        is_launcher = b"iree._runtime" in file.read(1024)
+    native = path.parent.parent.glob(f"lib*/python*/*-packages/iree/_runtime_libs/{path.name}")
+    return next(native, path) if is_launcher else path
+
+
+@cache
+def _identity(tool: Path) -> str:
+    libraries = [path for path in linked_libraries(tool) if "iree" in path.name.lower()]
+    return bytes_digest(" ".join(map(file_digest, [tool, *libraries])).encode())
