@@ -1,7 +1,7 @@
 """One build of one target."""
 
 from collections import Counter
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import msgspec
@@ -20,6 +20,7 @@ from iree_bench.steps.fetch.step import Fetcher
 from iree_bench.steps.history import REASONS_FILE, History
 from iree_bench.steps.outcome import Outcome
 from iree_bench.steps.pipeline import Pipeline
+from iree_bench.steps.remote.opening import open_executor, open_shared_cache
 from iree_bench.suite.plan import ALL_TARGET, IMPORT_TARGET, Suite, read_plan
 from iree_bench.suite.settings import with_environment
 from iree_bench.toolchain.compiler import Compiler
@@ -38,13 +39,14 @@ def build(build_dir: Path, target: str) -> Outcome:
         if not is_ours:
             raise BenchError(f"{state} is in use by another build, or cannot be written.")
         try:
-            return _Build(build_dir, target).run()
+            with ExitStack() as resources:
+                return _Build(build_dir, target, resources).run()
         finally:
             files.remove(state / "scratch")
 
 
 class _Build:
-    def __init__(self, build_dir: Path, target: str) -> None:
+    def __init__(self, build_dir: Path, target: str, resources: ExitStack) -> None:
         self._build_dir = build_dir
         self._target = target
         self._plan = read_plan(build_dir)
@@ -56,8 +58,9 @@ class _Build:
         memo = DigestMemo(state / "digests.json")
         self._cache = LocalCache(settings.cache_dir, settings.cache_size)
         self._history = History(state, self._cache.root)
+        shared = open_shared_cache(settings, console)
         self._context = Context(
-            store=StepStore(state / "work", memo, self._cache, None, console),
+            store=StepStore(state / "work", memo, self._cache, shared, console),
             memo=memo,
             console=console,
             compiler=Compiler(find_compiler(self._host_bin_dir)),
@@ -65,7 +68,10 @@ class _Build:
             logs=state / "logs",
         )
         self._slots = scheduler.Slots(scheduler.job_count(), scheduler.usable_memory())
-        self._step = CompileStep(self._context, self._history, self._slots, None)
+        executor = resources.enter_context(open_executor(settings, self._context))
+        # A thread waits for each remote compile. The slots still bound those that run here.
+        self._compile_threads = max(self._slots.jobs, executor.jobs if executor else 0)
+        self._step = CompileStep(self._context, self._history, self._slots, executor)
         fetcher = Fetcher(self._context, settings.mirror)
         self._pipeline = Pipeline(self._context, self._plan, fetcher, self._step)
 
@@ -75,7 +81,7 @@ class _Build:
         if self._target == IMPORT_TARGET:
             self._report_imports(suites)
         else:
-            self._pipeline.compile(suites, self._slots.jobs)
+            self._pipeline.compile(suites, self._compile_threads)
             self._count_modules()
             self._publish()
         self._tidy_up()

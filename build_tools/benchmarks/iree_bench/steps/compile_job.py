@@ -33,6 +33,8 @@ class CompileJob(NamedTuple):
 class Executor(Protocol):
     """Runs compiles on other machines."""
 
+    jobs: int  # How many compiles it should be given at a time.
+
     def run(self, job: CompileJob, output: Path) -> Finished | None:
         """Write the job's outputs into `output`. None means: compile it here instead."""
 

@@ -33,6 +33,8 @@ class SharedCache(Protocol):
 
     def put(self, entry: Entry) -> None: ...
 
+    def put_if_missing(self, key: Key, entry: Entry) -> None: ...
+
 
 class StepStore:
     """Every result that a build uses lies in its own work folder, safe from eviction."""
@@ -101,6 +103,9 @@ class StepStore:
 
     def _from_caches(self, key: Key) -> Entry | None:
         if entry := self._take(key, self._local.get, "local cache"):
+            # So a warm machine fills a new shared cache, while a no-op build asks it nothing.
+            if self._shared:
+                self._shared.put_if_missing(key, entry)
             return entry
         if self._shared and (entry := self._take(key, self._shared.get, "shared cache")):
             self._keep_locally(entry)

@@ -1,0 +1,1 @@
+"""Sharing work between machines: the shared cache and remote execution."""
