@@ -1,5 +1,6 @@
 """Atomic writes, digests and locks."""
 
+import errno
 import fcntl
 import hashlib
 import os
@@ -55,6 +56,19 @@ def write_if_changed(target: Path, content: bytes) -> bool:
             return False
     write_atomically(target, content)
     return True
+
+
+def check_writable(target: Path) -> None:
+    """Raise now the error that writing `target` would raise later."""
+    if target.is_dir():
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(target))
+    probe = target.with_name(temporary_name())
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        probe.touch()
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(target)) from error
+    probe.unlink()
 
 
 def link_or_copy(source: Path, target: Path) -> None:

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from iree_bench.cli import cache, hardware, running, trees
+from iree_bench.cli import cache, comparing, hardware, running, trees
 from iree_bench.errors import exit_status_of
 from iree_bench.processes import treat_termination_as_interrupt
 
@@ -29,6 +29,7 @@ for _command in (
     hardware.doctor,
     running.run,
     running.merge,
+    comparing.compare,
     cache.cache,
 ):
     iree_bench.add_command(_command)

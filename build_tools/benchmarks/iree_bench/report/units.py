@@ -14,3 +14,12 @@ def format_ms(milliseconds: float) -> str:
 def format_spread(samples: list[float]) -> str:
     """The standard deviation, as a share of the mean."""
     return f"{statistics.stdev(samples) / statistics.fmean(samples):.1%}" if samples[1:] else ""
+
+
+def format_change(ratio: float) -> str:
+    """+5.0% for 1.05. From ten times on, the factor reads better."""
+    return f"{ratio:,.0f}x" if ratio >= 10 else f"{ratio - 1:+.1%}"
+
+
+def format_interval(interval: tuple[float, float]) -> str:
+    return f"{format_change(interval[0])} to {format_change(interval[1])}"

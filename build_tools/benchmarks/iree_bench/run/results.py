@@ -85,6 +85,8 @@ def write_results(path: Path, results: Results) -> None:
 def read_results(path: Path) -> Results:
     """Read our own format, or the one that IREE's Android runner wrote."""
     document = stored.read_json(path, _WHAT)
+    if "base" in document and "new" in document:
+        raise InputError(f"{path} is a comparison, not {_WHAT}. Give what `iree-bench run` wrote.")
     if is_old_results(document):
         document = convert_old_results(path, document)
     results = stored.convert(path, document, Results, _WHAT, FORMAT)

@@ -151,7 +151,7 @@ class Run:
             staged = StagedCase(case, self._station, options.timeout_s)
             trial = staged.try_out()
             conditions = self._station.device.settle()
-            schedule = schedule_for(trial.call_ms, options.min_time_s)
+            schedule = schedule_for(trial.call.wall_ms, options.min_time_s)
             samples = [staged.sample(schedule).wall_ms for _ in range(options.samples)]
             has_dispatches = options.dispatch_times and staged.times_itself
             dispatches = staged.dispatch_times(schedule) if has_dispatches else {}

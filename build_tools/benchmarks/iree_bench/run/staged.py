@@ -43,7 +43,7 @@ class Schedule(NamedTuple):
 class Trial(NamedTuple):
     """What the untimed launches showed."""
 
-    call_ms: float
+    call: Sample
     verification: Verification | None
     peak_memory_bytes: int | None
     peak_allocated_bytes: int | None
@@ -87,9 +87,7 @@ class StagedCase:
         last = launches[-1]
         allocated = re.findall(r"_LOCAL: +(\d+)B peak", last.finished.stderr)
         peak = max(launched.finished.peak_bytes for launched in launches)
-        return Trial(
-            self.read(last).wall_ms, verification, peak or None, sum(map(int, allocated)) or None
-        )
+        return Trial(self.read(last), verification, peak or None, sum(map(int, allocated)) or None)
 
     def launch(self, schedule: Schedule, *more_flags: str) -> Launch:
         """A timed launch, for `Device.run`."""

@@ -1,0 +1,1 @@
+"""Deciding whether a change made anything slower. docs/comparing.md gives the method."""

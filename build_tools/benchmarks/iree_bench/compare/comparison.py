@@ -1,0 +1,88 @@
+"""The comparison file. docs/comparing.md describes the format."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Literal, get_args
+
+import msgspec
+
+from iree_bench import stored
+from iree_bench.files import write_atomically
+from iree_bench.run.devices.machine import Machine
+from iree_bench.run.results import StaticFigures
+
+FORMAT = 1
+_WHAT = "a comparison file"
+
+# From the worst to the least remarkable.
+Verdict = Literal[
+    "failed", "regressed", "inconclusive", "improved", "added", "removed", "unchanged", "identical"
+]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+Method = Literal["shared core", "alternating", "separate runs"]
+
+
+class DispatchChange(msgspec.Struct, frozen=True):
+    name: str
+    base_ms: float
+    new_ms: float
+    share: float  # Of the whole slowdown.
+
+
+class CaseComparison(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    verdict: Verdict
+    reason: str = ""
+    ratio: float | None = None  # New time over base time.
+    interval: tuple[float, float] | None = None
+    threshold: float | None = None  # 0.05 is 5%.
+    method: Method | None = None  # None if the case was not timed.
+    base_ms: float | None = None
+    new_ms: float | None = None
+    # In pairs, unless they are from separate runs. On a shared core they are CPU times.
+    base_samples_ms: list[float] = []
+    new_samples_ms: list[float] = []
+    seconds: float = 0.0  # Spent on this case.
+    dispatches: list[DispatchChange] = []
+    base_static: StaticFigures | None = None
+    new_static: StaticFigures | None = None
+
+
+class Side(msgspec.Struct, frozen=True):
+    name: str
+    commit: str
+    machine: Machine
+    tools: dict[str, str]
+
+
+class Comparison(msgspec.Struct, frozen=True, kw_only=True):
+    format: int
+    created: str
+    base: Side
+    new: Side
+    notes: list[str] = []  # What a reader must know before trusting the verdicts.
+    cases: list[CaseComparison]
+
+    @property
+    def passed(self) -> bool:
+        return not any(case.verdict in ("failed", "regressed") for case in self.cases)
+
+    @property
+    def counts(self) -> dict[Verdict, int]:
+        counted = Counter(case.verdict for case in self.cases)
+        return {verdict: counted[verdict] for verdict in VERDICTS if counted[verdict]}
+
+    def worst_first(self) -> list[CaseComparison]:
+        def rank(case: CaseComparison) -> tuple[int, bool, float, str]:
+            change = (case.ratio or 1) * (1 if case.verdict == "improved" else -1)
+            return VERDICTS.index(case.verdict), case.method is None, change, case.id
+
+        return sorted(self.cases, key=rank)
+
+
+def write_comparison(path: Path, comparison: Comparison) -> None:
+    write_atomically(path, stored.encode(comparison))
+
+
+def read_comparison(path: Path) -> Comparison:
+    return stored.convert(path, stored.read_json(path, _WHAT), Comparison, _WHAT, FORMAT)

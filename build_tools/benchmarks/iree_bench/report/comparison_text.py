@@ -1,0 +1,50 @@
+"""A comparison for the terminal, for a pull request, and as JUnit XML."""
+
+from iree_bench.compare.comparison import CaseComparison, Comparison
+from iree_bench.report.rendering import render
+from iree_bench.report.static_changes import static_changes
+from iree_bench.text import count
+
+# GitHub refuses a comment of more than 65,536 characters. Bytes are the safer count.
+MAX_MARKDOWN_BYTES = 65_000
+_MAX_TERMINAL_CASES = 100
+_MAX_MARKDOWN_CASES = 500
+
+
+def headline(comparison: Comparison) -> str:
+    counts = ", ".join(f"{number:,} {verdict}" for verdict, number in comparison.counts.items())
+    return f"{'Passed' if comparison.passed else 'FAILED'}: {counts}"
+
+
+def render_terminal(comparison: Comparison) -> str:
+    return _render("comparison.txt.j2", comparison, _remarkable(comparison), _MAX_TERMINAL_CASES)
+
+
+def render_markdown(comparison: Comparison) -> str:
+    """The worst cases come first, and as many as fit."""
+    cases, limit = _remarkable(comparison), _MAX_MARKDOWN_CASES
+    while True:
+        text = _render("comparison.md.j2", comparison, cases, limit)
+        if len(text.encode()) <= MAX_MARKDOWN_BYTES or not limit:
+            return text
+        limit = min(limit, len(cases)) * 4 // 5
+
+
+def render_junit(comparison: Comparison) -> str:
+    return _render("comparison.xml.j2", comparison, comparison.worst_first(), len(comparison.cases))
+
+
+def _remarkable(comparison: Comparison) -> list[CaseComparison]:
+    return [case for case in comparison.worst_first() if case.verdict != "identical"]
+
+
+def _render(template: str, comparison: Comparison, cases: list[CaseComparison], limit: int) -> str:
+    left_out = len(cases) - limit
+    return render(
+        template,
+        comparison=comparison,
+        headline=headline(comparison),
+        cases=cases[:limit],
+        left_out=count(left_out, "more case") if left_out > 0 else "",
+        static_changes=static_changes,
+    )
