@@ -32,6 +32,7 @@ class _Benchmark(msgspec.Struct):
     benchmark_info: BenchmarkInfo
     results: list[Row]
     context: dict[str, Any] = {}
+    case_id: str = ""  # Only our own run_benchmarks_on_android.py writes it.
 
 
 def is_old_results(document: dict[str, Any]) -> bool:
@@ -72,7 +73,7 @@ def _case(benchmark: _Benchmark) -> dict[str, Any]:
         row.wall_ms for row in repetitions or rows if not row.name.endswith(("_stddev", "_cv"))
     ]
     return {
-        "id": f"{info.model_source}/{suite}/{folder}",
+        "id": benchmark.case_id or f"{info.model_source}/{suite}/{folder}",
         "status": "ok" if samples else "failed",
         "reason": "" if samples else "The old runner recorded no time.",
         "samples_ms": samples,
