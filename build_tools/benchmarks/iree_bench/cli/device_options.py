@@ -9,7 +9,7 @@ import click
 
 from iree_bench.cli.common import PATH
 from iree_bench.errors import InputError
-from iree_bench.run.devices.connect import DeviceChoice
+from iree_bench.run.devices.connect import COOL_TO_C, DeviceChoice
 from iree_bench.run.runner import RunOptions
 
 SECONDS = click.FloatRange(0, 7 * 86400, min_open=True)
@@ -28,21 +28,56 @@ timeout_option = click.option(
     metavar="SECONDS",
     help="The time limit of one launch.",
 )
+pin_cpu_option = click.option(
+    "--pin-cpu-freq",
+    is_flag=True,
+    help="Hold a phone's or board's CPUs at full speed (needs root).",
+)
+pin_gpu_option = click.option(
+    "--pin-gpu-freq", is_flag=True, help="Hold an Adreno or Mali GPU at full speed (needs root)."
+)
 
 
 def device_options(command: Callable[..., int | None]) -> Callable[..., int | None]:
     """Add the options that choose a device, and hand them to the command as `choice`."""
 
-    @click.option("--on", default="host", show_default=True, help="Where to run.")
+    @click.option(
+        "--on",
+        default="host",
+        show_default=True,
+        metavar="DEVICE",
+        help="host, android[:SERIAL] or ssh://[USER@]HOST[:PORT][/FOLDER].",
+    )
     @click.option(
         "--launcher", default="", metavar="COMMAND", help="A prefix, such as an emulator."
     )
+    @pin_cpu_option
+    @pin_gpu_option
+    @click.option(
+        "--cool-to",
+        type=click.FloatRange(0, 150),
+        metavar="CELSIUS",
+        help=f"Let a phone or board cool to this before each case. [default: {COOL_TO_C:g}]",
+    )
+    @click.option(
+        "--clean", is_flag=True, help="Remove our files from a phone or board at the end."
+    )
     @functools.wraps(command)
-    def with_choice(on: str, launcher: str, **others: Any) -> int | None:
+    def with_choice(
+        *,
+        on: str,
+        launcher: str,
+        pin_cpu_freq: bool,
+        pin_gpu_freq: bool,
+        cool_to: float | None,
+        clean: bool,
+        **others: Any,
+    ) -> int | None:
         try:
             words = shlex.split(launcher)
         except ValueError as error:
             raise InputError(f"--launcher: {error}. Close the quote.") from error
-        return command(choice=DeviceChoice(on, words), **others)
+        choice = DeviceChoice(on, words, pin_cpu_freq, pin_gpu_freq, cool_to, clean)
+        return command(choice=choice, **others)
 
     return with_choice

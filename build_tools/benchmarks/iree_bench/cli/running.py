@@ -7,6 +7,7 @@ import click
 
 from iree_bench.cli.common import PATH, console, filter_option, progress
 from iree_bench.cli.device_options import SECONDS, device_options, timeout_option, tool_dir_option
+from iree_bench.cli.tracing import trace_with_progress, tracing_options
 from iree_bench.errors import BenchError, DeviceLostError, InputError, UnreachableError
 from iree_bench.report.run_table import print_run
 from iree_bench.report.units import format_ms
@@ -14,6 +15,7 @@ from iree_bench.run.devices.connect import DeviceChoice, connect
 from iree_bench.run.results import CaseResult, Results, merge_results, read_results, write_results
 from iree_bench.run.runner import Run, RunOptions, current_commit, runtime_for
 from iree_bench.run.station import Station
+from iree_bench.run.traces import Tracer, Tracing
 from iree_bench.text import count
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree, matching_ids, open_tree
@@ -46,9 +48,11 @@ from iree_bench.tree.reader import Tree, matching_ids, open_tree
 @click.option("--commit", help="The commit to record. [default: that of the checkout around TREE]")
 @tool_dir_option
 @device_options
+@tracing_options
 def run(
     *,
     choice: DeviceChoice,
+    tracing: Tracing | None,
     tree_path: Path,
     output: Path | None,
     pattern: str | None,
@@ -63,23 +67,27 @@ def run(
 ) -> int:
     """Verify and time the cases that the device can run."""
     tree = open_tree(tree_path)
-    records = _chosen_records(tree, pattern, shard)
+    records = chosen_records(tree, pattern, shard)
     output = output or tree_path / "results.json"
     earlier = read_results(output) if resume and output.exists() else None
     runtime = runtime_for(tree, tool_dir)
     options = RunOptions(samples, min_time, timeout, dispatch_times)
     with connect(choice, runtime) as device:
+        tracer = tracing and Tracer(tracing, device, timeout)
         session = Run(
             tree, Station(device, runtime), options, output, commit or current_commit(tree.root)
         )
         session.select(records, earlier)
         results = measure_with_progress(session, f"{output}. Add --resume to go on")
+        all_traced = not tracer or trace_with_progress(tracer, session, resume=resume)
     print_run(results, console())
     click.echo(f"Results: {output}")
+    if tracing:
+        click.echo(f"Traces: {tracing.tarball}")
     if session.lacks_a_tool:
         return UnreachableError.exit_status
     # Another shard may well hold all the cases that suit this device.
-    return exit_status(results, may_be_empty=bool(shard))
+    return exit_status(results, may_be_empty=bool(shard)) or int(not all_traced)
 
 
 def measure_with_progress(session: Run, where_saved: str) -> Results:
@@ -105,7 +113,7 @@ def exit_status(results: Results, *, may_be_empty: bool = False) -> int:
     return 1 if statuses & {"failed", "timeout"} else 0
 
 
-def _chosen_records(tree: Tree, pattern: str | None, shard: str | None) -> list[CaseRecord]:
+def chosen_records(tree: Tree, pattern: str | None, shard: str | None) -> list[CaseRecord]:
     if not tree.cases:
         raise InputError(f"{tree.root} holds no cases. Declare a suite, and build it.")
     ids = sorted(matching_ids([case.id for case in tree.cases], pattern))

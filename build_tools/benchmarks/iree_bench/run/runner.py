@@ -16,7 +16,7 @@ from iree_bench.run import results as results_file
 from iree_bench.run.cases import Case, CaseError, load_case, static_figures
 from iree_bench.run.devices.machine import Machine, differences
 from iree_bench.run.results import CaseResult, Fingerprint, Results
-from iree_bench.run.staged import StagedCase, check_can_run, schedule_for
+from iree_bench.run.staged import Schedule, StagedCase, check_can_run, schedule_for
 from iree_bench.run.station import Station
 from iree_bench.toolchain.runtime import Runtime
 from iree_bench.toolchain.tools import find_runtime_folder
@@ -33,6 +33,9 @@ class RunOptions:
     min_time_s: float = 0.3
     timeout_s: float = 300.0
     dispatch_times: bool = False
+    keep_going: bool = True  # After a case has failed.
+    # Takes a case's samples, in place of one launch for each of `samples`.
+    sampler: Callable[[StagedCase, Schedule], list[float]] | None = None
 
 
 def runtime_for(tree: Tree | None, tool_dir: Path | None) -> Runtime:
@@ -97,6 +100,7 @@ class Run:
             cases=[],
         )
         self._done: dict[str, CaseResult] = {}
+        self._runnable: list[Case] = []
         self._next_save = 0.0
         self.lacks_a_tool = False
         self.pending: list[tuple[CaseRecord, Case]] = []
@@ -119,6 +123,7 @@ class Run:
             except CaseError as error:
                 self._done[record.id] = self._unmeasured(record, error)
                 continue
+            self._runnable.append(case)
             if before and before.status == "ok" and before.fingerprint == fingerprint:
                 self._done[record.id] = before
             else:
@@ -133,9 +138,25 @@ class Run:
                 self._done[case.id] = self._measure(record, case)
                 self.pending.pop(0)
                 on_result(self._done[case.id])
+                if self._done[case.id].status != "ok" and not self._options.keep_going:
+                    break
         finally:
             results = self._save()
         return results
+
+    def results(self) -> Results:
+        """What is known so far."""
+        return msgspec.structs.replace(
+            self._header,
+            machine=machine_of(self._station),
+            complete=not self.pending,
+            cases=sorted(self._done.values(), key=lambda case: case.id),
+        )
+
+    def measured(self) -> list[tuple[Case, CaseResult]]:
+        """The selected cases that have a time, from this run or from the one it resumes."""
+        pairs = ((case, self._done.get(case.id)) for case in self._runnable)
+        return [(case, result) for case, result in pairs if result and result.status == "ok"]
 
     def _fingerprint(self, case: Case) -> Fingerprint:
         try:
@@ -152,7 +173,7 @@ class Run:
             trial = staged.try_out()
             conditions = self._station.device.settle()
             schedule = schedule_for(trial.call.wall_ms, options.min_time_s)
-            samples = [staged.sample(schedule).wall_ms for _ in range(options.samples)]
+            samples = (options.sampler or self._sample)(staged, schedule)
             has_dispatches = options.dispatch_times and staged.times_itself
             dispatches = staged.dispatch_times(schedule) if has_dispatches else {}
         except CaseError as error:
@@ -176,6 +197,9 @@ class Run:
             static=static,
         )
 
+    def _sample(self, staged: StagedCase, schedule: Schedule) -> list[float]:
+        return [staged.sample(schedule).wall_ms for _ in range(self._options.samples)]
+
     def _unmeasured(self, record: CaseRecord, error: CaseError) -> CaseResult:
         return CaseResult(
             id=record.id,
@@ -187,12 +211,7 @@ class Run:
 
     def _save(self) -> Results:
         started = time.monotonic()
-        results = msgspec.structs.replace(
-            self._header,
-            machine=machine_of(self._station),
-            complete=not self.pending,
-            cases=sorted(self._done.values(), key=lambda case: case.id),
-        )
+        results = self.results()
         results_file.write_results(self._output, results)
         self._next_save = time.monotonic() + _WORK_PER_SAVE * (time.monotonic() - started)
         return results

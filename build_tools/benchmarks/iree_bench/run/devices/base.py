@@ -1,7 +1,9 @@
 """The interface between the runner and a device."""
 
+import socket
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -29,6 +31,19 @@ class Launched(NamedTuple):
     files: dict[str, bytes]  # Those of `collect` that it wrote.
 
 
+class Tunnel(NamedTuple):
+    """Two loopback ports: the one here leads to the one on the device."""
+
+    local_port: int
+    device_port: int
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
 class Device(ABC):
     """Use it in a `with` block. Any method raises DeviceLostError once the device is gone."""
 
@@ -45,6 +60,15 @@ class Device(ABC):
     @abstractmethod
     def run(self, launches: Sequence[Launch]) -> list[Launched]:
         """Start the processes together, and wait for them all."""
+
+    def stop(self) -> None:  # noqa: B027 - without it, their time limits end them
+        """Kill the processes that `run` is waiting for in another thread."""
+
+    @contextmanager
+    def tunnel(self) -> Iterator[Tunnel]:
+        """Reach a server that a launch will start."""
+        port = free_port()
+        yield Tunnel(port, port)
 
     def settle(self) -> dict[str, float]:
         """Wait until the device is fit to be timed. Return readings, such as its temperature."""

@@ -39,6 +39,7 @@ class HostDevice(Device):
                 cpu_features=[],
             )
         self.machine = machine
+        self._running: list[Child] = []
         # Each launch has a folder of its own, where a relative path would mean something else.
         self._launcher = [
             str(Path(word).absolute()) if "/" in word and Path(word).exists() else word
@@ -53,6 +54,7 @@ class HostDevice(Device):
 
     def run(self, launches: Sequence[Launch]) -> list[Launched]:
         with ExitStack() as stack:
+            stack.callback(self._running.clear)
             started = []
             for launch in launches:
                 folder = Path(
@@ -61,8 +63,13 @@ class HostDevice(Device):
                 command = [*self._launcher, *launch.command]
                 with _pinned_to(launch.cores):
                     child = Child(command, timeout_s=launch.timeout_s, cwd=folder, env=launch.env)
+                self._running.append(child)
                 started.append((launch, stack.enter_context(child), folder))
             return [_finish(*process) for process in started]
+
+    def stop(self) -> None:
+        for child in list(self._running):
+            child.kill()
 
     def close(self) -> None:
         """Nothing was changed."""

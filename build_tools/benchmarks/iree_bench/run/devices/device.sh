@@ -1,0 +1,115 @@
+# The functions that run on a phone or a board. This is POSIX sh, for mksh with toybox, BusyBox and
+# dash alike: there is no awk. $session is the folder of this connection, which holds this file.
+
+# Prints each file that can be read, under a heading with its path.
+read_files() {
+  head -n 100000 /dev/null "$@" 2>/dev/null
+  return 0
+}
+
+# Prints a coarse clock that is always there, and a fine one that nearly always is.
+now() {
+  read -r uptime _ </proc/uptime
+  echo "$uptime ${EPOCHREALTIME:-$(date +%s.%N)}"
+}
+
+# Usage: works_in PID FOLDER. It tells our process from a later one with the same id.
+works_in() {
+  [ "/proc/$1/cwd" -ef "$2" ]
+}
+
+# Usage: start FOLDER SECONDS WATCH_MEMORY COMMAND...
+start() {
+  mkdir "$1" "$1/work" || return
+  (
+    cd "$1/work" && shift &&
+      exec setsid sh -c '. "$0"; supervise "$@"' "$session/device.sh" "$@"
+  ) >/dev/null 2>&1 &
+}
+
+# Leads a process group of its own, so the time limit holds when the connection is gone, and
+# reaches whatever the command has started.
+supervise() {
+  seconds=$1 watch_memory=$2
+  shift 2
+  echo $$ >../leader
+  ulimit -c 0
+  { sleep "$seconds"; now >../timed-out; kill -9 -$$; } &
+  "$@" >../stdout 2>../stderr &
+  pid=$!
+  [ "$watch_memory" = no ] || sample_memory "$pid" >../memory &
+  wait "$pid"
+  status=$?
+  now >../ended
+  echo "$status" >../status
+  kill -9 -$$
+}
+
+# The last step before the tool, so that the clock leaves out taskset and the shells.
+become() {
+  now >../started
+  exec "$@"
+}
+
+sample_memory() {
+  while sleep 0.005; do
+    [ ! -s ../started ] || grep VmHWM "/proc/$1/status"
+  done
+}
+
+# Usage: hand_over FOLDER FILE... Prints a tar of the files that exist, and removes the folder.
+hand_over() {
+  folder=$1
+  shift
+  cd "$folder" || return
+  for file; do
+    shift
+    [ ! -f "$file" ] || set -- "$@" "$file"
+  done
+  tar cf - "$@" && cd .. && rm -rf "$folder"
+}
+
+# Usage: stop_launches SESSION
+stop_launches() {
+  for launch in "$1"/launch-*/*; do
+    read -r leader <"$launch/leader" && works_in "$leader" "$launch/work" || continue
+    echo 137 >"$launch/status"
+    kill -9 "-$leader"
+  done 2>/dev/null
+  return 0
+}
+
+# Usage: end_session SESSION. If the frequencies cannot be put back, their journal stays.
+end_session() {
+  stop_launches "$1"
+  [ ! -f "$1/unpin" ] || sh "$1/unpin" || return
+  rm -rf "$1"
+  rmdir "${1%/*}" 2>/dev/null
+  return 0
+}
+
+# Prints the name of each session, whether its keeper lives, and whether it has pinned frequencies.
+list_sessions() {
+  for other in "${session%/*}"/*; do
+    alive=no pinned=no
+    works_in "${other##*-}" "$other" && alive=yes
+    [ -f "$other/unpin" ] && pinned=yes
+    echo "${other##*/} $alive $pinned"
+  done
+}
+
+# Usage: set_value FILE VALUE. A file that refuses the value that it has already is no failure.
+set_value() {
+  echo "$2" >"$1" || [ "$(cat "$1")" = "$2" ] || { echo "$1 refused the value $2" >&2; return 1; }
+}
+
+# Usage: has FILE SHA256
+has() {
+  [ -f "$1" ] && sum=$(sha256sum <"$1") && [ "${sum%% *}" = "$2" ]
+}
+
+# Usage: accept INCOMING FILE SHA256 MODE
+accept() {
+  has "$1" "$3" || { echo "${2##*/} was damaged on the way" >&2; return 1; }
+  chmod "$4" "$1" && mkdir -p "${2%/*}" && mv -f "$1" "$2"
+}
