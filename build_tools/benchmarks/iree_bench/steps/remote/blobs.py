@@ -109,21 +109,21 @@ class Storage:
         service = self._connection.service
         last_sent = time.monotonic()
 
-        def requests(file: BinaryIO) -> Iterator[WriteRequest]:
+        def requests() -> Iterator[WriteRequest]:
             nonlocal last_sent
-            for offset in range(0, blob.size, CHUNK_BYTES):
-                yield WriteRequest(
-                    resource_name=name,
-                    write_offset=offset,
-                    data=file.read(CHUNK_BYTES),
-                    finish_write=offset + CHUNK_BYTES >= blob.size,
-                )
-                last_sent = time.monotonic()
+            with blob.open() as file:
+                for offset in range(0, blob.size, CHUNK_BYTES):
+                    yield WriteRequest(
+                        resource_name=name,
+                        write_offset=offset,
+                        data=file.read(CHUNK_BYTES),
+                        finish_write=offset + CHUNK_BYTES >= blob.size,
+                    )
+                    last_sent = time.monotonic()
 
         def write() -> int:
-            with blob.open() as file:
-                timeout_s = service.time_for(blob.size)
-                answer = self._connection.start(self._streams.Write, requests(file), timeout_s)
+            timeout_s = service.time_for(blob.size)
+            answer = self._connection.start(self._streams.Write, requests(), timeout_s)
             return int(answer.committed_size)
 
         def is_moving() -> bool:

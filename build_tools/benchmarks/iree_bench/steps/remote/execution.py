@@ -23,6 +23,7 @@ _WORKER_PATIENCE = 3
 # A stream that reaches this deadline is opened again.
 _STREAM_S = 3600
 _REOPEN_PAUSE_S = 0.5
+_MAX_RESTARTS = 8
 
 
 @dataclass(eq=False)
@@ -31,6 +32,14 @@ class _Run:
     submitted: float
     name: str = ""  # Of the operation, once the server has told it.
     started: float | None = None
+    restarts: int = 0
+
+    def restart(self, name: str = "") -> None:
+        """Its clocks begin again, so this cannot be allowed without end."""
+        self.name, self.submitted, self.started = name, time.monotonic(), None
+        self.restarts += 1
+        if self.restarts > _MAX_RESTARTS:
+            raise UnavailableError("It keeps losing a compile. Check the server and its workers.")
 
 
 def ask_capabilities(connection: Connection) -> api.ServerCapabilities:
@@ -76,7 +85,7 @@ class Execution:
         except StatusError as error:
             if run.name and error.status.code in (codes.NOT_FOUND, codes.UNIMPLEMENTED):
                 # The server has lost the operation, so the next attempt submits it again.
-                run.name, run.started = "", None
+                run.restart()
                 raise _passing(error.status.message) from error
             if not last or not (error.is_passing or error.status.code == codes.DEADLINE_EXCEEDED):
                 raise
@@ -84,8 +93,11 @@ class Execution:
             raise _passing("The stream of updates was empty")
         if not last.done:
             return None
-        run.name, run.started = "", None
-        return _response_of(last)
+        try:
+            return _response_of(last)
+        except StatusError:
+            run.restart()
+            raise
 
     def _updates(self, run: _Run, request: api.ExecuteRequest) -> Iterator[Operation]:
         connection = self._connection
@@ -110,22 +122,21 @@ class Execution:
         update.metadata.Unpack(metadata)
         if metadata.stage in (api.ExecutionStage.CACHE_CHECK, api.ExecutionStage.QUEUED):
             if run.started:  # Its worker is gone, and it waits for another.
-                run.submitted, run.started = time.monotonic(), None
+                run.restart(run.name)
         elif not run.started:
             run.started = time.monotonic()
         self._check_progress(run)
 
     def _check_progress(self, run: _Run) -> None:
-        now = time.monotonic()
+        # To queue behind our own compiles is no fault, and not every server tells queued from
+        # running. So each of them that finishes sets the clock back.
+        waited_s = time.monotonic() - max(run.started or run.submitted, self._last_finished)
         if run.started:
-            if now - run.started > run.action.timeout_s + self._patience_s:
+            if waited_s > run.action.timeout_s + self._patience_s:
                 raise UnavailableError(
                     "It let a compile run far beyond its TIMEOUT. Check the workers."
                 )
-            return
-        # To queue behind our own compiles is no fault.
-        is_working = any(other.started for other in list(self._runs))
-        if not is_working and now - max(run.submitted, self._last_finished) > self._patience_s:
+        elif waited_s > self._patience_s and not any(other.started for other in list(self._runs)):
             raise UnavailableError(
                 f"No worker took a compile in {self._patience_s} s. Check the workers and "
                 f"{PLATFORM_VARIABLE}, or raise {TIMEOUT_VARIABLE}."

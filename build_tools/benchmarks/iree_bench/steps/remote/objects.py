@@ -67,6 +67,14 @@ class Objects:
             raise
         except (BaseError, OSError, ValueError) as error:
             raise _explain(str(error)) from error
+        except BaseException as error:
+            # How obstore reports a request that it cannot put together. The class has no module.
+            if type(error).__name__ != "PanicException":
+                raise
+            raise UnavailableError(
+                "Its endpoint or a key is malformed. Check the cloud's variables: an endpoint "
+                "starts with https:// or http://."
+            ) from error
 
 
 def _opener(location: str, service: Service, may_create: bool) -> Callable[[], stores.ObjectStore]:

@@ -76,11 +76,11 @@ def parse_url(variable: str, location: str, schemes: tuple[str, ...]) -> SplitRe
         is_sound = url.hostname and url.port != 0 and "@" not in url.path + url.query + url.fragment
     except ValueError:
         is_sound = False
-    if not is_sound or url.scheme not in schemes:
+    if not is_sound or url.scheme not in schemes or re.search(r"\s", location):
         raise InputError(
             f"{variable} is not a URL that can be used. Start it with one of "
             f"{', '.join(f'{scheme}://' for scheme in schemes)} and a host, and percent-encode "
-            "any / ? # or @ in a password."
+            "any space, /, ? or # in a password."
         )
     return url
 

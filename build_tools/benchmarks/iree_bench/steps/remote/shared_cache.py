@@ -29,7 +29,7 @@ class ObjectCache:
         self._may_write = not read_only
 
     def get(self, key: Key, target: Path) -> bool:
-        with self._tolerating("a read", "Check the credentials, and their right to list a bucket."):
+        with self._tolerating():
             content = self._objects.read(_index_name(key.name))
             if content is None:
                 return False
@@ -43,18 +43,29 @@ class ObjectCache:
     def put(self, entry: Entry) -> None:
         if not self._may_write:
             return
-        with self._writing():
-            # Blobs that are there already are written too: one of them may be why we missed.
-            for name, digest in entry.index.files.items():
-                self._upload(entry.path(name), digest)
-            self._objects.write(_index_name(entry.index.name), entry.path(INDEX_FILE).read_bytes())
+        with self._tolerating():
+            try:
+                self._write(entry)
+            except RefusedError as error:
+                self._may_write = False
+                remedy = f"If that is meant, set {CACHE_VARIABLE}_READ_ONLY=ON."
+                self._warn(
+                    f"refused a write. {error} This build only reads it. {remedy}", "refusal"
+                )
 
     def put_if_missing(self, key: Key, entry: Entry) -> None:
         if not self._may_write:
             return
-        with self._writing():
-            if not parse_index(self._objects.read(_index_name(key.name)) or b"", key):
-                self.put(entry)
+        with self._tolerating():
+            if parse_index(self._objects.read(_index_name(key.name)) or b"", key):
+                return
+        self.put(entry)
+
+    def _write(self, entry: Entry) -> None:
+        # Blobs that are there already are written too: one of them may be why we missed.
+        for name, digest in entry.index.files.items():
+            self._upload(entry.path(name), digest)
+        self._objects.write(_index_name(entry.index.name), entry.path(INDEX_FILE).read_bytes())
 
     def _download(self, digest: str, target: Path) -> bool:
         if not digest.isalnum():
@@ -77,22 +88,13 @@ class ObjectCache:
                 self._objects.write(name, part)
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
-        remedy = f"This build only reads it. If that is meant, set {CACHE_VARIABLE}_READ_ONLY=ON."
-        with self._tolerating("a write", remedy):
-            try:
-                yield
-            except RefusedError:
-                self._may_write = False
-                raise
-
-    @contextmanager
-    def _tolerating(self, request: str, remedy: str) -> Iterator[None]:
+    def _tolerating(self) -> Iterator[None]:
         try:
             yield
         except RefusedError as error:
             # No reason to give up: a bucket that may not be listed says 403 for a plain miss.
-            self._warn(f"refused {request}. {error} {remedy}", "refusal")
+            remedy = "Check the credentials. In a bucket, they need the right to list it."
+            self._warn(f"refused a read. {error} {remedy}", "refusal")
         except UnavailableError as error:
             self._service.give_up(error)
         except OSError:
