@@ -22,12 +22,12 @@ http {{
     scgi_temp_path temp;
     uwsgi_temp_path temp;
     server {{
-        listen 127.0.0.1:{port};
+        listen 127.0.0.1:{port} {ssl};
         root storage;
         dav_methods PUT DELETE;
         create_full_put_path on;
         client_max_body_size 0;
-        {authentication}
+        {directives}
     }}
 }}
 """
@@ -46,25 +46,31 @@ class CacheServer:
 
 
 @contextlib.contextmanager
-def cache_server(*, basic_auth=None):
-    """Yield a CacheServer. With `basic_auth=(user, password)`, every request needs them."""
+def cache_server(*, basic_auth=None, tls=None, directives=""):
+    """Yield a CacheServer. With `basic_auth=(user, password)`, every request needs them.
+
+    `tls` is a Certificate, and `directives` are added to nginx's server block.
+    """
     nginx = require_file(rig_dir() / "servers/usr/sbin/nginx")
     port = free_port()
     with scratch_folder("cache") as folder:
         (folder / "storage").mkdir()
-        authentication = ""
+        if tls:
+            directives += f"ssl_certificate {tls.public}; ssl_certificate_key {tls.key};"
         if basic_auth:
             user, password = basic_auth
             (folder / "passwords").write_text(f"{user}:{{PLAIN}}{password}\n")
-            authentication = "auth_basic cache; auth_basic_user_file passwords;"
+            directives += "auth_basic cache; auth_basic_user_file passwords;"
         (folder / "nginx.conf").write_text(
             CONFIG.format(
                 port=port,
-                authentication=authentication,
+                ssl="ssl" if tls else "",
+                directives=directives,
                 # As root, nginx would hand its temporary folder to "nobody".
                 user="user root;" if os.geteuid() == 0 else "",
             )
         )
         argv = [nginx, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
         with Server(argv, log=folder / "nginx.log", is_ready=lambda: is_listening(port)):
-            yield CacheServer(f"http://127.0.0.1:{port}", folder / "storage", folder / "access.log")
+            url = f"{'https' if tls else 'http'}://127.0.0.1:{port}"
+            yield CacheServer(url, folder / "storage", folder / "access.log")
