@@ -5,6 +5,7 @@ set(MINILM
   NAME MiniLM-L6-v2
   TAGS fp32 seq128
   SOURCE "hf://Xenova/all-MiniLM-L6-v2/onnx/model.onnx"
+  SHA256 759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e
   FUNCTION_INPUTS 1x128xi64,1x128xi64=1,1x128xi64=0  # Tokens, attention mask, token types.
   VERIFY 1e-3)
 

@@ -11,6 +11,9 @@ from iree_bench.compare.comparison import Verdict
 SUITE_ERROR_RATE = 0.05
 # A launch that met a burst of other work is far off, so this share of each end is set aside.
 _TRIMMED = 0.2
+# A change this close above the threshold may get either verdict. Without such a zone, no number of
+# samples would settle a change that lies right on the threshold.
+_EITHER_WAY = 0.01
 # Wider than this says nothing more, and exp() would overflow.
 _MAX_HALF_WIDTH = 10.0
 
@@ -30,10 +33,10 @@ class Estimate(NamedTuple):
 
     def verdict(self, threshold: float) -> Verdict:
         """Each answer needs the whole interval on its side. Noise is never "unchanged"."""
-        limit = math.log1p(threshold)
-        if abs(self.centre) - self.half_width > limit:
+        if abs(self.centre) - self.half_width > math.log1p(threshold):
             return "regressed" if self.centre > 0 else "improved"
-        return "unchanged" if abs(self.centre) + self.half_width <= limit else "inconclusive"
+        is_within = abs(self.centre) + self.half_width <= math.log1p(threshold + _EITHER_WAY)
+        return "unchanged" if is_within else "inconclusive"
 
 
 def t_quantile(degrees_of_freedom: float, error_rate: float) -> float:

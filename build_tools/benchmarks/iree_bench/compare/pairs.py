@@ -14,7 +14,8 @@ from iree_bench.run.cases import CaseError
 from iree_bench.run.staged import Sample, StagedCase, schedule_for
 
 # Short launches give many pairs, and leave the machine little time to change within one.
-_LAUNCH_S = 0.06
+_LAUNCH_S: dict[Method, float] = {"shared core": 0.08, "alternating": 0.03}
+_MAX_LAUNCH_S = 0.5
 _MIN_PAIRS = 2
 # The rest of the budget is kept for finding the dispatches of a regression.
 _SAMPLING_SHARE = 0.9
@@ -48,7 +49,8 @@ class Pair:
         self._calls = calls
         self._started = started
         self._device = staged[NEW].station.device
-        self._schedule = schedule_for(statistics.fmean(c.wall_ms for c in calls), _LAUNCH_S)
+        self._schedule = schedule_for(max(c.wall_ms for c in calls), _LAUNCH_S["alternating"])
+        self._start_up_s = _MAX_LAUNCH_S
         self._times: tuple[list[float], list[float]] = ([], [])
         self._method: Method = "shared core" if self._can_share_a_core() else "alternating"
 
@@ -60,7 +62,7 @@ class Pair:
         decision = decide(self._pairs(budget_s * _SAMPLING_SHARE), threshold, error_rate)
         # On a shared core the samples give a ratio, but not the time of a call by itself.
         is_shared = self._method == "shared core"
-        base_ms = self._calls[BASE].wall_ms if is_shared else statistics.median(self._times[BASE])
+        base_ms = self._calls[BASE].best_ms if is_shared else statistics.median(self._times[BASE])
         new_ms = base_ms * decision.estimate.ratio
         return CaseComparison(
             id=self._staged[NEW].case.id,
@@ -97,23 +99,32 @@ class Pair:
             return self._staged[side].sample(self._schedule)
 
     def _pairs(self, seconds: float) -> Iterator[tuple[float, float]]:
-        pair_s = 0.0
-        while (
-            len(self._times[NEW]) < _MIN_PAIRS
-            or time.monotonic() + pair_s < self._started + seconds
-        ):
+        deadline, pair_s = self._started + seconds, 0.0
+        while len(self._times[NEW]) < _MIN_PAIRS or time.monotonic() + pair_s < deadline:
             started = time.monotonic()
-            order = random.sample([BASE, NEW], 2)
-            if self._method == "shared core":
-                launches = [self._staged[side].launch(self._schedule) for side in order]
-                for side, launched in zip(order, self._device.run(launches), strict=True):
-                    with _on_side(side):
-                        self._times[side].append(self._staged[side].read(launched).cpu_ms)
-            else:
-                for side in order:
-                    self._times[side].append(self._alone(side).wall_ms)
+            for side, sample_ms in self._one_pair():
+                self._times[side].append(sample_ms)
             pair_s = time.monotonic() - started
+            self._adapt_schedule(pair_s)
             yield self._times[BASE][-1], self._times[NEW][-1]
+
+    def _one_pair(self) -> list[tuple[int, float]]:
+        order = random.sample([BASE, NEW], 2)
+        if self._method == "alternating":
+            return [(side, self._alone(side).best_ms) for side in order]
+        launches = [self._staged[side].launch(self._schedule) for side in order]
+        samples = []
+        for side, launched in zip(order, self._device.run(launches), strict=True):
+            with _on_side(side):
+                samples.append((side, self._staged[side].read(launched).cpu_ms))
+        return samples
+
+    def _adapt_schedule(self, pair_s: float) -> None:
+        """Where a launch is slow to start, as on a GPU or a phone, let it run for as long."""
+        call_ms = statistics.median(self._times[BASE][-5:] + self._times[NEW][-5:])
+        calls_s = self._schedule.iterations * self._schedule.parts * call_ms / 1000
+        self._start_up_s = min(self._start_up_s, pair_s / 2 - calls_s)
+        self._schedule = schedule_for(call_ms, max(_LAUNCH_S[self._method], self._start_up_s))
 
     def _blame(self, base_ms: float, new_ms: float) -> list[DispatchChange]:
         if not all(staged.times_itself for staged in self._staged):

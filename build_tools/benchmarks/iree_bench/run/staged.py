@@ -27,8 +27,9 @@ _SLOW_CALL_MS = 500.0
 class Sample(NamedTuple):
     """One launch's time for one call of the function."""
 
-    wall_ms: float
-    cpu_ms: float
+    wall_ms: float  # The median of its parts.
+    cpu_ms: float  # Their mean.
+    best_ms: float  # The fastest part, which other work disturbed the least.
 
 
 class Schedule(NamedTuple):
@@ -52,7 +53,7 @@ class Trial(NamedTuple):
 def schedule_for(call_ms: float, seconds: float) -> Schedule:
     """How to spend about `seconds` of a launch. A slow call gains nothing from a warm-up."""
     calls = max(1, round(seconds * 1000 / call_ms))
-    parts = 1 if call_ms > _SLOW_CALL_MS else min(_PARTS, max(2, calls))
+    parts = 1 if call_ms > _SLOW_CALL_MS else min(_PARTS, max(3, calls))
     return Schedule(max(1, calls // parts), parts)
 
 
@@ -101,10 +102,12 @@ class StagedCase:
         """Raise unless the launch measured something, whatever its exit status."""
         rows = self.output_of(launched).repetitions
         if not self.times_itself:
-            return Sample(*[launched.finished.wall_s * 1000] * 2)
+            return Sample(*[launched.finished.wall_s * 1000] * 3)
         timed = rows[1:] or rows
-        wall_ms = statistics.median(row.wall_ms for row in timed)
-        return Sample(wall_ms, statistics.fmean(row.cpu_ms for row in timed))
+        walls = [row.wall_ms for row in timed]
+        return Sample(
+            statistics.median(walls), statistics.fmean(r.cpu_ms for r in timed), min(walls)
+        )
 
     def sample(self, schedule: Schedule) -> Sample:
         return self.read(self.station.device.run([self.launch(schedule)])[0])
