@@ -3,7 +3,7 @@
 import itertools
 import math
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from functools import cache
 from typing import NamedTuple
@@ -93,11 +93,14 @@ def find_steps(times_ms: Mapping[int, float], error_rate: float) -> list[Step]:
         return []
     logs = _without_spikes({position: math.log(time) for position, time in times_ms.items()})
     positions, values = list(logs), list(logs.values())
-    edges = [0, *_splits(values, error_rate), len(values)]
+    splits = _splits(values, error_rate)
+    if not splits:
+        return []
+    edges = [0, *splits, len(values)]
     levels = [statistics.median(values[start:end]) for start, end in itertools.pairwise(edges)]
     return [
         Step(positions[split - 1], positions[split], math.exp(before), math.exp(after))
-        for split, (before, after) in zip(edges[1:-1], itertools.pairwise(levels), strict=True)
+        for split, (before, after) in zip(splits, itertools.pairwise(levels), strict=True)
         if abs(after - before) >= _MIN_STEP
     ]
 
