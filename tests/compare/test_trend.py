@@ -14,7 +14,7 @@ def noisy(levels, noise, seed=0):
 
 
 def steps_at(times):
-    return [step.first_after for step in find_steps(dict(enumerate(times)), error_rate=0.005)]
+    return [step.first_after for step in find_steps(dict(enumerate(times)), error_rate=0.0025)]
 
 
 def runs_of(series, cpus=None):
@@ -41,7 +41,7 @@ def test_noise_seldom_marks_any_step_on_a_whole_page(noise, runs):
         series = [noisy([10] * runs, noise, f"{noise} {page} {case}") for case in range(10)]
         return any(case.steps for case in build_trend(runs_of(series)).cases)
 
-    assert sum(map(page_has_a_step, range(100))) <= 10
+    assert sum(map(page_has_a_step, range(300))) <= 15
 
 
 @pytest.mark.parametrize(("noise", "ratio"), [(0.02, 1.1), (0.05, 1.2), (0.05, 0.8), (0.10, 1.5)])
@@ -67,7 +67,7 @@ def test_times_without_any_noise():
     assert steps_at([5.0] * 12) == []
     assert steps_at([5.0] * 6 + [5.05] * 6) == []
     assert steps_at([5.0] * 3 + [6.0] * 3) == [3]
-    assert steps_at([1, 1, 3, 3, 2, 2, 4, 4]) == []  # Every one of these is a spike.
+    assert steps_at([1, 1, 3, 3, 2, 2, 4, 4]) == []
 
 
 def test_a_step_in_a_gap_names_the_runs_on_either_side():

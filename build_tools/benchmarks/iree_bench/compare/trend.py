@@ -18,8 +18,10 @@ from iree_bench.text import some_of
 # Fewer runs than this on a side could be a bad hour of the machine.
 _MIN_RUNS_A_SIDE = 3
 _MIN_STEP = math.log(1.02)
-# In units of the median change from one run to the next.
-_SPIKE_HEIGHT = 5
+# In upper quartiles of the change from run to run. In a short series the median is often tiny.
+_SPIKE_HEIGHT = 3
+# Setting spikes aside makes the rest look calmer, and so adds some false steps.
+_PAGE_ERROR_RATE = SUITE_ERROR_RATE / 2
 
 
 class Step(msgspec.Struct, frozen=True):
@@ -66,7 +68,7 @@ def build_trend(named_results: Mapping[str, Results]) -> Trend:
 
     steps: dict[str, list[Step]] = {case_id: [] for case_id in by_case}
     for (case_id, _), times in series.items():
-        steps[case_id] += find_steps(times, SUITE_ERROR_RATE / len(series))
+        steps[case_id] += find_steps(times, _PAGE_ERROR_RATE / len(series))
     cases = [
         CaseTrend(case_id, results, sorted(steps[case_id], key=lambda step: step.first_after))
         for case_id, results in sorted(by_case.items())
@@ -129,7 +131,8 @@ def _machine_number(machine: Machine, known: list[Machine]) -> int:
 def _without_spikes(logs: dict[int, float]) -> dict[int, float]:
     """One or two runs far from those around them could fake a step, or hide one."""
     values = list(logs.values())
-    limit = _SPIKE_HEIGHT * statistics.median(abs(a - b) for a, b in itertools.pairwise(values))
+    changes = [abs(a - b) for a, b in itertools.pairwise(values)]
+    limit = _SPIKE_HEIGHT * statistics.quantiles(changes)[-1]
     width = 2 * _MIN_RUNS_A_SIDE - 1  # The median of so many follows a step, but not a spike.
     starts = (min(max(0, i - width // 2), len(values) - width) for i in range(len(values)))
     return {
