@@ -14,7 +14,7 @@ from iree_bench.cli.device_options import pin_cpu_option, pin_gpu_option, timeou
 from iree_bench.cli.running import chosen_records, exit_status, measure_with_progress
 from iree_bench.cli.tracing import trace_with_progress, tracing_options
 from iree_bench.errors import InputError, UnreachableError
-from iree_bench.files import locked, remove
+from iree_bench.files import check_writable, locked, remove
 from iree_bench.report.run_table import print_run
 from iree_bench.run.cases import CaseError, load_case
 from iree_bench.run.devices.connect import DeviceChoice, connect
@@ -91,6 +91,8 @@ def run_benchmarks_on_android(
     """
     if verbose:
         logging.basicConfig(format="%(message)s", level=logging.DEBUG)
+    if output:
+        check_writable(output)
     tree, runtime = open_tree(build_dir), Runtime(tool_dir)
     records = _with_driver(tree, chosen_records(tree, pattern, None), driver)
     commit = current_commit(Path.cwd())

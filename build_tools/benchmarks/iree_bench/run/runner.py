@@ -108,9 +108,11 @@ class Run:
     def select(self, records: Iterable[CaseRecord], earlier: Results | None = None) -> None:
         """Set aside the cases that cannot run here, and those that `earlier` has measured."""
         if earlier and (unlike := differences(earlier.machine, self._station.device.machine)):
+            only_governor = all("governor" in fact for fact in unlike)
+            remedy = "Give --pin-cpu-freq as that run did, or choose" if only_governor else "Choose"
             raise InputError(
                 f"{self._output} is from another machine ({'; '.join(unlike)}), so it cannot be "
-                "resumed here. Choose another file."
+                f"resumed here. {remedy} another file."
             )
         # What an earlier run measured under another filter is not lost either.
         self._done = {case.id: case for case in earlier.cases} if earlier else {}

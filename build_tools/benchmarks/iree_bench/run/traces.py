@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from iree_bench.errors import UnreachableError
-from iree_bench.files import bytes_digest, staged
+from iree_bench.files import bytes_digest, check_writable, staged
 from iree_bench.processes import Child, Finished
 from iree_bench.run.cases import Case, CaseError
 from iree_bench.run.devices.base import Device, Launched
@@ -44,6 +44,7 @@ class Tracing:
 
 def prepare_tracing(tool_dir: Path, capture_tool: Path | None, tarball: Path) -> Tracing:
     """Check all that can be checked before the first case runs."""
+    check_writable(tarball)
     runtime = Runtime(tool_dir)
     tool = runtime.any_tool()
     if architecture_of_program(tool) and b"TRACY_NO_EXIT" not in tool.read_bytes():

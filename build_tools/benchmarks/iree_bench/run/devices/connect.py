@@ -53,8 +53,7 @@ def connect(choice: DeviceChoice, runtime: Runtime) -> Device:
     with ExitStack() as undo:
         session = Session(_link_to(choice, undo))
         store = Store(session)
-        # Another run may be using the same files.
-        undo.callback(session.close, store.removal_script() * (choice.clean and session.is_alone))
+        undo.callback(session.close, store.removal_script() if choice.clean else "")
         is_phone = isinstance(session.link, AdbLink)
         if choice.pin_cpu or choice.pin_gpu:
             pin_frequencies(session, cpu=choice.pin_cpu, gpu=choice.pin_gpu)

@@ -32,7 +32,7 @@ start() {
 supervise() {
   seconds=$1 watch_memory=$2
   shift 2
-  echo $$ >../leader
+  echo $$ >../leader && [ -f "${0%/*}/open" ] || exit
   ulimit -c 0
   { sleep "$seconds"; now >../timed-out; kill -9 -$$; } &
   "$@" >../stdout 2>../stderr &
@@ -81,6 +81,8 @@ stop_launches() {
 
 # Usage: end_session SESSION. If the frequencies cannot be put back, their journal stays.
 end_session() {
+  # A script that was on its way when the run was interrupted looks for this file.
+  rm -f "$1/open"
   stop_launches "$1"
   [ ! -f "$1/unpin" ] || sh "$1/unpin" || return
   rm -rf "$1"

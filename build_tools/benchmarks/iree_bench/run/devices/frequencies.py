@@ -60,7 +60,9 @@ def pin_frequencies(session: Session, *, cpu: bool, gpu: bool) -> None:
         f'cd "$session" && printf %s {shlex.quote(journal)} >unpin.new && mv unpin.new unpin',
         "note its frequencies",
     )
-    reply = session.run(session.as_root(_writes(pinned)))
+    # If the session has ended meanwhile, its journal may have been replayed before these writes.
+    script = f'({_writes(pinned)}) || exit\n[ -f "$session/open" ] || ({_writes(previous)})'
+    reply = session.run(session.as_root(script))
     if reply.status:
         raise UnreachableError(
             f"Could not pin the frequencies of {name}: {reply.complaint}\n"

@@ -34,8 +34,8 @@ for program in {programs}; do
   command -v $program >/dev/null || {{ echo "unfit: it has no $program"; exit; }}
 done
 session={folder}/sessions/{name}-$$
-mkdir -p "$session" && cd "$session" && printf %s {functions} >device.sh ||
-  {{ rm -rf "$session"; echo "unfit: ${{session%/*/*}} cannot be written"; exit; }}
+mkdir -p "$session" && cd "$session" && printf %s {functions} >device.sh && echo >open ||
+  {{ rm -rf "$session"; echo "unfit: no space or no permission in ${{session%/*/*}}"; exit; }}
 session=$PWD
 . ./device.sh
 trap 'trap "" HUP; end_session "$session" </dev/null >/dev/null 2>&1' EXIT
@@ -52,7 +52,6 @@ _log = logging.getLogger(__name__)
 class Session:
     def __init__(self, link: Link) -> None:
         self.link = link
-        self.is_alone = True
         self.is_pinned_by_another = False
         self._host = bytes_digest(socket.gethostname().encode())[:8]
         self._keeper_output = tempfile.TemporaryFile()  # noqa: SIM115 - closed in _release_keeper
@@ -140,7 +139,7 @@ class Session:
 
     def _why_not_started(self, output: str) -> str:
         if unfit := re.search(r"unfit: (.*)", output):
-            remedy = "Install it" if "has no" in unfit[1] else "Free some space, or allow it"
+            remedy = "Install it" if unfit[1].startswith("it has") else "Free some, or grant it"
             return f"Cannot use {self.link.name}: {unfit[1]}. {remedy}, and try again."
         cause = (output.strip().splitlines() or ["it did not answer"])[-1].rstrip(".")
         return f"Cannot reach {self.link.name}: {cause}. {self.link.advice}"
@@ -154,7 +153,6 @@ class Session:
             # After a break in the network, a keeper may wait for hours for a runner that is gone.
             if is_alive == "yes" and (host != self._host or psutil.pid_exists(int(pid))):
                 _log.warning("Another run is using %s, which disturbs timings.", self.link.name)
-                self.is_alone = False
                 self.is_pinned_by_another |= has_pinned == "yes"
                 continue
             reply = self.run(f"end_session {shlex.quote(folder)}")

@@ -61,6 +61,7 @@ class Store:
         """It removes what any run has placed. Other files stay, and so do the folders they need."""
         folder, root = shlex.quote(self._folder), shlex.quote(self._session.root)
         return (
+            f"[ ! -d {root}/sessions ] || exit 0\n"  # Another run is using the files.
             f"rm -rf {folder}/{'[0-9a-f]' * _KEY_LENGTH} || exit\n"
             f"rmdir {folder} {root} 2>/dev/null || true"
         )
