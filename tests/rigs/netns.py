@@ -9,12 +9,13 @@ from tests.rigs import require_program, require_success
 def loopback_only():
     """Yield an argv prefix. Each use makes a new network, so wrap both ends in one command.
 
-    The command keeps its user id, and what it leaves running ends with it.
+    What the command leaves running ends with it. It may start the sshd rig: unlike bwrap, unshare
+    leaves a /proc under which further pid namespaces can be made.
     """
     prefix = [
-        str(require_program("bwrap")),
-        *("--unshare-user", "--unshare-net", "--unshare-pid", "--die-with-parent"),
-        *("--dev-bind", "/", "/", "--proc", "/proc", "--"),
+        *("setpriv", "--pdeathsig", "KILL"),
+        *("unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"),
+        *("sh", "-c", '"$0" link set lo up || exit; "$@"; exit', str(require_program("ip"))),
     ]
     require_success([*prefix, "true"], "user and network namespaces")
     yield prefix
