@@ -1,0 +1,149 @@
+"""`iree-bench compare` on two trees, and the pre-submit step around it."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.projects import ROOT, RUNTIME, Project, execute, iree_bench, rule, scale_mlir
+from tests.rigs import require_file, rig_dir, write_script
+
+
+def chain_mlir(products):
+    tensor = "tensor<64x64xf32>"
+    steps = "".join(
+        f"  %x{n + 1} = stablehlo.dot %x{n}, %x0 : ({tensor}, {tensor}) -> {tensor}\n"
+        for n in range(products)
+    )
+    body = f"{steps}  return %x{products} : {tensor}\n"
+    return f"func.func @main(%x0: {tensor}) -> {tensor} {{\n{body}}}"
+
+
+def vmvx(model, more=""):
+    return rule(f"MODULES {model}.mlir TARGET_BACKEND vmvx DRIVER local-sync {more}")
+
+
+def by_model(path):
+    return {case["id"].split("/")[1]: case for case in json.loads(path.read_text())["cases"]}
+
+
+@pytest.fixture
+def sides(tmp_path):
+    projects = [Project(tmp_path / name, cache=tmp_path / "cache") for name in ("base", "new")]
+    for project in projects:
+        for name in ("a", "b", "c", "d"):
+            project.write(f"{name}.mlir", scale_mlir())
+    return projects
+
+
+def compare(sides, *options, status=0):
+    output = sides[0].folder / "comparison.json"
+    trees = [side.build_dir for side in sides]
+    iree_bench("compare", *trees, "--json", output, *options, status=status)
+    return by_model(output)
+
+
+def test_only_what_changed_is_measured(sides):
+    sides[0].make(vmvx("a") + vmvx("b") + vmvx("c"))
+    sides[1].make(
+        vmvx("a")
+        + vmvx("b", "TRANSLATION_FLAGS --iree-vm-bytecode-module-strip-source-map")
+        + vmvx("d")
+    )
+    cases = compare(sides, "--budget=1", "--threshold=1000")
+    assert [cases[name]["verdict"] for name in "acd"] == ["identical", "removed", "added"]
+    assert [name for name, case in cases.items() if case["new_samples_ms"]] == ["b"]
+    assert cases["b"]["method"] == "shared core"
+    assert cases["b"]["interval"][0] <= cases["b"]["ratio"] <= cases["b"]["interval"][1]
+
+
+def test_each_side_has_its_own_runtime(sides, tmp_path):
+    """The new runtime waits where the base's works, which CPU time alone would not show."""
+    for side in sides:
+        side.make(vmvx("a"))
+    write_script(
+        tmp_path / "tools/iree-benchmark-module",
+        f'{RUNTIME}/iree-benchmark-module "$@" || exit\n'
+        '[ ! -e report.json ] || sed -i \'s/"real_time": [^,]*/"real_time": 5.0/\' report.json',
+    )
+    options = ("--tool-dir", tmp_path / "tools", "--base-tool-dir", RUNTIME)
+    (case,) = compare(sides, *options, status=1).values()
+    assert (case["verdict"], case["method"]) == ("regressed", "alternating")
+
+
+def test_newly_wrong_answer_fails(sides):
+    record = '"SOURCE;a.mlir;FUNCTION_INPUTS;4xf32=1;EXPECTED_OUTPUTS;4xf32=2"'
+    sides[1].write("a.mlir", scale_mlir(3))
+    for side in sides:
+        side.make(rule(f"MODULES {record} TARGET_BACKEND vmvx"))
+    assert "Wrong answer" in compare(sides, status=1)["a"]["reason"]
+    assert compare(sides[::-1])["a"]["verdict"] == "added"
+
+
+def test_figures_that_need_no_device_can_gate(sides):
+    for side, products in zip(sides, (1, 3), strict=True):
+        side.write("a.mlir", chain_mlir(products))
+        side.make(rule("MODULES a.mlir TARGET_BACKEND rocm"))
+    case = compare(sides, "--dispatch-threshold=200")["a"]
+    assert (case["verdict"], case["method"]) == ("inconclusive", None)
+    assert (case["base_static"]["dispatch_count"], case["new_static"]["dispatch_count"]) == (1, 3)
+    assert case["new_static"]["compile_cpu_s"] > 0
+    assert "from 1 to 3" in compare(sides, "--dispatch-threshold=0", status=1)["a"]["reason"]
+    assert "size" in compare(sides, "--size-threshold=Cat/a=0", status=1)["a"]["reason"]
+
+
+def test_trees_with_nothing_in_common(sides):
+    sides[0].make(vmvx("a"))
+    sides[1].make(vmvx("b"))
+    assert "no case in common" in iree_bench("compare", *(s.tree for s in sides), status=2)
+
+
+def test_presubmit(project):
+    def git(*arguments):
+        identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+        return execute(["git", *identity, *arguments], cwd=project.source)
+
+    def presubmit(name, content, status):
+        git("checkout", "-q", "-B", "change", "base")
+        project.write(name, content)
+        git("add", name)
+        git("commit", "-qm", "Change")
+        project.write("notes.txt", "uncommitted")
+        before = git("status", "--porcelain=v2", "--branch") + git("worktree", "list")
+        output = iree_bench(
+            "presubmit", "--base=base", cwd=project.source, env=project.env, status=status
+        )
+        assert git("status", "--porcelain=v2", "--branch") + git("worktree", "list") == before
+        return output
+
+    project.write("a.mlir", chain_mlir(10))
+    project.declare(rule("MODULES a.mlir TARGET_BACKEND llvm-cpu DRIVER local-sync"))
+    git("init", "-qb", "base")
+    git("add", ".")
+    git("commit", "-qm", "Base")
+    reports = project.source / "build/presubmit/reports"
+
+    assert "Passed: 1 identical" in presubmit("README.md", "Only docs", 0)
+    assert sorted(path.suffix for path in reports.iterdir()) == [".html", ".json", ".md", ".xml"]
+    assert json.loads((reports / "comparison.json").read_text())["base"]["commit"] in git(
+        "rev-parse", "base"
+    )
+
+    assert "FAILED: 1 failed" in presubmit("a.mlir", "func.func @main() { oops }", 1)
+    assert "did not build" in (reports / "comparison.md").read_text()
+
+    assert "FAILED: 1 regressed" in presubmit("a.mlir", chain_mlir(40), 1)
+    assert "matmul_64x64x64" in by_model(reports / "comparison.json")["a"]["dispatches"][0]["name"]
+
+    assert "cmake -S" in presubmit("CMakeLists.txt", "oops(", 1)
+    assert [path.name for path in reports.iterdir()] == ["comparison.md"]
+
+    shutil.rmtree(reports.parent)
+    assert "right --base?" in iree_bench("presubmit", "--base=nope", cwd=project.source, status=2)
+    options = ("--base=base", "--work-dir=.")
+    assert "holds other files" in iree_bench("presubmit", *options, cwd=project.source, status=2)
+
+
+def test_workflow_passes_actionlint():
+    workflow = ROOT / ".github/workflows/benchmarks.yml"
+    assert execute([require_file(rig_dir() / "actionlint/actionlint"), workflow]) == ""
