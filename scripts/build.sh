@@ -10,12 +10,7 @@ case " $* " in
     ;;
 esac
 
-extras=()
-[[ $* != *IREE_BENCHMARK_ONNX=ON* ]] || extras+=(onnx)
-[[ $* != *IREE_BENCHMARK_TENSORFLOW=ON* ]] || extras+=(tensorflow)
-[[ $* != *IREE_BENCHMARK_REMOTE_* && -z ${IREE_BENCHMARK_REMOTE_CACHE:-}${IREE_BENCHMARK_REMOTE_EXECUTOR:-} ]] ||
-  extras+=(remote)
-in_venv=("$root/scripts/venv.sh" --extras "$(IFS=,; echo "${extras[*]:-}")")
+in_venv=("$root/scripts/venv.sh" --extras-for "$*")
 
 "${in_venv[@]}" cmake -S "$root" -B "$root/build" -G Ninja "$@"
 "${in_venv[@]}" cmake --build "$root/build" --target iree-benchmark-suites

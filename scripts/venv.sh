@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs a command in the checkout's .venv, after setting that up with pinned versions if needed.
-#   scripts/venv.sh [--extras dev,onnx] COMMAND...
+#   scripts/venv.sh [--extras dev,onnx | --extras-for "CMAKE OPTIONS"] COMMAND...
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -8,6 +8,13 @@ venv="$root/.venv"
 extras=""
 if [[ ${1:-} == --extras ]]; then
   extras=$2
+  shift 2
+elif [[ ${1:-} == --extras-for ]]; then
+  [[ $2 != *IREE_BENCHMARK_ONNX=ON* ]] || extras+=,onnx
+  [[ $2 != *IREE_BENCHMARK_TENSORFLOW=ON* ]] || extras+=,tensorflow
+  remote=${IREE_BENCHMARK_REMOTE_CACHE:-}${IREE_BENCHMARK_REMOTE_EXECUTOR:-}
+  [[ $2 != *IREE_BENCHMARK_REMOTE_* && -z $remote ]] || extras+=,remote
+  extras=${extras#,}
   shift 2
 fi
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import click
+from msgspec.structs import replace
 
 from iree_bench.cli.common import PATH, filter_option, progress
 from iree_bench.cli.device_options import SECONDS, device_options, timeout_option, tool_dir_option
@@ -51,6 +52,9 @@ def _threshold_option(name: str, help_text: str) -> Callable[[F], F]:
 @timeout_option
 @tool_dir_option
 @click.option("--base-tool-dir", type=PATH, metavar="FOLDER", help="Other tools for the base.")
+@click.option(
+    "--base-commit", help="The commit to record. [default: that of the checkout around BASE]"
+)
 @device_options
 def compare(
     *,
@@ -71,6 +75,7 @@ def compare(
     timeout: float,
     tool_dir: Path | None,
     base_tool_dir: Path | None,
+    base_commit: str | None,
 ) -> int:
     """Say whether NEW is slower than BASE: two trees, measured together, or two result files."""
     request = Request(
@@ -88,6 +93,8 @@ def compare(
         comparison = _compare_trees(base, new, request, choice, base_tool_dir or tool_dir, tool_dir)
     else:
         comparison = compare_files(base, new, request)
+    if base_commit:
+        comparison = replace(comparison, base=replace(comparison.base, commit=base_commit))
 
     if json_file:
         write_comparison(json_file, comparison)
@@ -110,9 +117,11 @@ def _check_paths(base: Path, new: Path, outputs: list[Path]) -> None:
             raise InputError(f"{path} does not exist. Give two trees, or two result files.")
     if base.is_dir() != new.is_dir():
         raise InputError("A tree and a result file cannot be compared. Give two of one kind.")
+    taken = {base.resolve(), new.resolve()}
     for output in outputs:
-        if output.resolve() in (base.resolve(), new.resolve()):
-            raise InputError(f"{output} is one of the inputs. Write the report somewhere else.")
+        if output.resolve() in taken:
+            raise InputError(f"{output} is an input, or another report. Choose another file.")
+        taken.add(output.resolve())
         check_writable(output)  # Now, and not after an hour of measuring.
 
 

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from iree_bench.cli import cache, comparing, hardware, reporting, running, trees
+from iree_bench.cli import cache, comparing, hardware, presubmit, reporting, running, trees
 from iree_bench.errors import exit_status_of
 from iree_bench.processes import treat_termination_as_interrupt
 
@@ -31,6 +31,7 @@ for _command in (
     running.merge,
     comparing.compare,
     reporting.report,
+    presubmit.presubmit,
     cache.cache,
 ):
     iree_bench.add_command(_command)

@@ -15,12 +15,16 @@ from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree, matching_ids, open_tree
 
 
+def cmake_config_dir() -> Path:
+    # The forwarder knows which environment it belongs to, even for an editable install.
+    forwarder = Path(sysconfig.get_path("data"), "share/cmake/IreeBenchmarkSuite")
+    return forwarder if forwarder.is_dir() else cmake_package_dir()
+
+
 @click.command("cmake-dir")
 def cmake_dir() -> None:
     """Print the folder for -DIreeBenchmarkSuite_DIR."""
-    # The forwarder knows which environment it belongs to, even for an editable install.
-    forwarder = Path(sysconfig.get_path("data"), "share/cmake/IreeBenchmarkSuite")
-    click.echo(forwarder if forwarder.is_dir() else cmake_package_dir())
+    click.echo(cmake_config_dir())
 
 
 @click.command("list")
