@@ -31,7 +31,7 @@ endfunction()
 # The same for a URL, whose credentials must stay out of CMakeCache.txt.
 function(_iree_bench_url_setting name description)
   _iree_bench_setting(${name} STRING "" "${description}")
-  string(REGEX REPLACE "://[^/]*@" "://" public "$CACHE{${name}}")
+  string(REGEX REPLACE "://([^/]*|[^/@:]*:[0-9]*[^0-9/@][^@]*)@" "://" public "$CACHE{${name}}")
   string(REGEX REPLACE "(://[^?]*)\\?.*" "\\1" public "${public}")
   if(NOT public STREQUAL "$CACHE{${name}}" AND NOT "$CACHE{${name}}" STREQUAL "$ENV{${name}}")
     message(WARNING "The credentials in ${name} are not kept. Put the whole URL in the "

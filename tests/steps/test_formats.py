@@ -43,6 +43,13 @@ def test_tflite_matches_litert(project, corpus):
     assert verified(project) == [True] * 3
 
 
+def test_parameters_that_the_compiler_exports_travel_in_the_tree(project, corpus):
+    flags = "TRANSLATION_FLAGS --iree-parameter-export=model=weights.irpa"
+    project.make(suite_of(f"SOURCE;{corpus}/pretrainedResnet.tflite;VERIFY", f"llvm-cpu {flags}"))
+    assert project.flags()[-1].startswith("--parameters=model=../../data/")
+    assert verified(project) == [True]
+
+
 @pytest.mark.parametrize("name", ["pretrainedResnet.tflite", "light_squeezenet.onnx"])
 def test_truncated_model(project, corpus, name):
     content = (corpus / name).read_bytes()
@@ -87,7 +94,8 @@ def test_onnx_with_external_data_and_a_dynamic_batch(project):
 def test_stablehlo_in_the_generic_form_with_demoted_inputs(project):
     project.write(
         "a.mlir",
-        '"func.func"() <{function_type = (tensor<?x2xf64>) -> tensor<?x2xf64>, sym_name = "f"}> ({\n'
+        '"func.func"() <{function_type = (tensor<?x2xf64>) -> tensor<?x2xf64>,'
+        ' sym_name = "f"}> ({\n'
         "^bb0(%x: tensor<?x2xf64>):\n"
         '  %y = "stablehlo.add"(%x, %x) : (tensor<?x2xf64>, tensor<?x2xf64>) -> tensor<?x2xf64>\n'
         '  "func.return"(%y) : (tensor<?x2xf64>) -> ()\n'

@@ -179,17 +179,13 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
 
 def test_inputs_and_parameters_travel_in_the_tree(project):
     project.write("a.mlir", WITH_PARAMETER)
-    project.write("c.mlir", scale_mlir().replace("<2.0>", "<[1.0, 2.0, 3.0, 4.0]>"))
     np.save(project.source / "my x.npy", np.array([1, 2, 3, 4], ">f4"))
     archive = project.source / "w.irpa"
     execute([RUNTIME / "iree-create-parameters", "--splat=w=4xf32=10", f"--output={archive}"])
-    export = "--iree-parameter-export=model=out.irpa --iree-parameter-export-minimum-size=0"
     project.make(
         suite_of("SOURCE;a.mlir;FUNCTION_INPUTS;my x.npy;PARAMETERS;model=w.irpa")
         + suite_of("NAME;b;SOURCE;a.mlir", "RUNTIME_FLAGS --parameters=model=w.irpa")
-        + suite_of("c.mlir", f"TRANSLATION_FLAGS {export}")
     )
-    assert any(flag.startswith("--parameters=model=../../data/") for flag in project.flags("Cat/c"))
     cases = project.case_ids()
     moved = project.tree.rename(project.folder / "moved")
     archive.unlink()

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
 import msgspec
 
@@ -42,10 +42,15 @@ class CaseComparison(msgspec.Struct, frozen=True, kw_only=True):
     # In pairs, unless they are from separate runs. On a shared core they are CPU times.
     base_samples_ms: list[float] = []
     new_samples_ms: list[float] = []
-    seconds: float = 0.0  # Spent on this case.
+    seconds: float = 0.0  # Spent timing it.
+    conditions: dict[str, float] = {}  # The device's readings, as in a results file.
     dispatches: list[DispatchChange] = []
     base_static: StaticFigures | None = None
     new_static: StaticFigures | None = None
+
+    def __post_init__(self) -> None:
+        if self.method and None in (self.ratio, self.interval, self.base_ms, self.new_ms):
+            raise ValueError(f"{self.id} was timed, but lacks its ratio, interval or times")
 
 
 class Side(msgspec.Struct, frozen=True):
@@ -61,7 +66,7 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     base: Side
     new: Side
     notes: list[str] = []  # What a reader must know before trusting the verdicts.
-    cases: list[CaseComparison]
+    cases: Annotated[list[CaseComparison], msgspec.Meta(min_length=1)]
 
     @property
     def passed(self) -> bool:

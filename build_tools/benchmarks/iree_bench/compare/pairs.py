@@ -44,10 +44,10 @@ def _on_side(side: int) -> Iterator[None]:
 class Pair:
     """`calls` are each side's first figures, from a launch by itself."""
 
-    def __init__(self, staged: list[StagedCase], calls: list[Sample], started: float) -> None:
+    def __init__(self, staged: list[StagedCase], calls: list[Sample]) -> None:
         self._staged = staged
         self._calls = calls
-        self._started = started
+        self._started = time.monotonic()
         self._device = staged[NEW].station.device
         self._schedule = schedule_for(max(c.wall_ms for c in calls), _LAUNCH_S["alternating"])
         self._start_up_s = _MAX_LAUNCH_S

@@ -1,6 +1,5 @@
 """Comparing two trees by measuring both in one run."""
 
-import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -114,8 +113,6 @@ class TreeComparison:
         return loaded.state
 
     def _measure(self, case_id: str, error_rate: float) -> CaseComparison:
-        self._sides[NEW].station.device.settle()
-        started = time.monotonic()
         states = [self._state_on_device(side, case_id) for side in (BASE, NEW)]
         staged: list[StagedCase] = []
         calls: list[Sample] = []
@@ -130,11 +127,12 @@ class TreeComparison:
                 states[side] = State(error.status, str(error))
         if verdict := verdict_without_timing(case_id, *states):
             return verdict
+        # After the pushes and the cooling, which are no part of the budget.
+        conditions = self._sides[NEW].station.device.settle()
         try:
             threshold = self._thresholds.time.get(case_id)
-            return Pair(staged, calls, started).compare(
-                threshold, self._request.budget_s, error_rate
-            )
+            case = Pair(staged, calls).compare(threshold, self._request.budget_s, error_rate)
+            return msgspec.structs.replace(case, conditions=conditions)
         except BaseFailedError as error:
             reason = f"The base failed while it was timed: {error}"
             return CaseComparison(id=case_id, verdict="inconclusive", reason=reason)

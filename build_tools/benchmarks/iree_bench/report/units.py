@@ -4,7 +4,7 @@ import statistics
 
 
 def format_ms(milliseconds: float) -> str:
-    if milliseconds >= 1000:
+    if milliseconds >= 999.5:
         return f"{milliseconds / 1000:.2f} s"
     if milliseconds < 0.1:
         return f"{milliseconds * 1000:#.3g}".rstrip(".") + " us"

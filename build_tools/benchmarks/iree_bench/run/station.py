@@ -75,7 +75,7 @@ class Station:
             if built_for and built_for != machine.architecture:
                 raise UnreachableError(
                     f"{tool} was built for {built_for}, but the device is {machine.architecture}. "
-                    "Name a folder of tools for it with --tool-dir, or an emulator with --launcher."
+                    "Use tools for the device; or on this machine, an emulator as --launcher."
                 )
             self._tools[tool] = self.device.place_tool(tool)
         return self._tools[tool]

@@ -17,6 +17,8 @@ from iree_bench.toolchain.cpu import host_cpu_identity
 _OUTPUT_FLAG = re.compile(r"dump|export|splat|output|reproducer|print|remarks|timing")
 _FOLDER_FLAG = re.compile(r"path|dir|from")
 _HOST_VALUE = re.compile(r"=(host|native)\b")
+# Dumps are wanted here, and the system's linker and ptxas are this machine's.
+_USES_THIS_MACHINE = re.compile(r"^--?[\w-]*(dump|link-embedded=(false|0)|use-ptxas)")
 _MAX_FOLDER_FILES = 10_000
 
 
@@ -72,7 +74,8 @@ def resolve_flags(context: Context, flags: tuple[str, ...], folder: Path) -> Res
     facts["flags"] = shlex.join(key_flags)
     if targets_host := bool(_HOST_VALUE.search(" ".join(key_flags).replace(" host", "=host"))):
         facts["host CPU"] = host_cpu_identity()
-    return ResolvedFlags(real_flags, facts, held_files, targets_host or bool(in_place))
+    is_bound = targets_host or bool(in_place) or any(map(_USES_THIS_MACHINE.search, real_flags))
+    return ResolvedFlags(real_flags, facts, held_files, is_bound)
 
 
 def _expand_response_files(flags: tuple[str, ...], folder: Path, depth: int = 0) -> list[str]:

@@ -73,7 +73,7 @@ class CompileStep:
         self.compiled_remotely: set[str] = set()
         self._context = context
         self._history = history
-        self._slots = slots
+        self.slots = slots
         self._executor = executor
         self._stamp = context.compiler.stamp()
         self._compiler_facts = {
@@ -140,7 +140,7 @@ class CompileStep:
         else:
             size = job.source.path.stat().st_size
             guess = _BASE_MEMORY + _MEMORY_PER_SOURCE_BYTE * size
-            with self._slots.taken(max(guess, last.peak_bytes if last else 0)):
+            with self.slots.taken(max(guess, last.peak_bytes if last else 0)):
                 finished = run_here(job, context.compiler.path, folder, log)
 
         if context.compiler.stamp() != self._stamp:

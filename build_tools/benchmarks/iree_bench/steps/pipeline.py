@@ -78,7 +78,8 @@ class Pipeline:
             )
         reference = None
         if model.verify:
-            reference = make_reference(self._context, model, prepared.original, entry)
+            with self._step.slots.taken(0):  # With a cluster there are more threads than cores.
+                reference = make_reference(self._context, model, prepared.original, entry)
         # A module from ONNX declares nothing, and keeps its source's types whatever the flags.
         arguments = declared_arguments(compiled.info.contents.declarations, entry.function)
         arguments = arguments or prepared.imported.info.functions.get(entry.function, [])

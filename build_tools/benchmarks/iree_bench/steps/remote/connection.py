@@ -2,10 +2,10 @@
 
 import random
 import uuid
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
 
-import grpc  # type: ignore[import-untyped]
+import grpc
 from buildgrid.common.protos.build.bazel.remote.execution.v2 import remote_execution_pb2 as api
 from buildgrid.common.protos.google.rpc import code_pb2 as codes
 from buildgrid.common.protos.google.rpc.error_details_pb2 import RetryInfo
@@ -100,7 +100,8 @@ class Connection:
         return attempt()
 
     def explain(self, status: Status) -> UnavailableError:
-        name = codes.Code.Name(status.code) if status.code in codes.Code.values() else status.code
+        names = {int(number): name for name, number in codes.Code.items()}
+        name = names.get(status.code, status.code)
         remedy = f"Check the server and {options.EXECUTOR_VARIABLE}."
         if status.code in (codes.UNAUTHENTICATED, codes.PERMISSION_DENIED):
             remedy = f"Check the credentials in {options.HEADERS_VARIABLE}."
@@ -117,7 +118,7 @@ class Connection:
 
 def _status_of(error: grpc.RpcError) -> Status:
     status = Status()
-    for name, value in error.trailing_metadata() or ():
+    for name, value in cast("Sequence[tuple[str, bytes]]", error.trailing_metadata() or ()):
         if name == "grpc-status-details-bin":
             status.ParseFromString(value)
     status.code, status.message = error.code().value[0], error.details() or ""
