@@ -50,6 +50,9 @@ if [[ ! -e $stamp-$extras ]]; then
     echo "error: pip failed; its whole log is $venv/pip.log. Check the network and pip's index." >&2
     exit 3
   fi
+  # pip leaves an editable package uncompiled, which costs each step time where Python may not
+  # write bytecode by itself.
+  "$venv/bin/python" -m compileall -q "$root/build_tools/benchmarks/iree_bench"
   touch "$stamp-$extras" "$stamp-"
 fi
 

@@ -79,6 +79,10 @@ def test_newly_wrong_answer_fails(sides):
     assert "Wrong answer" in compare(sides, status=1)["a"]["reason"]
     assert compare(sides[::-1])["a"]["verdict"] == "added"
 
+    sides[1].write("a.mlir", scale_mlir(2))  # The same module again, with another right answer.
+    sides[1].make(rule(f"MODULES {record.replace('=2', '=5')} TARGET_BACKEND vmvx"))
+    assert "Wrong answer" in compare(sides, status=1)["a"]["reason"]
+
 
 def test_figures_that_need_no_device_can_gate(sides):
     for side, products in zip(sides, (1, 3), strict=True):

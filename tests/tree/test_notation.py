@@ -40,6 +40,11 @@ def test_flagfile_is_read_back_however_it_was_saved(flags, encoding, newline):
     ]
 
 
+def test_further_modules_come_before_the_case_s_own():
+    lines = render_flagfile("m.vmfb", "cuda", "main", [], ["--a", "--module=lib.so"]).split()
+    assert lines[:2] == ["--module=lib.so", "--module=m.vmfb"]
+
+
 def test_a_line_break_cannot_add_a_flag():
     with pytest.raises(InputError, match="line break"):
         render_flagfile("m.vmfb", "cuda", "main\n--module=other", [], [])

@@ -51,6 +51,8 @@ def parse_bytes(text: str) -> int | None:
 
 def redact(text: str) -> str:
     """Remove the user, password and query from each URL in `text`: any of them can be a secret."""
+    if "://" not in text:
+        return text
     # A colon that starts no port starts a password, even one with a raw slash or space in it.
     text = re.sub(r"://(?:[^/\s]*|[^/@\s:\[]*:(?!\d+(?:[/?\s]|$))[^@\n]*)@", "://", text)
     return re.sub(r"(://[^\s?]*)\?[^\s\"')]*", r"\1", text)

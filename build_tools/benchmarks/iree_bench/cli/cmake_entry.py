@@ -3,6 +3,7 @@
 Every configure and every build waits for it to start, so it loads only what each call needs.
 """
 
+import gc
 import sys
 from pathlib import Path
 
@@ -34,6 +35,7 @@ def _dispatch() -> int:
         case ["plan", source_dir, build_dir]:
             from iree_bench.suite.configure import configure
 
+            gc.disable()  # A plan is many small objects, none of which becomes garbage.
             print(configure(Path(source_dir), Path(build_dir)))
         case ["build", build_dir, target]:
             return _build(Path(build_dir), target)

@@ -72,6 +72,9 @@ class Case:
             if path := self.files.get(flag):
                 flag = flag.removesuffix(file_named_by(flag) or "") + _digest(path, stamp_of(path))
             parts[part or "flags"].append(flag)
+        if self.expectation:  # The names of its files are their digests.
+            outputs = (Path(name).name for name in self.expectation.outputs)
+            parts["inputs"] += [*outputs, repr(self.expectation.tolerance)]
         digests = {part: bytes_digest("\n".join(lines).encode()) for part, lines in parts.items()}
         return Fingerprint(**digests, runtime=runtime.identity(self.tool))
 

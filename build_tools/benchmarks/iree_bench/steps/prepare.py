@@ -9,7 +9,7 @@ from iree_bench.steps.entry_point import EntryPoint, choose_entry_point
 from iree_bench.steps.fetch.step import Fetcher, HeldFile
 from iree_bench.steps.importing import Imported, Original, import_model, open_original
 from iree_bench.suite.plan import Model, Source
-from iree_bench.suite.sources import is_script
+from iree_bench.suite.sources import is_script, scheme_of
 
 
 class Prepared(NamedTuple):
@@ -34,7 +34,7 @@ def prepare_model(context: Context, fetcher: Fetcher, model: Model) -> Prepared:
         original = open_original(context, fetcher, fetched, model.shown_source)
         imported = import_model(context, model, original, shapes)
     except BenchError:
-        if not source.sha256:
+        if scheme_of(source.location) and not source.sha256:
             context.store.forget(fetched.entry)  # The server may have a better file next time.
         raise
 

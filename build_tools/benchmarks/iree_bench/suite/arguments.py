@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,11 +40,12 @@ class RuleCall(NamedTuple):
 def read_declarations(text: str) -> tuple[dict[str, str], list[RuleCall]]:
     """Split what IreeBenchmarkSuiteConfig.cmake wrote into settings and calls of the rule."""
     settings, calls = {}, []
+    path_of = cache(Path)  # Thousands of calls come from a few files.
     for record in filter(None, text.split("\x1e")):
         first, second, third = record.split("\x1f", 2)
         if first:
             arguments = [part.replace("\\;", ";") for part in _UNESCAPED_SEMICOLON.split(third)]
-            calls.append(RuleCall(Path(first), Path(second), arguments))
+            calls.append(RuleCall(path_of(first), path_of(second), arguments))
         else:
             settings[second] = third
     return settings, calls

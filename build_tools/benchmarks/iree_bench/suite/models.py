@@ -3,7 +3,8 @@
 import math
 import os
 import re
-from pathlib import Path, PurePosixPath
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from iree_bench.errors import InputError
@@ -16,6 +17,7 @@ from iree_bench.tree.values import is_npy_file, parse_tensor, split_values
 
 DEFAULT_TOLERANCE = 1e-4
 PACKAGE_PREFIX = "package:"
+_PLAIN_FILE = re.compile(r"\.(tflite|onnx|mlir|mlirbc|py)$", re.IGNORECASE)
 _TRUE = ("ON", "TRUE", "YES")
 _FALSE = ("OFF", "FALSE", "NO")
 
@@ -39,8 +41,7 @@ def comma_list(text: str) -> tuple[str, ...]:
 def name_of(fields: Fields) -> str:
     if name := one(fields, "NAME"):
         return name
-    file = PurePosixPath(one(fields, "MEMBER")).name
-    return sources.stem_of(file or sources.file_name(one(fields, "SOURCE")))
+    return sources.stem_of(sources.file_name(one(fields, "MEMBER") or one(fields, "SOURCE")))
 
 
 def parse_model(fields: Fields, folder: Path, import_flags: list[str]) -> NamedModel:
@@ -49,16 +50,31 @@ def parse_model(fields: Fields, folder: Path, import_flags: list[str]) -> NamedM
     location = sources.resolve_location("SOURCE", one(fields, "SOURCE"), folder)
     name = check_name("NAME", name_of(fields))
     tags = comma_list(",".join(fields.get("TAGS", [])))
+    is_plain = _PLAIN_FILE.search(sources.file_name(location)) or one(fields, "MEMBER")
+    # Large suites have many records that differ only in their names.
+    rest = tuple((k, tuple(values)) for k, values in fields.items() if k not in ("NAME", "TAGS"))
+    model = _model(rest, location, "" if is_plain else name, folder, tuple(import_flags))
+    return NamedModel(name, suite_folder(name, tags), one(fields, "CATEGORY"), model)
+
+
+@cache
+def _model(
+    items: tuple[tuple[str, tuple[str, ...]], ...],
+    location: str,
+    stem: str,
+    folder: Path,
+    import_flags: tuple[str, ...],
+) -> Model:
+    fields = {keyword: list(values) for keyword, values in items}
     _check_script_fields(fields, location)
 
     member = one(fields, "MEMBER")
-    is_plain = re.search(r"\.(tflite|onnx|mlir|mlirbc|py)$", sources.file_name(location), re.I)
     sha256 = checked_sha256(one(fields, "SHA256"))
-    source = Source(location, sha256, member, "" if member or is_plain else name)
+    source = Source(location, sha256, member, stem)
     expected_outputs = _values("EXPECTED_OUTPUTS", fields, folder)
     _check_expected_outputs(expected_outputs)
     tolerance = _tolerance(fields, bool(expected_outputs))
-    model = Model(
+    return Model(
         source=source,
         shown_source=_shown(location, folder) + (f" ({member})" if member else ""),
         script_arguments=tuple(fields.get("SCRIPT_ARGS", [])),
@@ -71,7 +87,6 @@ def parse_model(fields: Fields, folder: Path, import_flags: list[str]) -> NamedM
         tolerance=tolerance or 0.0,
         expected_outputs=expected_outputs,
     )
-    return NamedModel(name, suite_folder(name, tags), one(fields, "CATEGORY"), model)
 
 
 def _shown(location: str, folder: Path) -> str:

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -37,8 +38,7 @@ class Planner:
         self._modules: dict[Module, int] = {}
         self._suites: list[Suite] = []
         self._origin_by_id: dict[str, str] = {}
-        # Large suites repeat the same few records, targets and files many times over.
-        self._parsed_models: dict[str, NamedModel] = {}
+        # Large suites repeat the same few targets and files many times over.
         self._resolved_targets: dict[tuple[str, ...], targets.Target] = {}
         self._calls_by_file: dict[Path, tuple[str, int]] = {}
 
@@ -49,30 +49,24 @@ class Planner:
         shown, number = self._calls_by_file.get(call.file) or (self._shown(call.file), 0)
         self._calls_by_file[call.file] = shown, number + 1
         place = f"{shown}, suite {number + 1}"
-        origin = place + _first_model_in(call.arguments)
+        origin = ""
         try:
             fields, records = parse_suite_arguments(call.arguments)
             records += legacy.records_from_lists(fields)
             if not records:
                 raise InputError("MODULES is missing or empty. List the models' files or records.")
-            models = []
+            models, import_flags = [], fields.get("IMPORT_FLAGS", [])
             for record in records:
                 origin = f"{place} (of {redact(name_of(record)) or 'a model without a name'})"
-                models.append((origin, self._model(record, call.folder, fields)))
+                models.append((origin, parse_model(record, call.folder, import_flags)))
             self._add_suites(fields, models, call.folder)
         except InputError as error:
+            origin = origin or place + _first_model_in(call.arguments)
             raise InputError(f"{origin}: {error}") from error
 
     def _shown(self, file: Path) -> str:
         inside = file.is_relative_to(self._source_dir)
         return os.path.relpath(file, self._source_dir) if inside else str(file)
-
-    def _model(self, record: Fields, folder: Path, fields: Fields) -> NamedModel:
-        import_flags = fields.get("IMPORT_FLAGS", [])
-        key = repr((record, folder, import_flags))
-        if key not in self._parsed_models:
-            self._parsed_models[key] = parse_model(record, folder, import_flags)
-        return self._parsed_models[key]
 
     def _target(self, fields: Fields) -> targets.Target:
         flags = [*fields.get("TRANSLATION_FLAGS", []), *fields.get("COMPILATION_FLAGS", [])]
@@ -155,6 +149,7 @@ def _first_model_in(arguments: list[str]) -> str:
     return ""
 
 
+@cache
 def _cmake_target(name: str) -> str:
     """A target's name allows few characters. A digest keeps the others' names distinct."""
     plain = re.sub(r"[^A-Za-z0-9_.+-]", "_", name)

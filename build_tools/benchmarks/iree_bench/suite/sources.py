@@ -1,6 +1,7 @@
 """What SOURCE can name: a path, or a file://, http(s)://, pypi:// or hf:// URL."""
 
 import re
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -53,6 +54,7 @@ def parse_hub_file(location: str) -> HubFile:
     return HubFile(match[1], match[2] and unquote(match[2]), match[3])
 
 
+@cache
 def resolve_location(keyword: str, text: str, folder: Path) -> str:
     """Check a location, and return it as a URL or as the absolute path of a file that exists."""
     scheme = scheme_of(text)
@@ -97,12 +99,14 @@ def resolve_file(keyword: str, text: str, folder: Path) -> str:
     )
 
 
+@cache
 def file_name(location: str) -> str:
     if scheme_of(location) in ("http", "https"):
         return PurePosixPath(unquote(urlsplit(location).path)).name
     return PurePosixPath(location).name
 
 
+@cache
 def stem_of(name: str) -> str:
     """`model` for `model.tflite.gz`."""
     return _SUFFIXES.sub("", name)

@@ -24,9 +24,12 @@ def check_runtime_flag(flag: str) -> None:
 def render_flagfile(
     module: str, device: str, function: str, inputs: Iterable[str], runtime_flags: Iterable[str]
 ) -> str:
-    lines = [f"--module={module}", f"--device={device}", f"--function={function}"]
+    # The runtime wants a module's dependencies before it, and calls into the last one.
+    flags = list(runtime_flags)
+    lines = [flag for flag in flags if flag.startswith("--module=")]
+    lines += [f"--module={module}", f"--device={device}", f"--function={function}"]
     lines += [f"--input={value}" for value in inputs]
-    lines += runtime_flags
+    lines += [flag for flag in flags if not flag.startswith("--module=")]
     for line in lines:
         _check_one_line(line)
     return "\n".join(lines) + "\n"

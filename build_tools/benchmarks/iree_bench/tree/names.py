@@ -1,6 +1,7 @@
 """Case ids: `<category>/<Name>-<tags>/<config>__<architecture>__<mode>`."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 from iree_bench.errors import InputError
@@ -18,6 +19,7 @@ class CaseName(NamedTuple):
     modes: list[str]
 
 
+@cache
 def check_name(keyword: str, name: str) -> str:
     """Return `name` if it can be one folder's name, and nothing more."""
     if not name or name.startswith(".") or _FORBIDDEN.search(name):

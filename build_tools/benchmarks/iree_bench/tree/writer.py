@@ -3,11 +3,10 @@
 Paths are plain strings and calls are those of `os` here: with 100,000 cases, pathlib would cost
 more than the file system does.
 """
-# ruff: noqa: PTH102, PTH112, PTH120, PTH123
+# ruff: noqa: PTH102, PTH104, PTH106, PTH112, PTH123
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +16,7 @@ import msgspec
 
 from iree_bench import stored
 from iree_bench.digests import DigestMemo
-from iree_bench.files import TEMPORARY_PREFIX, remove, staged, write_if_changed
+from iree_bench.files import TEMPORARY_PREFIX, remove, staged, temporary_name, write_if_changed
 from iree_bench.tree import manifest
 from iree_bench.tree.flagfile import FLAGFILE, TOOL_FILE
 from iree_bench.tree.manifest import CaseRecord, Manifest, ModuleRecord
@@ -53,8 +52,12 @@ def write_tree(root: Path, contents: TreeContents, memo: DigestMemo) -> bool:
     changed = False
     for name, payload in contents.payloads.items():
         changed |= _place_payload(root / name, payload, memo)
-    for suite, cases in _by_suite(contents.case_files).items():
-        changed |= _write_suite(root / suite, cases)
+    staging = root / temporary_name()
+    try:
+        for suite, cases in _by_suite(contents.case_files).items():
+            changed |= _write_suite(f"{root}/{suite}", cases, str(staging))
+    finally:
+        remove(staging)
     records = Manifest(manifest.FORMAT, contents.modules, contents.cases)
     changed |= write_if_changed(root / manifest.MANIFEST_FILE, stored.encode(records))
     times = msgspec.json.encode(contents.compile_cpu_s)
@@ -79,13 +82,13 @@ def _by_suite(case_files: dict[str, CaseFiles]) -> dict[str, dict[str, CaseFiles
     return suites
 
 
-def _write_suite(folder: Path, cases: dict[str, CaseFiles]) -> bool:
-    if not folder.is_dir():
-        # One rename publishes all the cases of a new suite.
-        with staged(folder) as temporary:
-            temporary.mkdir()
-            for case, files in cases.items():
-                _create_case(f"{temporary}/{case}", files)
+def _write_suite(folder: str, cases: dict[str, CaseFiles], staging: str) -> bool:
+    """New files are written at the free path `staging`, and then renamed into place."""
+    if not os.path.isdir(folder):
+        os.mkdir(staging)
+        for case, files in cases.items():
+            _create_case(f"{staging}/{case}", files)
+        os.rename(staging, folder)  # One rename publishes all the cases of a new suite.
         return True
     changed = False
     for case, files in cases.items():
@@ -93,12 +96,13 @@ def _write_suite(folder: Path, cases: dict[str, CaseFiles]) -> bool:
         if (_read(f"{path}/{FLAGFILE}"), _read(f"{path}/{TOOL_FILE}")) == files:
             continue
         changed = True
+        _create_case(staging, files)
         if os.path.isdir(path):
-            write_if_changed(Path(path, FLAGFILE), files.flagfile)
-            write_if_changed(Path(path, TOOL_FILE), files.tool)
+            for name in (FLAGFILE, TOOL_FILE):
+                os.rename(f"{staging}/{name}", f"{path}/{name}")
+            os.rmdir(staging)
         else:
-            with staged(Path(path)) as temporary:
-                _create_case(str(temporary), files)
+            os.rename(staging, path)
     return changed
 
 
@@ -123,39 +127,33 @@ def _read(path: str) -> bytes | None:
 
 def _remove_leftovers(root: Path, contents: TreeContents) -> bool:
     """Remove what earlier builds wrote. Any other file that a user put here stays."""
-    leftovers = list(_leftovers(str(root), contents))
-    # Flagfiles go before the modules that they name.
-    for path in sorted(leftovers, key=lambda path: not path.endswith(FLAGFILE)):
-        remove(Path(path))
-    for path in leftovers:
-        with suppress(OSError):
-            os.removedirs(os.path.dirname(path))  # It stops at the root, which has a manifest.
-    return bool(leftovers)
+    stale_files: list[str] = []
+    stale_cases: list[str] = []
+    folders: list[str] = []
 
+    def folders_in(folder: str) -> list[os.DirEntry[str]]:
+        entries = list(os.scandir(folder))
+        stale_files.extend(e.path for e in entries if e.name.startswith(TEMPORARY_PREFIX))
+        return [e for e in entries if e.is_dir(follow_symlinks=False) and e.name[0] != "."]
 
-def _leftovers(root: str, contents: TreeContents) -> Iterable[str]:
-    partial: list[str] = []
-
-    def entries(folder: str) -> Iterator[os.DirEntry[str]]:
-        for entry in list(os.scandir(folder)):
-            if entry.name.startswith(TEMPORARY_PREFIX):
-                partial.append(entry.path)
-            else:
-                yield entry
-
-    def folders(folder: str) -> list[os.DirEntry[str]]:
-        return [entry for entry in entries(folder) if entry.is_dir(follow_symlinks=False)]
-
-    for category in folders(root):
-        for suite in folders(category.path):
+    for category in folders_in(str(root)):
+        for suite in folders_in(category.path):
             prefix = f"{category.name}/{suite.name}/"
+            folders.append(suite.path)
             if suite.name in _PAYLOAD_FOLDERS:
-                files = entries(suite.path)
-                yield from (f.path for f in files if prefix + f.name not in contents.payloads)
-                continue
-            for case in folders(suite.path):
-                files = entries(case.path)
-                stale = [f.path for f in files if f.name in (FLAGFILE, TOOL_FILE)]
-                if prefix + case.name not in contents.case_files:
-                    yield from stale
-    yield from partial
+                files = os.scandir(suite.path)
+                stale_files += (f.path for f in files if prefix + f.name not in contents.payloads)
+            else:
+                cases = folders_in(suite.path)
+                stale_cases += (c.path for c in cases if prefix + c.name not in contents.case_files)
+        folders.append(category.path)
+
+    # Flagfiles go before the modules that they name.
+    case_files = [f"{case}/{name}" for case in stale_cases for name in (FLAGFILE, TOOL_FILE)]
+    doomed = [path for path in case_files if os.path.lexists(path)] + stale_files
+    for path in doomed:
+        remove(Path(path))
+    for path in stale_cases + folders:
+        with suppress(OSError):
+            os.rmdir(path)  # Only if it is empty.
+    return bool(doomed)
