@@ -60,6 +60,11 @@ def test_sampling_stops_when_the_answer_is_clear():
     assert len(list(remaining)) == 94
 
 
+def test_a_dispatch_that_replaces_another_has_no_more_than_all_the_blame():
+    (blamed,) = blame_dispatches({"f_dispatch_0_a": 2.0}, {"f_dispatch_0_b": 3.0}, 2.0, 3.0)
+    assert blamed.share == 1
+
+
 def test_blame_survives_a_slow_launch_and_renumbering():
     base = {"f_dispatch_0_conv": 6.0, "f_dispatch_1_add": 4.0}
     new = {"f_dispatch_0_pad": 2.0 * 3, "f_dispatch_1_conv": 6.0 * 3, "f_dispatch_2_add": 4.0 * 3}

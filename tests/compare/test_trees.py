@@ -1,12 +1,13 @@
 """`iree-bench compare` on two trees, and the pre-submit step around it."""
 
 import json
-import shutil
 
 import pytest
 
-from tests.projects import ROOT, RUNTIME, Project, execute, iree_bench, rule, scale_mlir
+from tests.projects import COMPILER, ROOT, RUNTIME, Project, execute, iree_bench, rule, scale_mlir
 from tests.rigs import require_file, rig_dir, write_script
+
+FOR_ARM = ("--iree-hal-target-backends=llvm-cpu", "--iree-llvmcpu-target-triple=aarch64-linux-gnu")
 
 
 def chain_mlir(products):
@@ -96,6 +97,20 @@ def test_figures_that_need_no_device_can_gate(sides):
     assert "size" in compare(sides, "--size-threshold=Cat/a=0", status=1)["a"]["reason"]
 
 
+def test_case_that_can_no_longer_run_here_fails_unless_that_was_meant(sides):
+    sides[0].make(vmvx("a") + vmvx("b") + vmvx("c"))
+    sides[1].write("b.mlir", "not MLIR")
+    sides[1].declare(vmvx("a", "GROUP_NAME g") + vmvx("b", "GROUP_NAME g XFAIL b why") + vmvx("c"))
+    sides[1].configure()
+    sides[1].build("iree-benchmark-suites-g")
+    assert "not built yet" in iree_bench("run", sides[1].tree, "--filter=Cat/c", status=2)
+    flagfile = sides[1].case_folder("Cat/a") / "flagfile"
+    execute([COMPILER, sides[1].source / "a.mlir", *FOR_ARM, "-o", flagfile.with_name("m")])
+    flagfile.write_text("--module=m\n--device=local-sync\n--function=main\n--input=4xf32\n")
+    cases = compare(sides, status=1)
+    assert [cases[name]["verdict"] for name in "abc"] == ["failed", "removed", "inconclusive"]
+
+
 def test_trees_with_nothing_in_common(sides):
     sides[0].make(vmvx("a"))
     sides[1].make(vmvx("b"))
@@ -142,8 +157,8 @@ def test_presubmit(project):
     assert "cmake -S" in presubmit("CMakeLists.txt", "oops(", 1)
     assert [path.name for path in reports.iterdir()] == ["comparison.md"]
 
-    shutil.rmtree(reports.parent)
     assert "right --base?" in iree_bench("presubmit", "--base=nope", cwd=project.source, status=2)
+    assert not reports.exists()
     options = ("--base=base", "--work-dir=.")
     assert "holds other files" in iree_bench("presubmit", *options, cwd=project.source, status=2)
 

@@ -133,7 +133,7 @@ def test_each_bad_input_has_its_own_message(tree, tmp_path):
 
     (module,) = tree.glob("Cat/vmfb/host-*")
     module.write_bytes(module.read_bytes()[:-100])
-    assert "is damaged" in run(tree, "--filter=host", status=1)[0]["host"]["reason"]
+    assert "is damaged" in run(tree, "--filter=host", status=1)[1]
 
     (tree / "manifest.json").write_text('{"format": 99}')
     assert "Upgrade iree-benchmark-suites" in iree_bench("run", tree, status=2)
@@ -187,6 +187,14 @@ def test_interrupt_keeps_finished_cases_and_resume_does_the_rest(
     assert again["host"]["samples_ms"] != first["samples_ms"]
     assert again["portable"] == cases["portable"]
 
+    edit_flagfile(tree, "host", "4.0", "4")  # Out of date, and outside the filter.
+    assert run(tree, *hanging_tools, "--filter=portable", "--resume")[0].keys() == {"portable"}
+
+
+def test_run_that_measures_nothing_keeps_the_default_file(tree):
+    cases, _ = run(tree, "--filter=host")
+    assert run(tree, "--filter=arm", status=1)[0] == cases
+
 
 def test_shards_merge_into_the_whole(tree, tmp_path):
     shards = [tmp_path / f"{n}.json" for n in (1, 2)]
@@ -196,6 +204,10 @@ def test_shards_merge_into_the_whole(tree, tmp_path):
     assert not read(shards[0]).keys() & read(shards[1]).keys()
     assert read(tmp_path / "all.json") == read(shards[0]) | read(shards[1])
     assert len(read(tmp_path / "all.json")) == 3
+
+    assert "Shard 2/2 is missing" in iree_bench("merge", shards[0], "-o", tmp_path / "x", status=2)
+    assert "is shard 1/2" in iree_bench("compare", tmp_path / "all.json", shards[0], status=2)
+    assert "Passed: 3 identical" in iree_bench("compare", *[tmp_path / "all.json"] * 2)
 
     other = json.loads(shards[1].read_text())
     other["machine"]["cpu"] = "Another CPU"

@@ -1,5 +1,6 @@
 """Compiles that fail or hang, expectedly or not."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -75,6 +76,29 @@ def test_xfail_does_not_excuse_a_compiler_killed_from_outside(project):
     project.use_compiler_wrapper(before="kill -KILL $$")
     output = project.make(rule('MODULES a.mlir TARGET_BACKEND vmvx XFAIL a "why"'), status="fails")
     assert "for want of memory" in output
+
+
+def test_xfail_does_not_excuse_a_misspelt_flag(project):
+    project.write("a.mlir", scale_mlir())
+    body = rule(
+        'MODULES a.mlir TARGET_BACKEND vmvx XFAIL a "why" TRANSLATION_FLAGS --iree-opt-levl'
+    )
+    assert "Unknown command line argument" in project.make(body, status="fails")
+
+
+def test_compiler_and_temporary_folder_under_paths_with_spaces(project):
+    tools = project.folder / "Müller's tools"
+    tools.mkdir()
+    for name in ("iree-compile", "iree-lld"):
+        shutil.copy(COMPILER.with_name(name), tools)
+    # Not a hard link, which would change the original's stamp under other tests' builds.
+    (tools / "libIREECompiler.so").symlink_to(COMPILER.with_name("libIREECompiler.so"))
+    project.env |= {"IREE_HOST_BIN_DIR": tools, "TMPDIR": tools}
+    project.write("a.mlir", scale_mlir())
+    project.make(rule("MODULES a.mlir TARGET_BACKEND llvm-cpu"))
+    listing = iree_bench("list", project.build_dir, "--format=json", cwd=project.folder)
+    execute(["sh", "-c", json.loads(listing)["cases"][0]["compile"]])
+    assert (project.folder / "reproduced.vmfb").read_bytes() == project.modules()[0].read_bytes()
 
 
 def test_bytecode_builds_and_stale_bytecode_names_both_versions(project):

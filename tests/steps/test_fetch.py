@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import lzma
 import tarfile
 import zipfile
 
@@ -82,6 +83,8 @@ def test_proxy_is_used(get, monkeypatch):
         (cut_off, "cut off after 10 of 1,000 bytes"),
         (stall, "stalled"),
         (b"", "is empty"),
+        (b'{"error": "expired"}', "is JSON, not a model"),
+        (lzma.compress(MODEL), "packed with xz"),
         (b"\n<!DOCTYPE html><title>Sign in</title>", "is an HTML page"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "Git LFS pointer"),
         (gzip.compress(MODEL)[:-9], "cut off or damaged"),

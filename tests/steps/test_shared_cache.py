@@ -244,7 +244,9 @@ def test_unusable_url_is_an_error_that_does_not_quote_it(url):
 
 def test_missing_extra_gives_the_install_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "obstore", None)
-    with pytest.raises(BenchError, match=rf"{URL} is set.* -m pip install '\.\[remote\]'"):
+    with pytest.raises(
+        BenchError, match=rf"{URL} is set.* -m pip install 'iree-benchmark-suites\[remote\]'"
+    ):
         open_shared_cache(parse_settings({URL: "folder"}, tmp_path), Console())
 
 

@@ -108,6 +108,15 @@ def test_mirror_with_another_file_of_that_name_is_passed_over(project):
         assert "passed over" in project.make(suite_of(f"SOURCE;{origin.url}/a.mlir;SHA256;{PIN}"))
 
 
+def test_mirror_s_bare_name_never_stands_for_two_unpinned_urls(project):
+    project.env["IREE_BENCHMARK_MIRROR"] = project.write("mirror/model.mlir", MODEL).parent
+    with web_server({"/a/model.mlir": MODEL, "/b/model.mlir": scale_mlir(9).encode()}) as origin:
+        project.make(
+            "".join(suite_of(f"NAME;{n};SOURCE;{origin.url}/{n}/model.mlir") for n in "ab")
+        )
+    assert len(project.modules()) == 2
+
+
 def test_file_in_a_wheel_comes_through_pip(project):
     wheels = project.folder / "wheels"
     wheels.mkdir()

@@ -17,7 +17,12 @@ TARGETS = [
         "--iree-mlir-to-vm-bytecode-module",
         "dylib-sync",
     ),
-    ("vmvx", "CPU-ARM64-v8A", "--iree-enable-fusion-with-reduction-ops", "vmvx"),
+    (
+        "vmvx",
+        "CPU-ARM64-v8A",
+        "--iree-enable-fusion-with-reduction-ops --iree-input-type=mhlo",
+        "vmvx",
+    ),
     (
         "vulkan-spirv",
         "GPU-Adreno",

@@ -36,6 +36,15 @@ A = "MODULES a.mlir TARGET_BACKEND vmvx"
         ('MODULES "NAME;a;SORCE;a.mlir" TARGET_BACKEND vmvx', "Did you mean SOURCE?"),
         ('MODULES "NAME;a;TAGS;x;SHA265;0;SOURCE;a.mlir" TARGET_BACKEND vmvx', "mean SHA256?"),
         ('MODULES "NAME;a;TAGS;fp32" TARGET_BACKEND vmvx', "has no SOURCE"),
+        ("MODULES SOURCE a.mlir NAME b SOURCE b.mlir TARGET_BACKEND vmvx", "lost their quotes"),
+        ("MODULES NAME a SOURCE a.mlir TAGS x NAME b SOURCE b.mlir", "lost their quotes"),
+        ('MODULES "NAME a SOURCE a.mlir" TARGET_BACKEND vmvx', "is one string"),
+        (f"{A} BENCHMARK_MODES a driver local-sync", "Did you mean DRIVER?"),
+        (
+            "MODULES a.mlir TARGET_BACKEND llvm-cpu TARGET_ARCHITECTURE CPU-RV32 "
+            "TRANSLATION_FLAGS --iree-llvmcpu-target-cpu=host",
+            "for another architecture",
+        ),
         ("MODULES a.mlir", "TARGET_BACKEND is missing"),
         ("TARGET_BACKEND vmvx", "MODULES is missing"),
         ('MODULES a.mlir "${UNSET}" TARGET_BACKEND vmvx', "empty entry"),
@@ -118,6 +127,12 @@ def test_spaces_after_commas_change_nothing(project):
         )
 
     assert plan_with(", ") == plan_with(",")
+
+
+def test_two_flags_in_one_pair_of_quotes_are_two_flags(project):
+    plan = planned(project, rule(f'{A} RUNTIME_FLAGS "--a=1 2 --b" TRANSLATION_FLAGS "--c --d"'))
+    assert plan.suites[0].runtime_flags == ("--a=1 2", "--b")
+    assert plan.modules[0].flags[-2:] == ("--c", "--d")
 
 
 def test_settings_default_to_the_environment(project):

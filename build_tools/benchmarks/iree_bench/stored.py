@@ -39,7 +39,7 @@ def convert(path: Path, document: dict[str, Any], kind: type[T], what: str, newe
     """Give a document its type, after checking that this release knows its format."""
     version = document.get("format")
     if not isinstance(version, int) or version < 1:
-        raise InputError(f"{path} is JSON, but not {what}: it has no format number.")
+        raise InputError(f'{path} is JSON, but not {what}: its "format" is no whole number.')
     if version > newest:
         raise InputError(
             f"{path} has format {version}, and this release reads up to format {newest}. "

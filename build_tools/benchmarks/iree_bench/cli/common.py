@@ -45,7 +45,7 @@ def progress(total: int) -> Iterator[Callable[[str], None]]:
         return
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-    columns = (BarColumn(20), MofNCompleteColumn(), TimeElapsedColumn())
+    columns = (BarColumn(12), MofNCompleteColumn(), TimeElapsedColumn())
     last = TextColumn(
         "{task.description}", markup=False, table_column=Column(ratio=1, no_wrap=True)
     )
@@ -54,4 +54,8 @@ def progress(total: int) -> Iterator[Callable[[str], None]]:
         *columns, last, console=output, transient=True, refresh_per_second=1, expand=True
     ) as bar:
         task = bar.add_task("", total=total)
-        yield lambda text: bar.update(task, advance=1, description=text)
+        yield lambda text: bar.update(
+            task,
+            advance=1,
+            description=text.partition("/")[2].replace("/iree-", " ").replace("__", " "),
+        )

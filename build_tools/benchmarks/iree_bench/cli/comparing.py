@@ -19,7 +19,7 @@ from iree_bench.files import check_writable, write_atomically
 from iree_bench.report.comparison_text import render_junit, render_markdown, render_terminal
 from iree_bench.report.units import format_change
 from iree_bench.run.devices.connect import DeviceChoice, connect
-from iree_bench.run.runner import current_commit, runtime_for
+from iree_bench.run.runner import commit_of, runtime_for
 from iree_bench.run.station import Station
 from iree_bench.tree.reader import open_tree
 
@@ -53,7 +53,7 @@ def _threshold_option(name: str, help_text: str) -> Callable[[F], F]:
 @tool_dir_option
 @click.option("--base-tool-dir", type=PATH, metavar="FOLDER", help="Other tools for the base.")
 @click.option(
-    "--base-commit", help="The commit to record. [default: that of the checkout around BASE]"
+    "--base-commit", help="The commit to record. [default: the one that BASE was built from]"
 )
 @device_options
 def compare(
@@ -89,6 +89,16 @@ def compare(
         drift=None if drift is None else parse_percent(drift),
     )
     _check_paths(base, new, [path for path in (json_file, markdown, html, junit) if path])
+    for_trees = {
+        "--budget": budget,
+        "--tool-dir": tool_dir or base_tool_dir,
+        "--on": choice.on != "host",
+    }
+    for option, value in ({"--drift": drift} if base.is_dir() else for_trees).items():
+        if value:
+            raise InputError(
+                f"{option} is only for two {'result files' if base.is_dir() else 'trees'}."
+            )
     if base.is_dir():
         comparison = _compare_trees(base, new, request, choice, base_tool_dir or tool_dir, tool_dir)
     else:
@@ -143,7 +153,7 @@ def _compare_trees(
     with connect(choice, runtimes[1]) as device:
         stations = {runtime.folder: Station(device, runtime) for runtime in runtimes}
         sides = [
-            TreeSide(str(path), current_commit(tree.root), tree, stations[runtime.folder])
+            TreeSide(str(path), commit_of(tree), tree, stations[runtime.folder])
             for path, tree, runtime in zip((base, new), trees, runtimes, strict=True)
         ]
         session = TreeComparison(sides[0], sides[1], request)

@@ -13,14 +13,15 @@ from iree_bench.cli.common import PATH, console, filter_option
 from iree_bench.cli.device_options import pin_cpu_option, pin_gpu_option, timeout_option
 from iree_bench.cli.running import chosen_records, exit_status, measure_with_progress
 from iree_bench.cli.tracing import trace_with_progress, tracing_options
-from iree_bench.errors import InputError, UnreachableError
+from iree_bench.errors import InputError
 from iree_bench.files import check_writable, locked, remove
+from iree_bench.git import head_of
 from iree_bench.report.run_table import print_run
 from iree_bench.run.cases import CaseError, load_case
 from iree_bench.run.devices.connect import DeviceChoice, connect
 from iree_bench.run.old_output import OldReports, is_vmvx
 from iree_bench.run.results import read_results
-from iree_bench.run.runner import Run, RunOptions, current_commit
+from iree_bench.run.runner import Run, RunOptions, commit_of
 from iree_bench.run.station import Station
 from iree_bench.run.traces import Tracer, Tracing
 from iree_bench.suite.legacy import current_driver
@@ -95,7 +96,7 @@ def run_benchmarks_on_android(
         check_writable(output)
     tree, runtime = open_tree(build_dir), Runtime(tool_dir)
     records = _with_driver(tree, chosen_records(tree, pattern, None), driver)
-    commit = current_commit(Path.cwd())
+    commit = commit_of(tree) or head_of(Path.cwd())
     own_name = commit if re.fullmatch(r"\w+", commit) else "unknown"
     folder = _earlier_folder(continue_from_directory, own_name) or tmp_dir / own_name
     choice = DeviceChoice("android", (), pin_cpu_freq, pin_gpu_freq, clean=not no_clean)
@@ -117,7 +118,7 @@ def run_benchmarks_on_android(
     print_run(results, console())
     if session.pending:
         click.echo(f"Stopped at the first failure; see --keep_going. The results are in {hint}.")
-    status = UnreachableError.exit_status if session.lacks_a_tool else exit_status(results)
+    status = exit_status(results, session)
     status = status or int(not all_traced)
     if not (status or no_clean or continue_from_directory):
         _remove_our_files(folder)

@@ -71,7 +71,7 @@ def download_file() -> int:
         ):
             downloads = Downloads(Path(scratch), with_environment(Settings()).mirror, console)
             obtained = obtain(source, temporary, downloads, console, unpack=unpack)
-        console.say(f"Wrote {options.output}: SHA256 {obtained.pin}")
+        console.say(f"Wrote {options.output}. The source's SHA256 is {obtained.pin}")
 
     return exit_status_of(download)
 

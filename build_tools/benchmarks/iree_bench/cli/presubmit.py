@@ -9,9 +9,9 @@ import click
 from iree_bench import files, processes
 from iree_bench.cli.common import PATH
 from iree_bench.cli.comparing import compare
-from iree_bench.cli.revisions import export_revision, merge_base, repository_of
 from iree_bench.cli.trees import cmake_config_dir
 from iree_bench.errors import BenchError, InputError
+from iree_bench.git import export_revision, merge_base, repository_of
 from iree_bench.report.rendering import markdown_code
 from iree_bench.suite.plan import ALL_TARGET
 from iree_bench.text import indent
@@ -67,14 +67,14 @@ def presubmit(
     if not (source / "CMakeLists.txt").is_file():
         raise InputError(f"{source} has no CMakeLists.txt. Name the project with --source.")
     repository = repository_of(source)
-    commit = merge_base(repository, base)
     work = (work_dir or source / "build/presubmit").resolve()
+    _claim(work)  # First, so that no error can leave an old verdict to be posted.
+    commit = merge_base(repository, base)
     reports = work / "reports"
     base_build, new_build = work / "base", work / "new"
     arguments = [str(base_build), str(new_build), "--base-commit", commit, *compare_options]
     arguments += [word for flag, name in _REPORTS.items() for word in (flag, str(reports / name))]
     compare_call = compare.make_context("iree-bench compare", arguments)  # Checks them early.
-    _claim(work)
 
     # Under the checkout's own name, which is the default category of suites at its top.
     exported = work / "source" / repository.name
@@ -115,20 +115,9 @@ def _build(what: str, source: Path, build_dir: Path, target: str, definitions: l
     tools = Path(sys.executable).parent
     cmake, ninja = (str(tools / n) if (tools / n).exists() else n for n in ("cmake", "ninja"))
     settings = [f"IreeBenchmarkSuite_DIR={cmake_config_dir()}", f"CMAKE_MAKE_PROGRAM={ninja}"]
-    # The base's copy of this project would look for a .venv of its own.
-    settings += [f"IREE_BENCH_COMMAND={tools / 'iree-bench-build'}"] * (
-        tools / "iree-bench-build"
-    ).exists()
-    configure = [
-        cmake,
-        "-S",
-        str(source),
-        "-B",
-        str(build_dir),
-        "-GNinja",
-        "-Wno-dev",
-        "--no-warn-unused-cli",
-    ]
+    if (tools / "iree-bench-build").exists():  # The base's copy would look for its own .venv.
+        settings.append(f"IREE_BENCH_COMMAND={tools / 'iree-bench-build'}")
+    configure = [cmake, "-S", str(source), "-B", str(build_dir), "-GNinja"]
     configure += [f"-D{setting}" for setting in [*settings, *definitions]]
     for command in (configure, [cmake, "--build", str(build_dir), "--target", target]):
         log = build_dir.with_suffix(".log")

@@ -13,7 +13,7 @@ from iree_bench.report.run_table import print_run
 from iree_bench.report.units import format_ms
 from iree_bench.run.devices.connect import DeviceChoice, connect
 from iree_bench.run.results import CaseResult, Results, merge_results, read_results, write_results
-from iree_bench.run.runner import Run, RunOptions, current_commit, runtime_for
+from iree_bench.run.runner import Run, RunOptions, commit_of, runtime_for
 from iree_bench.run.station import Station
 from iree_bench.run.traces import Tracer, Tracing
 from iree_bench.text import count
@@ -45,7 +45,7 @@ from iree_bench.tree.reader import Tree, matching_ids, open_tree
 )
 @timeout_option
 @click.option("--dispatch-times", is_flag=True, help="Also time each dispatch (on the CPU).")
-@click.option("--commit", help="The commit to record. [default: that of the checkout around TREE]")
+@click.option("--commit", help="The commit to record. [default: the one that TREE was built from]")
 @tool_dir_option
 @device_options
 @tracing_options
@@ -68,26 +68,27 @@ def run(
     """Verify and time the cases that the device can run."""
     tree = open_tree(tree_path)
     records = chosen_records(tree, pattern, shard)
+    is_default_file = output is None
     output = output or tree_path / "results.json"
     earlier = read_results(output) if resume and output.exists() else None
     runtime = runtime_for(tree, tool_dir)
-    options = RunOptions(samples, min_time, timeout, dispatch_times)
+    options = RunOptions(samples, min_time, timeout, dispatch_times, shard=shard or "")
     with connect(choice, runtime) as device:
         tracer = tracing and Tracer(tracing, device, timeout)
-        session = Run(
-            tree, Station(device, runtime), options, output, commit or current_commit(tree.root)
-        )
+        session = Run(tree, Station(device, runtime), options, output, commit or commit_of(tree))
         session.select(records, earlier)
+        if is_default_file and output.exists() and not session.pending and not shard and not resume:
+            # The last run's measurements are worth more than a file that holds none.
+            print_run(session.results(), console())
+            click.echo(f"{output} is left as it was.")
+            return exit_status(session.results(), session)
         results = measure_with_progress(session, f"{output}. Add --resume to go on")
         all_traced = not tracer or trace_with_progress(tracer, session, resume=resume)
     print_run(results, console())
     click.echo(f"Results: {output}")
     if tracing:
         click.echo(f"Traces: {tracing.tarball}")
-    if session.lacks_a_tool:
-        return UnreachableError.exit_status
-    # Another shard may well hold all the cases that suit this device.
-    return exit_status(results, may_be_empty=bool(shard)) or int(not all_traced)
+    return exit_status(results, session) or int(not all_traced)
 
 
 def measure_with_progress(session: Run, where_saved: str) -> Results:
@@ -103,11 +104,16 @@ def measure_with_progress(session: Run, where_saved: str) -> Results:
         raise
 
 
-def exit_status(results: Results, *, may_be_empty: bool = False) -> int:
+def exit_status(results: Results, session: Run | None = None) -> int:
+    if session and session.lacks_a_tool:
+        return UnreachableError.exit_status
     statuses = {case.status for case in results.cases}
-    if statuses <= {"skipped"} and not may_be_empty:
+    if statuses <= {"skipped"} and results.shard:
+        click.echo("This shard has no case for this device. `merge` fails if none has.")
+    elif statuses <= {"skipped"}:
+        hint = "With --launcher, --tool-dir decides the CPU. " * bool(results.machine.launcher)
         raise BenchError(
-            "Nothing was measured: no case suits this device. See what it can run with: "
+            f"Nothing was measured: no case suits this device. {hint}See what it can run with: "
             "iree-bench devices"
         )
     return 1 if statuses & {"failed", "timeout"} else 0
@@ -116,13 +122,16 @@ def exit_status(results: Results, *, may_be_empty: bool = False) -> int:
 def chosen_records(tree: Tree, pattern: str | None, shard: str | None) -> list[CaseRecord]:
     if not tree.cases:
         raise InputError(f"{tree.root} holds no cases. Declare a suite, and build it.")
-    ids = sorted(matching_ids([case.id for case in tree.cases], pattern))
+    records = {case.id: case for case in tree.cases}
+    ids = sorted(matching_ids([*records, *sorted(tree.not_built)], pattern))
+    if not records.keys() & ids:
+        raise InputError(f"{ids[0]} is declared, but not built yet. Build its target first.")
+    ids = [case_id for case_id in ids if case_id in records]
     if shard:
-        match = re.fullmatch(r"(\d+)/(\d+)", shard)
+        match = re.fullmatch(r"([1-9][0-9]*)/([1-9][0-9]*)", shard)
         if not match or not 1 <= int(match[1]) <= int(match[2]):
             raise InputError(f'--shard "{shard}" is not a shard. The first of four is 1/4.')
         ids = ids[int(match[1]) - 1 :: int(match[2])]
-    records = {case.id: case for case in tree.cases}
     return [records[case_id] for case_id in ids]
 
 

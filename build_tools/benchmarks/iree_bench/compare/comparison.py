@@ -26,7 +26,7 @@ class DispatchChange(msgspec.Struct, frozen=True):
     name: str
     base_ms: float
     new_ms: float
-    share: float  # Of the whole slowdown.
+    share: float  # Of the growth of all dispatches that grew.
 
 
 class CaseComparison(msgspec.Struct, frozen=True, kw_only=True):

@@ -23,9 +23,11 @@ def blame_dispatches(
     # One new dispatch renumbers all after it, so then they are matched by operation and shape.
     by_number = base.keys() == new.keys()
     before, after = _scaled(base, base_ms, by_number), _scaled(new, new_ms, by_number)
+    # Of all that grew: where another dispatch shrank or went, that is more than the slowdown.
+    growth = {name: time - before[name] for name, time in after.items() if time > before[name]}
     changes = [
-        DispatchChange(name, before[name], time, (time - before[name]) / (new_ms - base_ms))
-        for name, time in after.items()
+        DispatchChange(name, before[name], after[name], grown / sum(growth.values()))
+        for name, grown in growth.items()
     ]
     blamed: list[DispatchChange] = []
     for change in sorted(changes, key=lambda change: -change.share)[:_MOST]:

@@ -30,6 +30,11 @@ _ENOUGH_CONTROLS = 5
 
 def compare_files(base_path: Path, new_path: Path, request: Request) -> Comparison:
     base, new = _read_complete(base_path), _read_complete(new_path)
+    if base.shard != new.shard:
+        raise InputError(
+            f"{base_path if base.shard else new_path} is shard {base.shard or new.shard} of a run. "
+            "Join the shards first, with: iree-bench merge"
+        )
     base_cases, new_cases = ({case.id: case for case in side.cases} for side in (base, new))
     ids, thresholds = request.choose(base_cases, new_cases)
     timed = {
@@ -49,8 +54,12 @@ def compare_files(base_path: Path, new_path: Path, request: Request) -> Comparis
             State(s.status, s.reason if s.status != "ok" else "") if s else ABSENT for s in sides
         ]
         case = verdict_without_timing(case_id, *states)
-        if case is None and _is_identical(*timed[case_id]) and not request.measure_identical:
+        statuses = {state.status for state in states}
+        is_same = statuses == {"skipped"} or (statuses == {"ok"} and not request.measure_identical)
+        if is_same and _is_identical(base_cases[case_id], new_cases[case_id]):
             case = CaseComparison(id=case_id, verdict="identical", ratio=1.0)
+        elif unlike and statuses == {"ok", "skipped"}:
+            case = CaseComparison(id=case_id, verdict="inconclusive", reason="The machines differ.")
         elif case is None:
             threshold = thresholds.time.get(case_id, DEFAULT_THRESHOLDS["separate runs"])
             case = _by_time(*timed[case_id], threshold, drift, error_rate, bool(unlike))

@@ -13,6 +13,7 @@ from iree_bench.compare.pairs import BASE, NEW, BaseFailedError, Pair
 from iree_bench.compare.request import Request
 from iree_bench.compare.untimed import (
     ABSENT,
+    NOT_BUILT,
     OK,
     State,
     fail_if_nothing_works,
@@ -80,7 +81,7 @@ class TreeComparison:
     def _load(self, side: int, case_id: str) -> _Loaded:
         tree, record = self._sides[side].tree, self._records[side].get(case_id)
         if record is None:
-            return _Loaded(ABSENT)
+            return _Loaded(NOT_BUILT if case_id in tree.not_built else ABSENT)
         try:
             return _Loaded(OK, load_case(tree, record), static_figures(tree, record))
         except CaseError as error:

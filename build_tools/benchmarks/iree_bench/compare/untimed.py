@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from iree_bench.compare.comparison import CaseComparison, Verdict
+from iree_bench.run.cases import EXPECTED_FAILURE
 
 
 class State(NamedTuple):
@@ -16,7 +17,7 @@ class State(NamedTuple):
         return self.status in ("failed", "timeout")
 
 
-ABSENT, OK = State("absent"), State("ok")
+ABSENT, NOT_BUILT, OK = State("absent"), State("absent", "not built"), State("ok")
 FAILS_ON_BOTH_SIDES = "It fails in the base too. "
 
 
@@ -30,6 +31,9 @@ def verdict_without_timing(case_id: str, base: State, new: State) -> CaseCompari
         return verdict("inconclusive", FAILS_ON_BOTH_SIDES + new.reason)
     if new.is_broken:
         return verdict("failed", new.reason)
+    if NOT_BUILT in (base, new):
+        side = "base" if base == NOT_BUILT else "new tree"
+        return verdict("inconclusive", f"The {side} declares it, but has not built its target.")
     if new == ABSENT:
         return verdict("removed")
     if base == ABSENT:
@@ -37,8 +41,9 @@ def verdict_without_timing(case_id: str, base: State, new: State) -> CaseCompari
     if base.is_broken:
         return verdict("added", f"It no longer fails. In the base: {base.reason}")
     if new.status == "skipped":
-        if base == OK:
-            return verdict("removed", f"It no longer runs here: {new.reason}")
+        if base == OK:  # Only XFAIL says that this was meant.
+            is_meant = new.reason.startswith(EXPECTED_FAILURE)
+            return verdict("removed" if is_meant else "failed", f"It no longer runs: {new.reason}")
         return verdict("inconclusive", f"Not timed: {new.reason}")
     if base.status == "skipped":
         return verdict("added", f"The base does not run here: {base.reason}")

@@ -18,7 +18,7 @@ def print_run(results: Results, console: Console) -> None:
     measured = [case for case in results.cases if case.status == "ok"]
     console.print(f"Machine: {results.machine}", soft_wrap=True)
     if measured:
-        console.print(_table(measured))
+        console.print(_table(measured, console.is_terminal))
     if any(case.timed == "process" for case in measured):
         console.print("* The whole process: this tool does not time the function by itself.")
     for case in measured:
@@ -41,8 +41,8 @@ def print_run(results: Results, console: Console) -> None:
     console.print("\n" + ", ".join(f"{n:,} {status}" for status, n in sorted(statuses.items())))
 
 
-def _table(cases: list[CaseResult]) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="bold")
+def _table(cases: list[CaseResult], is_narrow: bool) -> Table:
+    table = Table(box=None, pad_edge=False, collapse_padding=True, header_style="bold")
     table.add_column("Case", overflow="fold")
     for heading in ("Median", "Spread", "Memory", "Error"):
         table.add_column(heading, justify="right", no_wrap=True)
@@ -54,7 +54,7 @@ def _table(cases: list[CaseResult]) -> Table:
             table.add_row(Text(folder, style="bold"))
         error = case.verification.largest_error if case.verification else None
         table.add_row(
-            Text(f"  {name}"),
+            Text(" " + name.removeprefix("iree-").replace("__", " ") if is_narrow else f"  {name}"),
             format_ms(case.median_ms) + "*" * (case.timed == "process"),
             format_spread(case.samples_ms),
             format_bytes(case.peak_memory_bytes) if case.peak_memory_bytes else "",

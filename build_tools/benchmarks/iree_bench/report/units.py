@@ -22,4 +22,6 @@ def format_change(ratio: float) -> str:
 
 
 def format_interval(interval: tuple[float, float]) -> str:
+    if interval[1] > 100 * interval[0]:
+        return "too few samples"
     return f"{format_change(interval[0])} to {format_change(interval[1])}"

@@ -19,6 +19,7 @@ from iree_bench.tree.manifest import CaseRecord, Expectation
 from iree_bench.tree.names import CaseName, check_name, parse_case_id
 from iree_bench.tree.reader import Tree
 
+EXPECTED_FAILURE = "it is expected not to compile (XFAIL): "
 _HASHED_NAME = re.compile(r".*-([0-9a-f]{40})\.vmfb")
 
 
@@ -72,16 +73,17 @@ class Case:
             if path := self.files.get(flag):
                 flag = flag.removesuffix(file_named_by(flag) or "") + _digest(path, stamp_of(path))
             parts[part or "flags"].append(flag)
-        if self.expectation:  # The names of its files are their digests.
-            outputs = (Path(name).name for name in self.expectation.outputs)
-            parts["inputs"] += [*outputs, repr(self.expectation.tolerance)]
+        if self.expectation:
+            outputs = (self.root / name for name in self.expectation.outputs)
+            parts["inputs"] += [_digest(path, stamp_of(path)) for path in outputs]
+            parts["inputs"].append(repr(self.expectation.tolerance))
         digests = {part: bytes_digest("\n".join(lines).encode()) for part, lines in parts.items()}
         return Fingerprint(**digests, runtime=runtime.identity(self.tool))
 
 
 def load_case(tree: Tree, record: CaseRecord) -> Case:
     if record.state == "expected-failure":
-        raise CaseError(f"it is expected not to compile (XFAIL): {record.reason}", "skipped")
+        raise CaseError(EXPECTED_FAILURE + record.reason, "skipped")
     if record.state == "failed":
         raise CaseError(f"It did not build: {record.reason}")
     folder = tree.root / record.id
@@ -92,7 +94,8 @@ def load_case(tree: Tree, record: CaseRecord) -> Case:
         files = {
             flag: Path(os.path.normpath(folder / name)) for flag, name in named.items() if name
         }
-        for path in files.values():
+        outputs = record.expectation.outputs if record.expectation else []
+        for path in (*files.values(), *(tree.root / name for name in outputs)):
             path.stat()
         modules = [path for flag, path in files.items() if flag.startswith("--module=")]
         if not modules:

@@ -71,6 +71,7 @@ class Results(msgspec.Struct, frozen=True, kw_only=True):
     format: int
     created: str = ""  # In ISO 8601.
     commit: str = ""
+    shard: str = ""  # Such as 1/4, if this is one part of a run.
     machine: Machine = Machine()
     tools: dict[str, str] = {}
     # False while cases are still to come: the run is going on, or was interrupted.
@@ -102,6 +103,7 @@ def read_results(path: Path) -> Results:
 def merge_results(parts: dict[Path, Results]) -> Results:
     """Join the shards of one run."""
     (first_path, first), *_ = parts.items()
+    _check_all_shards_are_there([part.shard for part in parts.values() if part.shard])
     cases: dict[str, CaseResult] = {}
     for path, part in parts.items():
         unlike = differences(first.machine, part.machine)
@@ -120,7 +122,18 @@ def merge_results(parts: dict[Path, Results]) -> Results:
     return msgspec.structs.replace(
         first,
         format=FORMAT,
+        shard="",
         machine=max((part.machine for part in parts.values()), key=lambda m: len(m.gpus)),
         complete=all(part.complete for part in parts.values()),
         cases=sorted(cases.values(), key=lambda case: case.id),
     )
+
+
+def _check_all_shards_are_there(shards: list[str]) -> None:
+    for total in {shard.partition("/")[2] for shard in shards}:
+        wanted = (f"{n}/{total}" for n in range(1, int(total) + 1)) if total.isdecimal() else ()
+        if missing := next((shard for shard in wanted if shard not in shards), None):
+            raise InputError(
+                f"Shard {missing} is missing, and its cases would pass for removed ones. Give "
+                "the files of all the shards."
+            )

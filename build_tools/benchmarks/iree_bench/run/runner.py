@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib import metadata
@@ -10,15 +11,15 @@ from pathlib import Path
 
 import msgspec
 
-from iree_bench import processes
-from iree_bench.errors import InputError, UnreachableError
+from iree_bench.errors import InputError
+from iree_bench.git import head_of
 from iree_bench.run import results as results_file
 from iree_bench.run.cases import Case, CaseError, load_case, static_figures
 from iree_bench.run.devices.machine import Machine, differences
 from iree_bench.run.results import CaseResult, Fingerprint, Results
 from iree_bench.run.staged import Schedule, StagedCase, check_can_run, schedule_for
 from iree_bench.run.station import Station
-from iree_bench.toolchain.runtime import Runtime
+from iree_bench.toolchain.runtime import MissingToolError, Runtime
 from iree_bench.toolchain.tools import find_runtime_folder
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree
@@ -34,6 +35,7 @@ class RunOptions:
     timeout_s: float = 300.0
     dispatch_times: bool = False
     keep_going: bool = True  # After a case has failed.
+    shard: str = ""
     # Takes a case's samples, in place of one launch for each of `samples`.
     sampler: Callable[[StagedCase, Schedule], list[float]] | None = None
 
@@ -54,15 +56,10 @@ def runtime_for(tree: Tree | None, tool_dir: Path | None) -> Runtime:
     return Runtime(folder) if folder else Runtime.installed()
 
 
-def current_commit(folder: Path) -> str:
-    """The commit of the checkout around `folder`, or else the one that CI is running."""
-    try:
-        finished = processes.run(["git", "-C", folder, "rev-parse", "HEAD"], timeout_s=30)
-    except UnreachableError:
-        finished = None
-    if finished and finished.ok:
-        return finished.stdout.strip()
-    return os.environ.get("GITHUB_SHA") or os.environ.get("BUILDKITE_COMMIT", "")
+def commit_of(tree: Tree) -> str:
+    """The commit that a tree was built from; for a tree that has moved, the one that CI is at."""
+    from_ci = os.environ.get("GITHUB_SHA") or os.environ.get("BUILDKITE_COMMIT", "")
+    return tree.tools.commit if tree.tools and tree.tools.commit else from_ci or head_of(tree.root)
 
 
 def machine_of(station: Station) -> Machine:
@@ -96,6 +93,7 @@ class Run:
             format=results_file.FORMAT,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             commit=commit,
+            shard=options.shard,
             tools=tool_versions(tree, station.runtime),
             cases=[],
         )
@@ -114,21 +112,30 @@ class Run:
                 f"{self._output} is from another machine ({'; '.join(unlike)}), so it cannot be "
                 f"resumed here. {remedy} another file."
             )
-        # What an earlier run measured under another filter is not lost either.
-        self._done = {case.id: case for case in earlier.cases} if earlier else {}
-        for record in records:
-            before = self._done.pop(record.id, None)
-            try:
-                case = load_case(self._tree, record)
-                check_can_run(case, self._station)
-                fingerprint = self._fingerprint(case)
-            except CaseError as error:
-                self._done[record.id] = self._unmeasured(record, error)
-                continue
-            self._runnable.append(case)
-            if before and before.status == "ok" and before.fingerprint == fingerprint:
+        self._station.check_architecture()
+        before = {case.id: case for case in earlier.cases} if earlier else {}
+        chosen = {record.id for record in records}
+        # What an earlier run measured under another filter stays too, for as long as it holds.
+        for record in sorted(self._tree.cases, key=lambda record: record.id):
+            if record.id in chosen or record.id in before:
+                self._select(record, before.get(record.id), record.id in chosen)
+
+    def _select(self, record: CaseRecord, before: CaseResult | None, is_chosen: bool) -> None:
+        case = None
+        try:
+            case = load_case(self._tree, record)
+            check_can_run(case, self._station)
+            fingerprint = self._fingerprint(case)
+        except CaseError as error:
+            self._done[record.id] = self._unmeasured(record, error, case)
+            return
+        if before and before.fingerprint == fingerprint:
+            wants_more = self._options.dispatch_times and not before.dispatches_ms
+            if not is_chosen or (before.status == "ok" and not wants_more):
                 self._done[record.id] = before
-            else:
+        if is_chosen:
+            self._runnable.append(case)
+            if record.id not in self._done:
                 self.pending.append((record, case))
 
     def measure_all(self, on_result: Callable[[CaseResult], None]) -> Results:
@@ -163,7 +170,7 @@ class Run:
     def _fingerprint(self, case: Case) -> Fingerprint:
         try:
             return case.fingerprint(self._station.runtime)
-        except UnreachableError as error:  # The cases that name other tools can still run.
+        except MissingToolError as error:  # The cases that name other tools can still run.
             self.lacks_a_tool = True
             raise CaseError(str(error)) from error
 
@@ -179,7 +186,7 @@ class Run:
             has_dispatches = options.dispatch_times and staged.times_itself
             dispatches = staged.dispatch_times(schedule) if has_dispatches else {}
         except CaseError as error:
-            return msgspec.structs.replace(self._unmeasured(record, error), fingerprint=fingerprint)
+            return self._unmeasured(record, error, case)
         # The allocator's own figure leaves transient memory out.
         transient = (static and static.transient_bytes) or 0
         allocated = trial.peak_allocated_bytes
@@ -202,12 +209,16 @@ class Run:
     def _sample(self, staged: StagedCase, schedule: Schedule) -> list[float]:
         return [staged.sample(schedule).wall_ms for _ in range(self._options.samples)]
 
-    def _unmeasured(self, record: CaseRecord, error: CaseError) -> CaseResult:
+    def _unmeasured(self, record: CaseRecord, error: CaseError, case: Case | None) -> CaseResult:
+        fingerprint = None
+        with suppress(MissingToolError):
+            fingerprint = case.fingerprint(self._station.runtime) if case else None
         return CaseResult(
             id=record.id,
             status=error.status,
             reason=str(error),
             verification=error.verification,
+            fingerprint=fingerprint,
             static=static_figures(self._tree, record),
         )
 

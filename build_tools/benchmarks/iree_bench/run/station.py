@@ -1,6 +1,7 @@
 """A runtime on a device: its tools there, and what its drivers find."""
 
 import re
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -12,7 +13,7 @@ from iree_bench.processes import Finished
 from iree_bench.run.devices.base import Device, Launch
 from iree_bench.text import shorten
 from iree_bench.toolchain.backends import CPU_DRIVERS
-from iree_bench.toolchain.runtime import Runtime, architecture_of_program
+from iree_bench.toolchain.runtime import MissingToolError, Runtime, architecture_of_program
 
 _QUERY_TIMEOUT_S = 60
 # A driver's library loaded, and then found no hardware.
@@ -45,6 +46,11 @@ class Station:
         """The path of a tool on the device."""
         return self._placed(self.runtime.tool(name))
 
+    def check_architecture(self) -> None:
+        """Raise if the tools are for another CPU, before every case is skipped for that."""
+        with suppress(MissingToolError):  # Each case will say which tool it lacks.
+            self._check_built_for_device(self.runtime.any_tool())
+
     @cached_property
     def driver_names(self) -> list[str]:
         finished = self._ask("--list_drivers")
@@ -71,28 +77,34 @@ class Station:
 
     def _placed(self, tool: Path) -> str:
         if tool not in self._tools:
-            built_for, machine = architecture_of_program(tool), self.device.machine
-            if built_for and built_for != machine.architecture:
-                raise UnreachableError(
-                    f"{tool} was built for {built_for}, but the device is {machine.architecture}. "
-                    "Use tools for the device; or on this machine, an emulator as --launcher."
-                )
+            self._check_built_for_device(tool)
             self._tools[tool] = self.device.place_tool(tool)
         return self._tools[tool]
+
+    def _check_built_for_device(self, tool: Path) -> None:
+        built_for, machine = architecture_of_program(tool), self.device.machine
+        if built_for and built_for != machine.architecture:
+            raise UnreachableError(
+                f"{tool} was built for {built_for}, but the device is {machine.architecture}. "
+                "Use tools for the device; or on this machine, an emulator as --launcher."
+            )
 
     def _ask(self, flag: str) -> Finished:
         launch = Launch([self._placed(self.runtime.any_tool()), flag], _QUERY_TIMEOUT_S)
         return self.device.run([launch])[0].finished
 
     def _probe(self, name: str) -> DriverState:
+        if name in CPU_DRIVERS:  # Hardly a runtime lacks them, and one that does will say so.
+            return DriverState(name, "ready", [FoundDevice(f"{name}://", "the CPU")])
         if name not in self.driver_names:
             return DriverState(name, "not built in", reason="these tools were built without it")
-        if name in CPU_DRIVERS:
-            return DriverState(name, "ready", [FoundDevice(f"{name}://", "the CPU")])
         finished = self._ask(f"--dump_devices={name}")
         found = re.findall(r"^# --device=(\S+)\n#\s+(.*)", finished.stdout, re.MULTILINE)
         if found:
-            return DriverState(name, "ready", [FoundDevice(*device) for device in found])
+            # Vulkan's heading repeats the name with its driver's; a line below has it plain.
+            plain = re.findall(r"^name: (.*)", finished.stdout, re.MULTILINE)
+            names = plain if len(plain) == len(found) else [heading for _, heading in found]
+            return DriverState(name, "ready", list(map(FoundDevice, dict(found), names)))
         # Asked this way, a driver that fails says why.
         finished = self._ask(f"--list_devices={name}")
         if finished.ok or _NO_DEVICES.search(finished.stderr):
@@ -106,4 +118,4 @@ def runtime_message(finished: Finished) -> str:
     if not match:
         return f"the tool {finished.ending}: {finished.last_line}"
     gist = re.split(r"; (?:while|creating|resolving|invoking|please)|: please|: #hal", match[1])[0]
-    return shorten(gist.strip())
+    return shorten(gist.strip(" :"))

@@ -41,8 +41,8 @@ def verify_outputs(outputs: list[bytes], expectation: Expectation, root: Path) -
             worst = (
                 float(errors[index]),
                 f"Wrong answer: the largest error is {errors[index]:.6g}, in output {number} at "
-                f"{[int(i) for i in index]}: {actual[index]:.6g} where {origin} says "
-                f"{expected[index]:.6g}. {wrong.sum():,} of its {wrong.size:,} values are outside "
+                f"{[int(i) for i in index]}: {actual[index]:.9g} where {origin} says "
+                f"{expected[index]:.9g}. {wrong.sum():,} of its {wrong.size:,} values are outside "
                 f"the tolerance of {tolerance:g}.",
             )
     result = Verification(

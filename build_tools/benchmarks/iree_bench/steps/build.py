@@ -9,6 +9,7 @@ import msgspec
 from iree_bench import files
 from iree_bench.digests import DigestMemo
 from iree_bench.errors import BenchError
+from iree_bench.git import head_of
 from iree_bench.steps import scheduler
 from iree_bench.steps.cache.local import LocalCache
 from iree_bench.steps.cache.store import NotBuiltError, StepStore
@@ -72,7 +73,7 @@ class _Build:
         # A thread waits for each remote compile. The slots still bound those that run here.
         self._compile_threads = max(self._slots.jobs, executor.jobs if executor else 0)
         self._step = CompileStep(self._context, self._history, self._slots, executor)
-        fetcher = Fetcher(self._context, settings.mirror)
+        fetcher = Fetcher(self._context, settings.mirror, (m.source for m in self._plan.models))
         self._pipeline = Pipeline(self._context, self._plan, fetcher, self._step)
 
     def run(self) -> Outcome:
@@ -116,13 +117,19 @@ class _Build:
         if self._target != ALL_TARGET:
             self._context.store.frozen = True
             self._keep_others(assembler)
+            declared = {case_id for suite in self._plan.suites for case_id in suite.case_ids}
+            present = {case.id for case in assembler.contents.cases}
+            assembler.contents.not_built = sorted(declared - present)
         contents = assembler.contents
         contents.cases.sort(key=lambda case: case.id)
         self._outcome.cases = len(contents.case_files)
         self._outcome.tree_changed = write_tree(self._outcome.tree, contents, self._context.memo)
 
         runtime = find_runtime_folder(self._host_bin_dir)
-        tools = BuildTools(str(self._context.compiler.path), str(runtime) if runtime else None)
+        commit = head_of(Path(self._plan.source_dir))
+        tools = BuildTools(
+            str(self._context.compiler.path), str(runtime) if runtime else None, commit
+        )
         files.write_if_changed(
             self._build_dir / manifest.BUILD_TOOLS_FILE, msgspec.json.encode(tools)
         )
@@ -136,7 +143,7 @@ class _Build:
             if xfail_reason:
                 self._outcome.add_unexpected_pass(suite)
         if error and self._is_expected(suite, error):
-            self._outcome.add_expected_failure(suite, xfail_reason)
+            self._outcome.add_expected_failure(suite, xfail_reason, error)
             assembler.add_unbuilt(suite, "expected-failure", xfail_reason)
         elif error:
             self._outcome.add_failure(suite, error)

@@ -11,6 +11,9 @@ _FIRST_ERROR = re.compile(
     r"^.{0,500}?(?:\berror: |LLVM ERROR|Assertion |Unknown command line argument|for the --).*",
     re.MULTILINE,
 )
+_OUT_OF_ROOM = re.compile("No space left on device|quota exceeded|out of memory|bad_alloc")
+_BAD_FLAG = re.compile(r"^\S*iree-compile: (Unknown command line argument|for the -)", re.MULTILINE)
+_LINKER_DID_NOT_RUN = re.compile(r"^sh: .*|^\S*lld: error: cannot open .*", re.MULTILINE)
 _PRODUCER = re.compile(r"produced by:? (\S+)")
 _ONNX_OPERATOR = re.compile(r'torch\.operator[^\n]{0,300}?"(onnx\.\w+)"')
 _PARSER_ERROR = re.compile(
@@ -18,13 +21,12 @@ _PARSER_ERROR = re.compile(
 )
 
 
-def is_passing_fault(finished: Finished) -> bool:
-    """Whether the machine failed rather than the compiler. Such a failure is not remembered."""
+def is_about_the_model(finished: Finished) -> bool:
+    """Whether neither the machine nor a misspelt flag is to blame. XFAIL excuses only that."""
     stopped = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGXFSZ)
     was_killed = finished.signal in stopped and not finished.timed_out
-    return was_killed or bool(
-        re.search("No space left on device|quota exceeded|out of memory|bad_alloc", finished.stderr)
-    )
+    faults = (_OUT_OF_ROOM, _BAD_FLAG, _LINKER_DID_NOT_RUN)
+    return not was_killed and not any(fault.search(finished.stderr) for fault in faults)
 
 
 def explain_failure(finished: Finished, compiler: Compiler) -> str:
@@ -45,6 +47,8 @@ def explain_failure(finished: Finished, compiler: Compiler) -> str:
             f"with {compiler.mlir_version}, cannot read it.\nStored MLIR goes stale: make SOURCE "
             "the original model, or write the MLIR again with tools as new as the compiler."
         )
+    if linker := _LINKER_DID_NOT_RUN.search(log):
+        return f"The compiler cannot run its linker: {shorten(linker[0])}\nCheck its installation."
     first_error = _FIRST_ERROR.search(log)
     if not first_error:
         return f"The compiler {finished.ending} without an error message: {finished.last_line}"

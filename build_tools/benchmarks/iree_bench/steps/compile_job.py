@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 from iree_bench import processes
 from iree_bench.processes import Finished
 from iree_bench.steps.fetch.step import HeldFile
+from iree_bench.toolchain.compiler import environment_for
 
 MODULE_FILE = "module.vmfb"
 STATISTICS_FILE = "statistics.json"
@@ -41,4 +42,5 @@ class Executor(Protocol):
 
 def run_here(job: CompileJob, compiler: Path, output: Path, log: Path) -> Finished:
     command = [str(compiler), *job.arguments(str(output))]
-    return processes.run(command, timeout_s=job.timeout_s, cwd=job.source.path.parent, log=log)
+    folder, env = job.source.path.parent, environment_for(compiler)
+    return processes.run(command, timeout_s=job.timeout_s, cwd=folder, env=env, log=log)

@@ -13,7 +13,7 @@ from iree_bench.errors import BenchError
 from iree_bench.files import file_digest
 from iree_bench.processes import Finished
 from iree_bench.steps.cache.entries import Entry, Key, write_info
-from iree_bench.steps.compile_errors import explain_failure, is_passing_fault
+from iree_bench.steps.compile_errors import explain_failure, is_about_the_model
 from iree_bench.steps.compile_flags import ResolvedFlags, resolve_flags
 from iree_bench.steps.compile_job import (
     MODULE_FILE,
@@ -181,7 +181,7 @@ class CompileStep:
             "/dev/null",
         )
         details = f"{advice}\nFull log:  {log}\nReproduce: {command}".lstrip()
-        if is_passing_fault(finished):
+        if not is_about_the_model(finished):
             return BenchError(f"{cause}\n{details}")
         return RejectedError(cause, details)
 

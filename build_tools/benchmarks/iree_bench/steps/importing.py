@@ -116,6 +116,8 @@ def _convert(
             run_worker(f"import_{original.format}", original.request() | request, folder, log)
         except WorkerError as error:
             cause, _, details = str(error).partition("\n")
+            if details.startswith("Full log"):  # The importer's own words, which hold no advice.
+                details = f"Export the model in another form, or list it under XFAIL.\n{details}"
             raise RejectedError(
                 f"{model.shown_source} cannot be imported: {cause}", details
             ) from error

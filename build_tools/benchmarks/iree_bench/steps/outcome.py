@@ -28,8 +28,11 @@ class Outcome:
     def add_failure(self, suite: Suite, error: BenchError) -> None:
         self.failures.setdefault(error, []).append(suite)
 
-    def add_expected_failure(self, suite: Suite, reason: str) -> None:
-        self.expected_failures[f"{suite.folder} for {suite.target_label}: {reason}"] = None
+    def add_expected_failure(self, suite: Suite, reason: str, error: BenchError) -> None:
+        cause = shorten(str(error).partition("\n")[0], 160)
+        self.expected_failures[f"{suite.folder} for {suite.target_label}: {reason}\n  {cause}"] = (
+            None
+        )
 
     def add_unexpected_pass(self, suite: Suite) -> None:
         self.unexpected_passes[f"{suite.folder} for {suite.target_label} ({suite.origin})"] = None
@@ -55,7 +58,7 @@ class Outcome:
         if self.expected_failures:
             lines += [
                 "Expected failures (XFAIL):",
-                *(f"  {shorten(x)}" for x in self.expected_failures),
+                *(indent(x) for x in self.expected_failures),
             ]
         if self.unexpected_passes:
             lines += [
@@ -73,6 +76,6 @@ class Outcome:
             work += f" ({', '.join(caches)})"
         if self.failures:
             work += f", {len(self.failures):,} failed"
-        state = "" if self.tree_changed else ", up to date"
+        state = "" if self.tree_changed or self.failures else ", up to date"
         lines.append(f"Modules: {work}. {count(self.cases, 'case')} in {self.tree}{state}.")
         return "\n".join(lines)

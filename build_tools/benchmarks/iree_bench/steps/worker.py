@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -40,16 +41,17 @@ def run_worker(name: str, request: dict[str, object], output: Path, log: Path) -
     raise BenchError(problem) if finished.status == -9 else WorkerError(problem)
 
 
+def not_installed(package: str, extra: str = "") -> BenchError:
+    requirement = f"iree-benchmark-suites[{extra}]" if extra else package
+    command = shlex.join([sys.executable, "-m", "pip", "install", requirement])
+    return BenchError(f"This needs {package}, which is not installed. Run: {command}")
+
+
 def package_version(module: str, distribution: str, extra: str = "") -> str:
     """The installed version of a package that a step's result depends on."""
     spec = find_spec(module)
     if spec is None:
-        remedy = f"'.[{extra}]' in the checkout of iree-benchmark-suites" if extra else distribution
-        needs = f"the {extra} extra" if extra else distribution
-        raise BenchError(
-            f"This needs {needs}, which is not installed. Run: {sys.executable} -m pip install "
-            f"{remedy}"
-        )
+        raise not_installed(distribution, extra)
     # importlib.metadata would cost every build 30 ms to import; a folder's name says as much.
     site_packages = Path(next(iter(spec.submodule_search_locations or [spec.origin or ""]))).parent
     folders = site_packages.glob(f"{distribution.replace('-', '_')}*.dist-info")

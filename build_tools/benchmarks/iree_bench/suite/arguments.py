@@ -55,6 +55,7 @@ def parse_suite_arguments(arguments: list[str]) -> tuple[Fields, list[Fields]]:
     """Return the suite's own fields, and one set of fields for each entry of MODULES."""
     own: list[str] = []
     records: list[list[str]] = []
+    run_together: list[int] = []
     in_modules = inline = False
     for argument in arguments:
         if argument == "MODULES":
@@ -69,6 +70,8 @@ def parse_suite_arguments(arguments: list[str]) -> tuple[Fields, list[Fields]]:
             inline = False
         elif argument in MODEL_KEYWORDS and (inline or argument not in SUITE_KEYWORDS):
             # A record without its quotes: a field that comes again starts the next one.
+            if inline and argument in records[-1]:
+                run_together.append(len(records))
             if not inline or argument in records[-1]:
                 records.append([])
             records[-1].append(argument)
@@ -81,8 +84,21 @@ def parse_suite_arguments(arguments: list[str]) -> tuple[Fields, list[Fields]]:
         else:
             _refuse_if_keyword(argument, "MODULES", SUITE_KEYWORDS | MODEL_KEYWORDS)
             records += _split_records([argument])
+    for index in run_together:
+        _check_boundary(records[index - 1], records[index])
     fields = _by_keyword(own, SUITE_KEYWORDS)
     return fields, [_by_keyword(record, MODEL_KEYWORDS) for record in records]
+
+
+def _check_boundary(first: list[str], second: list[str]) -> None:
+    """Without quotes, the last field of one record could be the first of the next."""
+    last = [word for word in first if word in MODEL_KEYWORDS][-1]
+    if last not in second:
+        raise InputError(
+            f"The records under MODULES have lost their quotes, so {last} could belong to either "
+            'model. Write MODULES "${A}" "${B}" in the call of the rule itself: ${ARGN} '
+            "drops the quotes."
+        )
 
 
 def _starts_with_keyword(argument: str) -> bool:
@@ -95,6 +111,11 @@ def _split_records(words: list[str]) -> list[list[str]]:
         return [words]
     if "" in words:
         raise InputError("MODULES has an empty entry. Is the variable in it set, and spelt right?")
+    if (first := words[0].partition(" ")[0]) in MODEL_KEYWORDS:
+        raise InputError(
+            f'The record "{first} ..." is one string. Make it a list, with set(MODEL NAME ...) and '
+            'MODULES "${MODEL}", or with semicolons between its words.'
+        )
     return [["SOURCE", word] for word in words]
 
 
@@ -135,6 +156,8 @@ def _refuse_if_keyword(word: str, following: str, keywords: frozenset[str]) -> N
         # In a list the word may be a value, so only a near miss counts.
         shouts = word.isupper() and following not in ("SCRIPT_ARGS", "VERIFY")
         suggestion = did_you_mean(word, keywords, 0.8) if shouts or "_" in word else ""
+        if following == "BENCHMARK_MODES" and word.upper() in keywords:
+            suggestion = f" Did you mean {word.upper()}?"
         if not suggestion and not (shouts and following not in _NAME_LISTS):
             return
     elif not (suggestion := did_you_mean(word, keywords)) and not word.isupper():

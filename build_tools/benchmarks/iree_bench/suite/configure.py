@@ -35,7 +35,10 @@ def configure(source_dir: Path, build_dir: Path) -> str:
     )
 
     cases = sum(len(suite.cases) for suite in result.suites)
-    lines = [f"-- Benchmark suites: {count(cases, 'case')}, {count(len(result.modules), 'module')}"]
+    lines = [
+        f"-- Benchmark suites: {count(cases, 'case')}, {count(len(result.modules), 'module')}"
+        f"; build them with --target {plan.ALL_TARGET}"
+    ]
     if notes := planner.translator.notes:
         lines += ["-- Old spellings, translated:", indent(indent("\n".join(notes)))]
     return "\n".join(lines)

@@ -91,6 +91,8 @@ class Translator:
         name, equals, value = flag.lstrip("-").partition("=")
         if name == "iree-hal-target-backends" and value in _BACKENDS:
             return f"--{name}={self.backend(value)}"
+        if name == "iree-input-type" and value in ("mhlo", "xla"):
+            return self._noted(flag, "")  # The compiler now tells the dialect by itself.
         if name in _DROPPED_FLAGS:
             new = ""
         elif name in _RENAMED_FLAGS:

@@ -46,7 +46,9 @@ def name_of(fields: Fields) -> str:
 
 def parse_model(fields: Fields, folder: Path, import_flags: list[str]) -> NamedModel:
     if "SOURCE" not in fields:
-        raise InputError("The model has no SOURCE. Add the path or the URL of its file.")
+        raise InputError(
+            "The model has no SOURCE. A model with fields is a record: SOURCE PATH SHA256 ..."
+        )
     location = sources.resolve_location("SOURCE", one(fields, "SOURCE"), folder)
     name = check_name("NAME", name_of(fields))
     tags = comma_list(",".join(fields.get("TAGS", [])))

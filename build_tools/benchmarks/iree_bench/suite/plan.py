@@ -94,6 +94,7 @@ class Suite(msgspec.Struct, frozen=True, kw_only=True, array_like=True, gc=False
 
 
 class Plan(msgspec.Struct, frozen=True):
+    source_dir: str
     settings: Settings
     models: list[Model]
     modules: list[Module]

@@ -43,7 +43,13 @@ class Planner:
         self._calls_by_file: dict[Path, tuple[str, int]] = {}
 
     def plan(self) -> Plan:
-        return Plan(self._settings, list(self._models), list(self._modules), self._suites)
+        return Plan(
+            str(self._source_dir),
+            self._settings,
+            list(self._models),
+            list(self._modules),
+            self._suites,
+        )
 
     def add(self, call: RuleCall) -> None:
         shown, number = self._calls_by_file.get(call.file) or (self._shown(call.file), 0)
@@ -74,7 +80,9 @@ class Planner:
         key = (name, architecture, *flags)
         if key not in self._resolved_targets:
             backend = targets.find_backend(self.translator.backend(name), self._compiler)
-            flags = self.translator.compile_flags([*flags, *self._settings.compile_flags])
+            flags = self.translator.compile_flags(
+                [*_one_by_one(flags), *self._settings.compile_flags]
+            )
             self._resolved_targets[key] = targets.resolve_target(backend, flags, architecture)
         return self._resolved_targets[key]
 
@@ -84,7 +92,7 @@ class Planner:
         target = self._target(fields)
         typed_driver = one(fields, "DRIVER")
         driver = targets.choose_driver(target.backend, self.translator.driver(typed_driver))
-        flags = self.translator.runtime_flags(fields.get("RUNTIME_FLAGS", []))
+        flags = self.translator.runtime_flags(_one_by_one(fields.get("RUNTIME_FLAGS", [])))
         device, runtime_flags = _take_device(driver, _resolve_runtime_flags(flags, folder))
         config = one(fields, "CONFIG") or f"iree-{typed_driver or driver}"
         cases = _case_folders(fields, config, target.architecture)
@@ -163,6 +171,11 @@ def _case_folders(fields: Fields, config: str, architecture: str) -> tuple[str, 
     names.check_name("TARGET_ARCHITECTURE", architecture)
     tidy = (names.check_name("BENCHMARK_MODES", ",".join(comma_list(mode))) for mode in modes)
     return tuple(names.case_folder(config, architecture, m) for m in list(tidy) or [DEFAULT_MODE])
+
+
+def _one_by_one(flags: list[str]) -> list[str]:
+    """Split "--a=1 --b". As one line of a flagfile, all but the first would be ignored."""
+    return [flag for text in flags for flag in re.split(r" +(?=--[a-z])", text)]
 
 
 def _resolve_runtime_flags(flags: list[str], folder: Path) -> list[str]:

@@ -45,7 +45,8 @@ def find_backend(name: str, compiler: Compiler) -> Backend:
     if name in DRIVERS:
         hint = f" It is a driver; its backend is {backends.backends_for(name)[0]}."
     else:
-        hint = did_you_mean(name, [*BACKENDS, *compiler.backends])
+        known = list(dict.fromkeys([*BACKENDS, *compiler.backends]))
+        hint = did_you_mean(name, known) or f" Use one of: {', '.join(known)}."
     raise InputError(f'TARGET_BACKEND "{name}" is not a backend.{hint}\n{_SEE_BACKENDS}')
 
 
@@ -96,7 +97,14 @@ def _check_flags(backend: Backend, flags: list[str]) -> None:
 
 def _cpu_defaults(flags: list[str], label: str) -> tuple[list[str], str]:
     host, named = cpu.host_architecture(), cpu.architecture_in(label)
-    if triples := flag_values(flags, _TRIPLE):
+    triples = flag_values(flags, _TRIPLE)
+    meant_for = cpu.architecture_in(triples[-1]) if triples else named
+    if meant_for not in (None, host) and flag_values(flags, _CPU_FLAGS[1])[-1:] == ["host"]:
+        raise InputError(
+            f"--{_CPU_FLAGS[1]}=host means this machine's CPU, but the suite is for another "
+            "architecture. Name that CPU, or remove the flag."
+        )
+    if triples:
         compiled = cpu.architecture_in(triples[-1])
         if named and compiled and named != compiled:
             raise InputError(

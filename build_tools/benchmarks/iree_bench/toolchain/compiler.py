@@ -3,8 +3,9 @@
 import base64
 import os
 import re
+import shlex
 import shutil
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from iree_bench import processes
@@ -14,6 +15,8 @@ from iree_bench.files import bytes_digest
 from iree_bench.toolchain.tools import COMPILER, wheel_compiler_folder
 
 _QUERY_TIMEOUT_S = 60
+_LINKER_VARIABLE = "IREE_LLVM_EMBEDDED_LINKER_PATH"
+_SHELL_SYNTAX = re.compile(r"[^\w@%+=:,./-]")
 _COMPILER_LIBRARIES = re.compile(r"lib(IREE|LLVM|MLIR|iree)")
 
 
@@ -70,6 +73,20 @@ class Compiler:
                 "Rebuild or reinstall the compiler, or correct IREE_HOST_BIN_DIR."
             )
         return finished.stdout
+
+
+@cache
+def environment_for(compiler: Path) -> dict[str, str]:
+    """IREE puts the paths of its linker and its temporary files into a shell command, unquoted."""
+    environment: dict[str, str] = {}
+    if not compiler.exists():
+        return environment
+    linker = [compiler.resolve(), *_programs_behind_script(compiler)][-1].with_name("iree-lld")
+    if _SHELL_SYNTAX.search(str(linker)) and linker.exists() and _LINKER_VARIABLE not in os.environ:
+        environment[_LINKER_VARIABLE] = shlex.quote(str(linker))
+    if _SHELL_SYNTAX.search(os.environ.get("TMPDIR", "")):
+        environment["TMPDIR"] = "/tmp"
+    return environment
 
 
 def linked_libraries(program: Path) -> list[Path]:

@@ -23,6 +23,10 @@ _ELF_MACHINES = {
 }
 
 
+class MissingToolError(UnreachableError):
+    """A folder of tools lacks the one that was asked for."""
+
+
 class Runtime:
     def __init__(self, folder: Path) -> None:
         if not folder.is_dir():
@@ -45,7 +49,7 @@ class Runtime:
     def tool(self, name: str) -> Path:
         if path := find_in(self.folder, name):
             return _native_tool(path)
-        raise UnreachableError(
+        raise MissingToolError(
             f"The tool {name} is not in {self.folder}. Build it, or name the folder that holds "
             "it with --tool-dir."
         )

@@ -72,8 +72,9 @@ def _open(path: Path) -> tuple[bytes, Sizes]:
     except (zipfile.BadZipFile, KeyError, OSError, EOFError, RuntimeError, ValueError):
         flatbuffer = b""
     if _IDENTIFIER not in flatbuffer[:1024]:
-        state = "cut off or damaged" if head.startswith(b"PK") or not head else "not a vmfb"
-        raise InputError(f"{path} is {state}. Build it or copy it again.")
+        if head.startswith(b"PK") or not head:
+            raise InputError(f"{path} is cut off or damaged. Build it or copy it again.")
+        raise InputError(f"{path} is not a vmfb. Give a module that iree-compile wrote.")
     constants = sum(size for name, size in sizes.items() if name.endswith(".bin"))
     host_code = sizes[_FLATBUFFER]
     device_code = sum(sizes.values()) - host_code - constants

@@ -54,13 +54,15 @@ class Manifest(msgspec.Struct, frozen=True):
     format: int
     modules: dict[str, ModuleRecord]
     cases: list[CaseRecord]
+    not_built: list[str] = []  # The ids of declared cases that no build was asked for yet.
 
 
 class BuildTools(msgspec.Struct, frozen=True):
-    """The tools of a build directory. This lies outside the tree, which may leave the machine."""
+    """What a build directory last built with. It lies outside the tree, which may be moved."""
 
     compiler: str
     runtime_folder: str | None
+    commit: str = ""
 
 
 STATE_FOLDER = "iree-bench"

@@ -12,6 +12,7 @@ from iree_bench import stored
 from iree_bench.errors import InputError
 from iree_bench.files import stays_inside
 from iree_bench.text import some_of
+from iree_bench.toolchain.compiler import environment_for
 from iree_bench.toolchain.tools import COMPILER
 from iree_bench.tree import manifest
 from iree_bench.tree.flagfile import FLAGFILE
@@ -28,6 +29,7 @@ class Tree:
     compile_cpu_s: dict[str, float] = field(default_factory=dict)
     # Known only while the tree still lies in its build directory.
     tools: BuildTools | None = None
+    not_built: frozenset[str] = frozenset()
 
     def compile_command(self, module: str, output: str) -> str:
         """A shell command that compiles a module of this tree again, into the file `output`."""
@@ -43,7 +45,8 @@ class Tree:
 def compile_command(compiler: Path, folder: Path, source: str, flags: list[str], out: str) -> str:
     # The source's path goes into the module, so the command has to run in the source's folder.
     arguments = shlex.join([str(compiler), source, *flags, "-o", out])
-    return f"cd {shlex.quote(str(folder))} && {arguments}"
+    variables = "".join(f"{k}={shlex.quote(v)} " for k, v in environment_for(compiler).items())
+    return f"cd {shlex.quote(str(folder))} && {variables}{arguments}"
 
 
 def open_tree(path: Path) -> Tree:
@@ -57,7 +60,14 @@ def open_tree(path: Path) -> Tree:
         contents = read_manifest(root)
         times = _read_optional(root / manifest.COMPILE_TIMES_FILE, dict[str, float])
         tools = _read_optional(root.parent / manifest.BUILD_TOOLS_FILE, BuildTools)
-        return Tree(root, contents.cases, contents.modules, times or {}, tools)
+        return Tree(
+            root,
+            contents.cases,
+            contents.modules,
+            times or {},
+            tools,
+            frozenset(contents.not_built),
+        )
     # A tree that was put together by hand, with scripts/generate_flagfile.py.
     folders = sorted(flagfile.parent for flagfile in root.glob(f"*/*/*/{FLAGFILE}"))
     if not folders:

@@ -41,6 +41,7 @@ class TreeContents:
     """All that a tree should hold. Keys are paths below its root."""
 
     cases: list[CaseRecord] = field(default_factory=list)
+    not_built: list[str] = field(default_factory=list)
     case_files: dict[str, CaseFiles] = field(default_factory=dict)
     payloads: dict[str, Payload] = field(default_factory=dict)
     modules: dict[str, ModuleRecord] = field(default_factory=dict)
@@ -58,7 +59,7 @@ def write_tree(root: Path, contents: TreeContents, memo: DigestMemo) -> bool:
             changed |= _write_suite(f"{root}/{suite}", cases, str(staging))
     finally:
         remove(staging)
-    records = Manifest(manifest.FORMAT, contents.modules, contents.cases)
+    records = Manifest(manifest.FORMAT, contents.modules, contents.cases, contents.not_built)
     changed |= write_if_changed(root / manifest.MANIFEST_FILE, stored.encode(records))
     times = msgspec.json.encode(contents.compile_cpu_s)
     changed |= write_if_changed(root / manifest.COMPILE_TIMES_FILE, times)

@@ -1,7 +1,8 @@
 """Getting the file behind a URL of any scheme, from the mirror or from its origin."""
 
 import sys
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
@@ -34,7 +35,13 @@ class Copy(NamedTuple):
 class Downloads:
     """Each URL is downloaded at most once, into a folder that lasts for one build."""
 
-    def __init__(self, folder: Path, mirror: str, console: Console) -> None:
+    def __init__(
+        self, folder: Path, mirror: str, console: Console, unpinned: Collection[str] = ()
+    ) -> None:
+        # Two URLs that end in model.onnx cannot both be the mirror's model.onnx, and without a
+        # checksum nothing would tell.
+        by_name = Counter(sources.file_name(url) for url in set(unpinned))
+        self._ambiguous = {url for url in unpinned if by_name[sources.file_name(url)] > 1}
         self._folder = folder
         self._mirror = mirror
         self._console = console
@@ -47,8 +54,10 @@ class Downloads:
         if not scheme:
             yield Copy(Path(location), location, False)
             return
-        for name in _names_in_mirror(location) if self._mirror else ():
+        names = _names_in_mirror(location) if self._mirror else []
+        for name in names[:1] if location in self._ambiguous else names:
             if copy := self._from_mirror(name):
+                self._console.say(f"Taking {redact(location)} from the mirror: {copy.shown}")
                 yield copy
         if scheme == "pypi":
             wheel = sources.parse_wheel_file(location)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from iree_bench.errors import BenchError
-from iree_bench.text import decode
+from iree_bench.text import decode, redact, shorten
 
 Format = Literal["tflite", "onnx", "mlir", "mlirbc", "gzip", "zip", "tar", "other"]
 ARCHIVE_FORMATS = ("gzip", "zip", "tar")
@@ -47,6 +47,13 @@ def refuse_stand_ins(path: Path, shown: str) -> None:
             f"{shown} is a Git LFS pointer, not the file itself. In a checkout run `git lfs "
             "pull`; for a URL use the host's download link."
         )
+    if re.match(r'\s*\{\s*"', text) and path.stat().st_size < 64 * _HEAD_BYTES:
+        raise BenchError(
+            f"{shown} is JSON, not a model: perhaps a server's error. It starts: "
+            f"{shorten(redact(' '.join(text.split())), 120)}\nCheck the URL and its credentials."
+        )
+    if _head(path).startswith((b"\xfd7zXZ", b"BZh", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf")):
+        raise BenchError(f"{shown} is packed with xz, bzip2, zstd or 7z. Use .gz, .tar.gz or .zip.")
     if _HTML.match(text):
         raise BenchError(
             f"{shown} is an HTML page, not a model: perhaps a login page, or a page about the "

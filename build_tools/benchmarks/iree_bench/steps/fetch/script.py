@@ -10,7 +10,7 @@ from iree_bench.errors import BenchError
 from iree_bench.steps.cache.entries import Key
 from iree_bench.steps.context import Context
 from iree_bench.steps.fetch.step import digest_of_user_file
-from iree_bench.steps.worker import WORKER_TIMEOUT_S
+from iree_bench.steps.worker import WORKER_TIMEOUT_S, not_installed
 from iree_bench.suite.models import PACKAGE_PREFIX
 from iree_bench.suite.plan import Model
 
@@ -68,9 +68,4 @@ def _version_of(package: str) -> str:
             return metadata.version(distribution)
         except metadata.PackageNotFoundError:
             continue
-    extra = _EXTRA_OF_PACKAGE.get(package)
-    what = f"'.[{extra}]' in the checkout of iree-benchmark-suites" if extra else package
-    raise BenchError(
-        f"The script needs {package}, which is not installed. Run: {sys.executable} -m pip "
-        f"install {what}"
-    )
+    raise not_installed(package, _EXTRA_OF_PACKAGE.get(package, ""))

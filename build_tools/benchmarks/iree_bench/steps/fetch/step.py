@@ -2,6 +2,7 @@
 
 import posixpath
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit
@@ -37,9 +38,11 @@ class Fetched(NamedTuple):
 
 
 class Fetcher:
-    def __init__(self, context: Context, mirror: str) -> None:
+    def __init__(self, context: Context, mirror: str, sources: Iterable[Source]) -> None:
         self._context = context
-        self._downloads = Downloads(context.scratch, mirror, context.console)
+        self._mirror = redact(mirror)
+        unpinned = {s.location for s in sources if scheme_of(s.location) and not s.sha256}
+        self._downloads = Downloads(context.scratch, mirror, context.console, unpinned)
 
     def fetch(self, source: Source, *, can_be_pinned: bool = True) -> Fetched:
         is_local = not scheme_of(source.location)
@@ -50,6 +53,8 @@ class Fetcher:
             # The whole URL counts, but only its digest is kept: it may hold a secret.
             whole = source.location if not source.sha256 else redact(source.location)
             facts["URL"] = bytes_digest(whole.encode())
+            if not source.sha256:
+                facts["mirror"] = self._mirror
 
         def produce(folder: Path) -> None:
             obtained = obtain(source, folder / _FILE, self._downloads, self._context.console)

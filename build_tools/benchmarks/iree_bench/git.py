@@ -1,13 +1,21 @@
-"""Reading another revision of a git repository, without touching its working tree or index."""
+"""Asking git. Nothing here touches a working tree or its index."""
 
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from iree_bench import processes
-from iree_bench.errors import InputError
+from iree_bench.errors import BenchError, InputError
 
 _GIT_TIMEOUT_S = 1800
 _SUBMODULE_MODE = "160000"
+
+
+def head_of(folder: Path) -> str:
+    """The commit that is checked out around `folder`, if there is one."""
+    with suppress(BenchError):
+        return _git(folder, ["rev-parse", "HEAD"], "")
+    return ""
 
 
 def repository_of(folder: Path) -> Path:
