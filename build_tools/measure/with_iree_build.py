@@ -8,7 +8,7 @@ from iree.build.executor import BuildContext
 
 def modules(count: Any = build.cl_arg("count", type=int)) -> list[Any]:  # noqa: B008
     sources = [BuildContext.current().allocate_file(f"{n}.mlirbc") for n in range(count)]
-    return [build.compile(name=f"module{n}", source=file) for n, file in enumerate(sources)]
+    return [build.compile(name=f"module{n}", source=file)[0] for n, file in enumerate(sources)]
 
 
 modules = build.entrypoint(description="The modules")(modules)
