@@ -6,6 +6,7 @@ The floor is the native iree-compile on each distinct module, on all cores, with
 """
 
 import argparse
+import json
 import os
 import statistics
 import sys
@@ -18,6 +19,7 @@ from pathlib import Path
 from workbench import BIN, ROOT, build, execute, write_project
 
 from iree_bench.toolchain.tools import find_compiler
+from iree_bench.tree.manifest import COMPILE_TIMES_FILE, TREE_FOLDER
 from iree_bench.tree.reader import open_tree
 
 ROUNDS = 3
@@ -150,8 +152,10 @@ def measure_growth(scratch: Path) -> None:
         build_dir = source / "build"
         env = {"IREE_BENCHMARK_CACHE_DIR": str(source / "cache")}
         cold = build(source, build_dir, env)
-        own_s = sum(step.cpu_s for step in cold) - sum(open_tree(build_dir).compile_cpu_s.values())
-        # No compiler runs this time, so the peak is ours.
+        # Not through open_tree: a child's peak memory starts at ours, which has to stay small.
+        times = build_dir / TREE_FOLDER / COMPILE_TIMES_FILE
+        own_s = sum(step.cpu_s for step in cold) - sum(json.loads(times.read_bytes()).values())
+        # Nothing is compiled this time, so the peak is ours, or that of `iree-compile --version`.
         again = build(source, build_dir, env)
         print(
             f"  {modules:>5,} modules {cases:>7,} cases: cold {own_s:5.1f} s; nothing to do "
