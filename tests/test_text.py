@@ -1,6 +1,7 @@
 import pytest
 
-from iree_bench.text import parse_bytes, redact
+from iree_bench.text import parse_bytes
+from iree_bench.urls import redact
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
-"""File digests that are remembered between builds for as long as the file is untouched."""
+"""File digests that are remembered for as long as the file is untouched."""
 
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -20,8 +21,18 @@ def stamp_of(path: Path) -> str:
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
+def current_digest(path: Path) -> str:
+    """A file's SHA-256. Within this process it is read again only after a change."""
+    return _digest_at(path, stamp_of(path))
+
+
+@cache
+def _digest_at(path: Path, _stamp: str) -> str:
+    return file_digest(path)
+
+
 class DigestMemo:
-    """SHA-256 digests by path. Losing the memo's file only costs time."""
+    """SHA-256 digests by path, kept between builds. Losing the memo's file only costs time."""
 
     def __init__(self, file: Path) -> None:
         self._file = file

@@ -49,15 +49,6 @@ def parse_bytes(text: str) -> int | None:
     return int(float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " "))
 
 
-def redact(text: str) -> str:
-    """Remove the user, password and query from each URL in `text`: any of them can be a secret."""
-    if "://" not in text:
-        return text
-    # A colon that starts no port starts a password, even one with a raw slash or space in it.
-    text = re.sub(r"://(?:[^/\s]*|[^/@\s:\[]*:(?!\d+(?:[/?\s]|$))[^@\n]*)@", "://", text)
-    return re.sub(r"(://[^\s?]*)\?[^\s\"')]*", r"\1", text)
-
-
 def encoding_of(head: bytes) -> str:
     """The encoding of a text file that starts with `head`. Both codecs drop the byte order mark."""
     return "utf-16" if head[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"

@@ -19,7 +19,7 @@ from iree_bench.files import check_writable, write_atomically
 from iree_bench.report.comparison_text import render_junit, render_markdown, render_terminal
 from iree_bench.report.units import format_change
 from iree_bench.run.devices.connect import DeviceChoice, connect
-from iree_bench.run.runner import commit_of, runtime_for
+from iree_bench.run.provenance import commit_of, runtime_for
 from iree_bench.run.station import Station
 from iree_bench.tree.reader import open_tree
 

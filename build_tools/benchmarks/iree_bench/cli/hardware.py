@@ -9,7 +9,7 @@ from iree_bench.cli.device_options import device_options, tool_dir_option
 from iree_bench.run.devices.connect import DeviceChoice, connect
 from iree_bench.run.doctor import examine
 from iree_bench.run.inventory import list_backends
-from iree_bench.run.runner import machine_of, runtime_for
+from iree_bench.run.provenance import machine_of, runtime_for
 from iree_bench.run.station import Station
 from iree_bench.toolchain.backends import backends_for
 

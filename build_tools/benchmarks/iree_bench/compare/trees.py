@@ -20,8 +20,8 @@ from iree_bench.compare.untimed import (
     verdict_without_timing,
 )
 from iree_bench.run.cases import Case, CaseError, load_case, static_figures
+from iree_bench.run.provenance import machine_of, tool_versions
 from iree_bench.run.results import StaticFigures
-from iree_bench.run.runner import machine_of, tool_versions
 from iree_bench.run.staged import Sample, StagedCase, check_can_run
 from iree_bench.run.station import Station
 from iree_bench.tree.reader import Tree

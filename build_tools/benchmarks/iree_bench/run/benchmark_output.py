@@ -45,12 +45,14 @@ class BenchmarkOutput(msgspec.Struct, frozen=True):
         return next((row.error_message for row in self.benchmarks if row.error_occurred), "")
 
 
+def as_valid_json(content: bytes) -> bytes:
+    """The aggregate rows of a counter that is always zero hold NaN, which is not JSON."""
+    return content.replace(b": -NaN", b": 0").replace(b": NaN", b": 0")
+
+
 def parse_benchmark_output(content: bytes) -> BenchmarkOutput:
     """Output that is missing or cut off has no rows."""
     try:
-        # The aggregate rows of a counter that is always zero hold NaN, which is not JSON.
-        return msgspec.json.decode(
-            content.replace(b": -NaN", b": 0").replace(b": NaN", b": 0"), type=BenchmarkOutput
-        )
+        return msgspec.json.decode(as_valid_json(content), type=BenchmarkOutput)
     except ValueError:
         return BenchmarkOutput()

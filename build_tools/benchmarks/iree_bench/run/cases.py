@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from iree_bench.digests import stamp_of
+from iree_bench.digests import current_digest, stamp_of
 from iree_bench.errors import BenchError
 from iree_bench.files import bytes_digest, file_digest
 from iree_bench.run.results import Fingerprint, StaticFigures, Status, Verification
@@ -71,11 +71,11 @@ class Case:
             name = flag.partition("=")[0]
             part = {"--module": "module", "--input": "inputs", "--parameters": "inputs"}.get(name)
             if path := self.files.get(flag):
-                flag = flag.removesuffix(file_named_by(flag) or "") + _digest(path, stamp_of(path))
+                flag = flag.removesuffix(file_named_by(flag) or "") + current_digest(path)
             parts[part or "flags"].append(flag)
         if self.expectation:
             outputs = (self.root / name for name in self.expectation.outputs)
-            parts["inputs"] += [_digest(path, stamp_of(path)) for path in outputs]
+            parts["inputs"] += [current_digest(path) for path in outputs]
             parts["inputs"].append(repr(self.expectation.tolerance))
         digests = {part: bytes_digest("\n".join(lines).encode()) for part, lines in parts.items()}
         return Fingerprint(**digests, runtime=runtime.identity(self.tool))
@@ -121,12 +121,7 @@ def static_figures(tree: Tree, record: CaseRecord) -> StaticFigures | None:
     return StaticFigures(module.sizes, module.dispatch_count, module.transient_bytes, compile_cpu_s)
 
 
-# Many cases share each file. The stamp is an argument so that a changed file is read again.
-@cache
-def _digest(path: Path, _stamp: str) -> str:
-    return file_digest(path)
-
-
+# Many cases share each module. The stamp is an argument so that a changed file is read again.
 @cache
 def _checked_contents(module: Path, _stamp: str) -> ModuleContents:
     name = _HASHED_NAME.fullmatch(module.name)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from iree_bench.files import bytes_digest, write_atomically
-from iree_bench.run.benchmark_output import parse_benchmark_output
+from iree_bench.run.benchmark_output import as_valid_json, parse_benchmark_output
 from iree_bench.run.cases import Case
 from iree_bench.run.results import CaseResult, Results
 from iree_bench.run.staged import Schedule, StagedCase
@@ -59,8 +59,7 @@ class OldReports:
         path = self._path(case.id)
         content = path.read_bytes() if case.timed == "function" and path.is_file() else b""
         if parse_benchmark_output(content).repetitions:
-            # NaN is not JSON. It stands in the aggregates of a counter that is always zero.
-            report = json.loads(content.replace(b": -NaN", b": NaN"), parse_constant=lambda _: 0)
+            report = json.loads(as_valid_json(content))
         else:
             report = {"context": {}, "benchmarks": _rows_for(case.samples_ms)}
         return {

@@ -1,26 +1,23 @@
 """Running the cases of a tree, one after another, on any device."""
 
-import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from importlib import metadata
 from pathlib import Path
 
 import msgspec
 
 from iree_bench.errors import InputError
-from iree_bench.git import head_of
 from iree_bench.run import results as results_file
 from iree_bench.run.cases import Case, CaseError, load_case, static_figures
-from iree_bench.run.devices.machine import Machine, differences
+from iree_bench.run.devices.machine import differences
+from iree_bench.run.provenance import machine_of, tool_versions
 from iree_bench.run.results import CaseResult, Fingerprint, Results
 from iree_bench.run.staged import Schedule, StagedCase, check_can_run, schedule_for
 from iree_bench.run.station import Station
-from iree_bench.toolchain.runtime import MissingToolError, Runtime
-from iree_bench.toolchain.tools import find_runtime_folder
+from iree_bench.toolchain.runtime import MissingToolError
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree
 
@@ -38,45 +35,6 @@ class RunOptions:
     shard: str = ""
     # Takes a case's samples, in place of one launch for each of `samples`.
     sampler: Callable[[StagedCase, Schedule], list[float]] | None = None
-
-
-def runtime_for(tree: Tree | None, tool_dir: Path | None) -> Runtime:
-    """The tools that were asked for; else those the tree was built with; else the installed."""
-    if tool_dir:
-        return Runtime(tool_dir)
-    if (
-        tree
-        and tree.tools
-        and tree.tools.runtime_folder
-        and Path(tree.tools.runtime_folder).is_dir()
-    ):
-        return Runtime(Path(tree.tools.runtime_folder))
-    own_build = os.environ.get("IREE_HOST_BIN_DIR")
-    folder = find_runtime_folder(Path(own_build)) if own_build else None
-    return Runtime(folder) if folder else Runtime.installed()
-
-
-def commit_of(tree: Tree) -> str:
-    """The commit that a tree was built from; for a tree that has moved, the one that CI is at."""
-    from_ci = os.environ.get("GITHUB_SHA") or os.environ.get("BUILDKITE_COMMIT", "")
-    return tree.tools.commit if tree.tools and tree.tools.commit else from_ci or head_of(tree.root)
-
-
-def machine_of(station: Station) -> Machine:
-    return msgspec.structs.replace(station.device.machine, gpus=station.known_gpus())
-
-
-def tool_versions(tree: Tree, runtime: Runtime) -> dict[str, str]:
-    compilers = sorted({module.compiler_version for module in tree.modules.values()})
-    try:
-        own = metadata.version("iree-benchmark-suites")
-    except metadata.PackageNotFoundError:
-        own = "unknown"
-    return {
-        "compiler": ", ".join(compilers) or "unknown",
-        "runtime": runtime.version,
-        "iree-bench": own,
-    }
 
 
 class Run:

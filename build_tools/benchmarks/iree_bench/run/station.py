@@ -13,7 +13,8 @@ from iree_bench.processes import Finished
 from iree_bench.run.devices.base import Device, Launch
 from iree_bench.text import shorten
 from iree_bench.toolchain.backends import CPU_DRIVERS
-from iree_bench.toolchain.runtime import MissingToolError, Runtime, architecture_of_program
+from iree_bench.toolchain.programs import architecture_of_program
+from iree_bench.toolchain.runtime import MissingToolError, Runtime
 
 _QUERY_TIMEOUT_S = 60
 # A driver's library loaded, and then found no hardware.

@@ -20,7 +20,8 @@ from iree_bench.run.devices.base import Device, Launched
 from iree_bench.run.results import CaseResult
 from iree_bench.run.staged import Schedule, StagedCase
 from iree_bench.run.station import Station
-from iree_bench.toolchain.runtime import Runtime, architecture_of_program
+from iree_bench.toolchain.programs import architecture_of_program
+from iree_bench.toolchain.runtime import Runtime
 from iree_bench.toolchain.tools import find_in, find_runtime_folder
 
 CAPTURE_TOOL = "iree-tracy-capture"

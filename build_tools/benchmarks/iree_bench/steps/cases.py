@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from iree_bench.steps.cache.entries import HeldFile
 from iree_bench.steps.compiling import Compiled
 from iree_bench.steps.context import Context
 from iree_bench.steps.data import Reference
 from iree_bench.steps.entry_point import Value
-from iree_bench.steps.fetch.step import HeldFile, snapshot
 from iree_bench.steps.prepare import Prepared
+from iree_bench.steps.user_files import snapshot
 from iree_bench.suite.plan import Model, Module, Suite
 from iree_bench.tree import manifest
 from iree_bench.tree.flagfile import file_named_by, render_flagfile

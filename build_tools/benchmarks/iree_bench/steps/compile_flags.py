@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from iree_bench.errors import BenchError
 from iree_bench.files import bytes_digest
+from iree_bench.steps.cache.entries import HeldFile
 from iree_bench.steps.context import Context
-from iree_bench.steps.fetch.step import HeldFile, digest_of_user_file, snapshot
+from iree_bench.steps.user_files import digest_of_user_file, snapshot
 from iree_bench.text import decode
 from iree_bench.toolchain.cpu import host_cpu_identity
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from iree_bench import processes
 from iree_bench.processes import Finished
-from iree_bench.steps.fetch.step import HeldFile
+from iree_bench.steps.cache.entries import HeldFile
 from iree_bench.toolchain.compiler import environment_for
 
 MODULE_FILE = "module.vmfb"

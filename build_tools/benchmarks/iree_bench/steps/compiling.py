@@ -12,7 +12,7 @@ import msgspec
 from iree_bench.errors import BenchError
 from iree_bench.files import file_digest
 from iree_bench.processes import Finished
-from iree_bench.steps.cache.entries import Entry, Key, write_info
+from iree_bench.steps.cache.entries import Entry, HeldFile, Key, held, write_info
 from iree_bench.steps.compile_errors import explain_failure, is_about_the_model
 from iree_bench.steps.compile_flags import ResolvedFlags, resolve_flags
 from iree_bench.steps.compile_job import (
@@ -23,14 +23,13 @@ from iree_bench.steps.compile_job import (
     run_here,
 )
 from iree_bench.steps.context import Context, RejectedError
-from iree_bench.steps.fetch.step import HeldFile, held
 from iree_bench.steps.history import History, PastCompile, why_compiled
 from iree_bench.steps.importing import Imported
 from iree_bench.steps.scheduler import Slots
 from iree_bench.steps.workers.protocol import PARAMETERS_FILE
 from iree_bench.suite.plan import Module, Suite
+from iree_bench.toolchain.compiler import compile_command
 from iree_bench.toolchain.vmfb import ModuleContents, inspect_module
-from iree_bench.tree.reader import compile_command
 
 _STATISTICS_FLAG = "iree-scheduling-dump-statistics"
 _EXPORT_FLAG = re.compile(r"(--?iree-(?:parameter-export|opt-export-parameters)=(?:([^=/]*)=)?).+")

@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from iree_bench.errors import BenchError
-from iree_bench.steps.cache.entries import Key, write_info
+from iree_bench.steps.cache.entries import HeldFile, Key, held, write_info
 from iree_bench.steps.context import Context
 from iree_bench.steps.entry_point import EntryPoint, Value, check_elements
 from iree_bench.steps.fetch.formats import refuse_stand_ins
-from iree_bench.steps.fetch.step import HeldFile, held, snapshot
 from iree_bench.steps.importing import Original
 from iree_bench.steps.signatures import Argument
+from iree_bench.steps.user_files import snapshot
 from iree_bench.steps.worker import WorkerError, package_version, run_worker
 from iree_bench.suite.plan import Model
 from iree_bench.tree.values import Tensor, parse_tensor, signless

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from iree_bench.errors import BenchError
-from iree_bench.steps.fetch.step import HeldFile
+from iree_bench.steps.cache.entries import HeldFile
 from iree_bench.steps.signatures import Argument
 from iree_bench.text import count, did_you_mean, some_of
 from iree_bench.tree.values import Tensor, elements_of, is_number, signless

@@ -13,10 +13,10 @@ import msgspec
 from iree_bench import processes
 from iree_bench.errors import BenchError
 from iree_bench.files import CHUNK_BYTES, link_or_copy
-from iree_bench.steps.cache.entries import Entry, Key, write_info
+from iree_bench.steps.cache.entries import Entry, HeldFile, Key, held, write_info
 from iree_bench.steps.context import Context, RejectedError
 from iree_bench.steps.fetch.formats import Format, format_of
-from iree_bench.steps.fetch.step import Fetched, Fetcher, HeldFile, held
+from iree_bench.steps.fetch.step import Fetched, Fetcher
 from iree_bench.steps.signatures import Argument, public_functions
 from iree_bench.steps.worker import WORKER_TIMEOUT_S, WorkerError, package_version, run_worker
 from iree_bench.steps.workers.protocol import BYTECODE_FILE, MLIR_FILE, PARAMETERS_FILE

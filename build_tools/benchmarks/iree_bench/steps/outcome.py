@@ -30,9 +30,8 @@ class Outcome:
 
     def add_expected_failure(self, suite: Suite, reason: str, error: BenchError) -> None:
         cause = shorten(str(error).partition("\n")[0], 160)
-        self.expected_failures[f"{suite.folder} for {suite.target_label}: {reason}\n  {cause}"] = (
-            None
-        )
+        text = f"{suite.folder} for {suite.target_label}: {reason}\n  {cause}"
+        self.expected_failures[text] = None
 
     def add_unexpected_pass(self, suite: Suite) -> None:
         self.unexpected_passes[f"{suite.folder} for {suite.target_label} ({suite.origin})"] = None

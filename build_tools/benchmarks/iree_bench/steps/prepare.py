@@ -3,13 +3,15 @@
 from typing import NamedTuple
 
 from iree_bench.errors import BenchError
+from iree_bench.steps.cache.entries import HeldFile
 from iree_bench.steps.context import Context
 from iree_bench.steps.data import read_value
 from iree_bench.steps.entry_point import EntryPoint, choose_entry_point
-from iree_bench.steps.fetch.step import Fetcher, HeldFile
+from iree_bench.steps.fetch.step import Fetcher
 from iree_bench.steps.importing import Imported, Original, import_model, open_original
 from iree_bench.suite.plan import Model, Source
-from iree_bench.suite.sources import is_script, scheme_of
+from iree_bench.suite.sources import is_script
+from iree_bench.urls import scheme_of
 
 
 class Prepared(NamedTuple):

@@ -10,7 +10,8 @@ from pathlib import Path
 from iree_bench import processes
 from iree_bench.errors import BenchError
 from iree_bench.steps.workers.protocol import PROBLEM_FILE
-from iree_bench.text import redact, shorten
+from iree_bench.text import shorten
+from iree_bench.urls import redact
 
 WORKER_TIMEOUT_S = 3600
 

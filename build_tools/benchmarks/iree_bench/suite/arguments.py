@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from iree_bench.errors import InputError
-from iree_bench.text import did_you_mean, redact
+from iree_bench.text import did_you_mean
+from iree_bench.urls import redact
 
 Fields = dict[str, list[str]]
 

@@ -11,9 +11,9 @@ from iree_bench.errors import InputError
 from iree_bench.suite import sources
 from iree_bench.suite.arguments import Fields
 from iree_bench.suite.plan import Model, Source
-from iree_bench.text import redact
 from iree_bench.tree.names import check_name, suite_folder
 from iree_bench.tree.values import is_npy_file, parse_tensor, split_values
+from iree_bench.urls import redact, scheme_of
 
 DEFAULT_TOLERANCE = 1e-4
 PACKAGE_PREFIX = "package:"
@@ -92,7 +92,7 @@ def _model(
 
 
 def _shown(location: str, folder: Path) -> str:
-    if sources.scheme_of(location):
+    if scheme_of(location):
         return redact(location.replace(" ", "%20"))
     relative = os.path.relpath(location, folder)
     return Path(location).name if relative.startswith("..") else relative
@@ -110,7 +110,7 @@ def _check_script_fields(fields: Fields, location: str) -> None:
         for keyword in ("SCRIPT_ARGS", "DEPENDS"):
             if keyword in fields:
                 raise InputError(f"{keyword} is only for a SOURCE that is a .py script.")
-    elif sources.scheme_of(location):
+    elif scheme_of(location):
         raise InputError("A script is run only from a local file. Download it and read it first.")
     elif "SHA256" in fields:
         raise InputError("SHA256 does not go with a script, which is run whenever it changes.")

@@ -13,13 +13,14 @@ from iree_bench.suite import legacy, sources, targets
 from iree_bench.suite.arguments import Fields, RuleCall, parse_suite_arguments
 from iree_bench.suite.models import NamedModel, comma_list, name_of, one, parse_model
 from iree_bench.suite.plan import ALL_TARGET, Model, Module, Plan, Settings, Suite
-from iree_bench.text import did_you_mean, redact, shorten
+from iree_bench.text import did_you_mean, shorten
 from iree_bench.toolchain.backends import driver_of
 from iree_bench.toolchain.compiler import Compiler
 from iree_bench.toolchain.tools import BENCHMARK_TOOL
 from iree_bench.tree import names
 from iree_bench.tree.flagfile import check_runtime_flag, file_named_by, flag_values
 from iree_bench.tree.manifest import DATA_FOLDER, MODULE_FOLDER
+from iree_bench.urls import redact
 
 DEFAULT_MODE = "full-inference"
 DEFAULT_TIMEOUT_S = 900.0

@@ -8,8 +8,8 @@ import msgspec
 
 from iree_bench.errors import InputError
 from iree_bench.suite.plan import Settings
-from iree_bench.suite.sources import scheme_of
-from iree_bench.text import parse_bytes, redact
+from iree_bench.text import parse_bytes
+from iree_bench.urls import redact, scheme_of
 
 _URL_VARIABLES = {
     "mirror": "IREE_BENCHMARK_MIRROR",

@@ -8,10 +8,10 @@ from urllib.parse import unquote, urlsplit
 
 from iree_bench.errors import InputError
 from iree_bench.files import stays_inside
-from iree_bench.text import did_you_mean, redact
+from iree_bench.text import did_you_mean
+from iree_bench.urls import redact, scheme_of
 
 _SCHEMES = ("https", "http", "file", "pypi", "hf")
-_URL = re.compile(r"([A-Za-z][\w+.-]*)://")
 _PYPI = re.compile(r"pypi://([A-Za-z0-9][\w.-]*)==(\d[\w.+!-]*)/(.+)")
 _HUB = re.compile(r"hf://([\w.-]+/[\w.-]+)(?:@(refs/pr/\d+|[^/]+))?/(.+)")
 _SUFFIXES = re.compile(r"(\.(tflite|onnx|mlirbc|mlir|py|tar|tgz|gz|zip))+$", re.IGNORECASE)
@@ -27,12 +27,6 @@ class HubFile(NamedTuple):
     repository: str
     revision: str | None
     path: str
-
-
-def scheme_of(location: str) -> str:
-    """The scheme of a URL, or nothing for a path."""
-    match = _URL.match(location)
-    return match[1].lower() if match else ""
 
 
 def parse_wheel_file(location: str) -> WheelFile:

@@ -4,7 +4,6 @@ import base64
 import os
 import re
 import shlex
-import shutil
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from iree_bench import processes
 from iree_bench.digests import DigestMemo, stamp_of
 from iree_bench.errors import UnreachableError
 from iree_bench.files import bytes_digest
+from iree_bench.toolchain.programs import linked_libraries
 from iree_bench.toolchain.tools import COMPILER, wheel_compiler_folder
 
 _QUERY_TIMEOUT_S = 60
@@ -89,14 +89,11 @@ def environment_for(compiler: Path) -> dict[str, str]:
     return environment
 
 
-def linked_libraries(program: Path) -> list[Path]:
-    """The shared libraries that a program loads."""
-    if ldd := shutil.which("ldd"):
-        listing = processes.run([ldd, program], timeout_s=_QUERY_TIMEOUT_S).stdout
-        paths = re.findall(r"(?:=> |^\s+)(/.*) \(0x", listing, re.MULTILINE)
-        return [Path(os.path.normpath(path)) for path in paths]
-    beside = (program.parent, program.parent.parent / "lib")
-    return [library for folder in beside for library in sorted(folder.glob("libIREECompiler*"))]
+def compile_command(compiler: Path, folder: Path, source: str, flags: list[str], out: str) -> str:
+    # The source's path goes into the module, so the command has to run in the source's folder.
+    arguments = shlex.join([str(compiler), source, *flags, "-o", out])
+    variables = "".join(f"{k}={shlex.quote(v)} " for k, v in environment_for(compiler).items())
+    return f"cd {shlex.quote(str(folder))} && {variables}{arguments}"
 
 
 def _programs_behind_script(path: Path) -> list[Path]:

@@ -2,25 +2,14 @@
 
 import re
 import shutil
-import struct
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 
 from iree_bench.errors import UnreachableError
 from iree_bench.files import bytes_digest, file_digest
-from iree_bench.toolchain.compiler import linked_libraries
+from iree_bench.toolchain.programs import linked_libraries
 from iree_bench.toolchain.tools import BENCHMARK_TOOL, RUN_TOOL, find_in, find_runtime_folder
-
-# ELF's machine number, with the word size where one number serves two.
-_ELF_MACHINES = {
-    (3, 1): "x86_32",
-    (62, 2): "x86_64",
-    (40, 1): "arm_32",
-    (183, 2): "arm_64",
-    (243, 1): "riscv_32",
-    (243, 2): "riscv_64",
-}
 
 
 class MissingToolError(UnreachableError):
@@ -72,15 +61,6 @@ class Runtime:
             if match := re.search(r'^VERSION = "(.*)"', text, re.MULTILINE):
                 return match[1]
         return "unknown"
-
-
-def architecture_of_program(path: Path) -> str | None:
-    """The CPU architecture that a program was built for. A script has none."""
-    with path.open("rb") as file:
-        head = file.read(20)
-    if len(head) < 20 or not head.startswith(b"\x7fELF"):
-        return None
-    return _ELF_MACHINES.get((struct.unpack_from("<H", head, 18)[0], head[4]))
 
 
 @cache

@@ -12,7 +12,7 @@ from iree_bench import stored
 from iree_bench.errors import InputError
 from iree_bench.files import stays_inside
 from iree_bench.text import some_of
-from iree_bench.toolchain.compiler import environment_for
+from iree_bench.toolchain.compiler import compile_command
 from iree_bench.toolchain.tools import COMPILER
 from iree_bench.tree import manifest
 from iree_bench.tree.flagfile import FLAGFILE
@@ -40,13 +40,6 @@ class Tree:
         return compile_command(
             Path(self.tools.compiler), folder, record.input, record.flags, output
         )
-
-
-def compile_command(compiler: Path, folder: Path, source: str, flags: list[str], out: str) -> str:
-    # The source's path goes into the module, so the command has to run in the source's folder.
-    arguments = shlex.join([str(compiler), source, *flags, "-o", out])
-    variables = "".join(f"{k}={shlex.quote(v)} " for k, v in environment_for(compiler).items())
-    return f"cd {shlex.quote(str(folder))} && {variables}{arguments}"
 
 
 def open_tree(path: Path) -> Tree:

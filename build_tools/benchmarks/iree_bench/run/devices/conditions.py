@@ -6,9 +6,9 @@ import re
 import time
 from collections.abc import Mapping
 
-from iree_bench.run.devices.machine import Machine
+from iree_bench.run.devices.machine import CPU_FOLDER, Machine
 from iree_bench.run.devices.session import Session
-from iree_bench.run.devices.survey import ADRENO_FOLDER, CPU_FOLDER, MALI_FOLDER, read_files
+from iree_bench.run.devices.survey import ADRENO_FOLDER, MALI_FOLDER, read_files
 
 _ZONES = "/sys/class/thermal/thermal_zone*"
 # Phones also list voltages, charge levels and fixed limits as thermal zones.

@@ -17,7 +17,8 @@ from iree_bench.run.devices.remote import RemoteDevice
 from iree_bench.run.devices.session import Session
 from iree_bench.run.devices.ssh import SshLink, describe_board
 from iree_bench.run.devices.store import Store
-from iree_bench.toolchain.runtime import Runtime, architecture_of_program
+from iree_bench.toolchain.programs import architecture_of_program
+from iree_bench.toolchain.runtime import Runtime
 from iree_bench.toolchain.tools import find_runtime_folder
 
 COOL_TO_C = 50.0

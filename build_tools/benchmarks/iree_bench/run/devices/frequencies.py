@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from fnmatch import fnmatch
 
 from iree_bench.errors import UnreachableError
+from iree_bench.run.devices.machine import CPU_FOLDER
 from iree_bench.run.devices.session import Session
-from iree_bench.run.devices.survey import ADRENO_FOLDER, CPU_FOLDER, MALI_FOLDER, read_files
+from iree_bench.run.devices.survey import ADRENO_FOLDER, MALI_FOLDER, read_files
 
 _BOOT_ID = "/proc/sys/kernel/random/boot_id"
 _ADRENO_FREQUENCIES = f"{ADRENO_FOLDER}/devfreq/available_frequencies"

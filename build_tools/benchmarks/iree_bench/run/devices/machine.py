@@ -7,15 +7,15 @@ import msgspec
 
 from iree_bench.toolchain.cpu import architecture_in, cpuinfo_field
 
-_CPU = "/sys/devices/system/cpu"
+CPU_FOLDER = "/sys/devices/system/cpu"
 # The files that `describe_machine` reads, as shell patterns.
 FACT_FILES = (
     "/proc/cpuinfo",
     "/proc/meminfo",
-    f"{_CPU}/cpu[0-9]*/cpu_capacity",
-    f"{_CPU}/cpu[0-9]*/cpufreq/cpuinfo_max_freq",
-    f"{_CPU}/cpu[0-9]*/cpufreq/scaling_governor",
-    f"{_CPU}/cpu[0-9]*/topology/thread_siblings_list",
+    f"{CPU_FOLDER}/cpu[0-9]*/cpu_capacity",
+    f"{CPU_FOLDER}/cpu[0-9]*/cpufreq/cpuinfo_max_freq",
+    f"{CPU_FOLDER}/cpu[0-9]*/cpufreq/scaling_governor",
+    f"{CPU_FOLDER}/cpu[0-9]*/topology/thread_siblings_list",
 )
 # A desktop CPU's best cores are a few percent faster than the rest, and are no cluster.
 _CLUSTER_STEP = 1.08
@@ -86,7 +86,7 @@ def differences(one: Machine, other: Machine) -> list[str]:
 
 def _clusters(files: Mapping[str, str], cores: list[int]) -> list[list[int]]:
     def number(core: int, name: str) -> int | None:
-        match = re.match(r"\d+", files.get(f"{_CPU}/cpu{core}/{name}", ""))
+        match = re.match(r"\d+", files.get(f"{CPU_FOLDER}/cpu{core}/{name}", ""))
         return int(match[0]) if match else None
 
     speeds = dict.fromkeys(cores, 1)

@@ -4,13 +4,12 @@ import logging
 import re
 import shlex
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from iree_bench.digests import stamp_of
+from iree_bench.digests import current_digest
 from iree_bench.errors import UnreachableError
-from iree_bench.files import bytes_digest, file_digest
+from iree_bench.files import bytes_digest
 from iree_bench.run.devices.link import COMMAND_TIMEOUT_S
 from iree_bench.run.devices.session import Session
 from iree_bench.text import format_bytes
@@ -38,7 +37,7 @@ class Store:
         self.library_folders: dict[str, str] = {}  # For each tool that came with libraries.
 
     def place(self, files: Sequence[Path]) -> list[str]:
-        digests = [_digest(file, stamp_of(file)) for file in files]
+        digests = [current_digest(file) for file in files]
         items = [
             _Item(file, digest, self._target(digest, file), "644")
             for file, digest in zip(files, digests, strict=True)
@@ -47,7 +46,7 @@ class Store:
         return [item.target for item in items]
 
     def place_tool(self, tool: Path) -> str:
-        files = {file: _digest(file, stamp_of(file)) for file in [tool, *_companions(tool)]}
+        files = {file: current_digest(file) for file in [tool, *_companions(tool)]}
         key = bytes_digest(" ".join(files.values()).encode())
         self._ensure(
             [_Item(file, digest, self._target(key, file), "755") for file, digest in files.items()]
@@ -136,9 +135,3 @@ def _size(items: list[_Item]) -> int:
 
 def _patience(items: list[_Item]) -> float:
     return COMMAND_TIMEOUT_S + _size(items) / _SLOWEST_BYTES_PER_S
-
-
-# Many cases share each file. The stamp is an argument so that a changed file is read again.
-@cache
-def _digest(path: Path, _stamp: str) -> str:
-    return file_digest(path)

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from iree_bench.run.devices.machine import FACT_FILES, Machine, describe_machine
+from iree_bench.run.devices.machine import CPU_FOLDER, FACT_FILES, Machine, describe_machine
 from iree_bench.run.devices.session import Session
 
-CPU_FOLDER = "/sys/devices/system/cpu"
 ADRENO_FOLDER = "/sys/class/kgsl/kgsl-3d0"
 MALI_FOLDER = "/sys/devices/platform/*.mali"
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -51,6 +51,17 @@ class Entry:
 
     def info(self, kind: type[T]) -> T:
         return msgspec.json.decode(self.path(_INFO_FILE).read_bytes(), type=kind)
+
+
+class HeldFile(NamedTuple):
+    """A file in the work folder, which nobody edits."""
+
+    path: Path
+    sha256: str
+
+
+def held(entry: Entry, name: str) -> HeldFile:
+    return HeldFile(entry.path(name), entry.digest(name))
 
 
 def write_info(folder: Path, info: object) -> None:

@@ -14,7 +14,7 @@ from iree_bench.steps.console import Console
 from iree_bench.steps.once import Once
 from iree_bench.steps.worker import WORKER_TIMEOUT_S, package_version, run_worker
 from iree_bench.suite import sources
-from iree_bench.text import redact
+from iree_bench.urls import redact, scheme_of
 
 # One fixed platform, so that every host gets the same wheel.
 _WHEEL_TAGS = (
@@ -50,7 +50,7 @@ class Downloads:
 
     def copies(self, location: str) -> Iterator[Copy]:
         """The mirror's copies, then the origin's. Each is got only when the last will not do."""
-        scheme = sources.scheme_of(location)
+        scheme = scheme_of(location)
         if not scheme:
             yield Copy(Path(location), location, False)
             return
@@ -69,9 +69,9 @@ class Downloads:
             yield Copy(self._once.get(location, lambda: get(location)), redact(location), False)
 
     def _from_mirror(self, name: str) -> Copy | None:
-        if sources.scheme_of(self._mirror) in ("http", "https"):
+        if scheme_of(self._mirror) in ("http", "https"):
             return self._from_mirror_server(name)
-        is_url = sources.scheme_of(self._mirror)
+        is_url = scheme_of(self._mirror)
         folder = Path(sources.path_of_file_url(self._mirror) if is_url else self._mirror)
         if not folder.is_dir():
             self._console.warn(
@@ -138,7 +138,7 @@ class Downloads:
 
 def _names_in_mirror(location: str) -> list[str]:
     """The URL's host and path, which cannot be confused, and then the bare name of its file."""
-    if sources.scheme_of(location) in ("http", "https"):
+    if scheme_of(location) in ("http", "https"):
         parts = urlsplit(location)
         path = f"{parts.hostname}{unquote(parts.path)}"
     else:

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 from iree_bench.errors import BenchError
-from iree_bench.text import decode, redact, shorten
+from iree_bench.text import decode, shorten
+from iree_bench.urls import redact
 
 Format = Literal["tflite", "onnx", "mlir", "mlirbc", "gzip", "zip", "tar", "other"]
 ARCHIVE_FORMATS = ("gzip", "zip", "tar")

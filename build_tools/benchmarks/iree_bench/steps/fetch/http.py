@@ -1,6 +1,5 @@
 """HTTP downloads: streamed, retried, and never left half done."""
 
-import base64
 import http.client
 import ssl
 import time
@@ -8,12 +7,13 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 from typing import IO
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, urlsplit
 
 from iree_bench import processes
 from iree_bench.errors import BenchError
 from iree_bench.files import CHUNK_BYTES, staged
-from iree_bench.text import format_bytes, redact
+from iree_bench.text import format_bytes
+from iree_bench.urls import basic_authorization, redact, without_user
 
 # A download has stalled when this long brings fewer bytes than that.
 STALL_S = 15.0
@@ -78,18 +78,13 @@ def _attempt(url: str, file: IO[bytes]) -> None:
 def _request(url: str) -> urllib.request.Request:
     parts = urlsplit(url)
     keep = "/%:@!$&'()*+,;=?"
-    public = parts._replace(
-        netloc=parts.netloc.rpartition("@")[2],
-        path=quote(parts.path, keep),
-        query=quote(parts.query, keep),
+    public = without_user(parts)._replace(
+        path=quote(parts.path, keep), query=quote(parts.query, keep)
     )
     request = urllib.request.Request(public.geturl(), headers={"User-Agent": "iree-bench"})
-    if parts.username:
-        secret = f"{unquote(parts.username)}:{unquote(parts.password or '')}".encode()
+    for name, value in basic_authorization(parts).items():
         # Unredirected, so that the password does not follow a redirect to another host.
-        request.add_unredirected_header(
-            "Authorization", f"Basic {base64.b64encode(secret).decode()}"
-        )
+        request.add_unredirected_header(name, value)
     return request
 
 

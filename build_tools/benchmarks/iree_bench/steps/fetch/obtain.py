@@ -12,6 +12,7 @@ from iree_bench.steps.fetch.downloads import Copy, Downloads
 from iree_bench.steps.fetch.formats import ARCHIVE_FORMATS, format_of, refuse_stand_ins
 from iree_bench.suite import sources
 from iree_bench.suite.plan import Source
+from iree_bench.urls import scheme_of
 
 
 class Obtained(msgspec.Struct, frozen=True):
@@ -34,7 +35,7 @@ def obtain(
 
 
 def _take(source: Source, copy: Copy, target: Path, unpack: bool) -> Obtained:
-    scheme = sources.scheme_of(source.location)
+    scheme = scheme_of(source.location)
     in_wheel = scheme == "pypi" and not copy.is_mirrored
     refuse_stand_ins(copy.path, copy.shown)
     member = ""

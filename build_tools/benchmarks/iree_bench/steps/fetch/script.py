@@ -9,7 +9,7 @@ from iree_bench import processes
 from iree_bench.errors import BenchError
 from iree_bench.steps.cache.entries import Key
 from iree_bench.steps.context import Context
-from iree_bench.steps.fetch.step import digest_of_user_file
+from iree_bench.steps.user_files import digest_of_user_file
 from iree_bench.steps.worker import WORKER_TIMEOUT_S, not_installed
 from iree_bench.suite.models import PACKAGE_PREFIX
 from iree_bench.suite.plan import Model

@@ -1,34 +1,22 @@
 """The fetch step: a source's bytes, held still in the work folder."""
 
 import posixpath
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
 from iree_bench.errors import BenchError
-from iree_bench.files import bytes_digest, file_digest, stays_inside
-from iree_bench.steps.cache.entries import Entry, Key, write_info
+from iree_bench.files import bytes_digest, stays_inside
+from iree_bench.steps.cache.entries import Entry, HeldFile, Key, held, write_info
 from iree_bench.steps.context import Context
 from iree_bench.steps.fetch.downloads import Downloads
 from iree_bench.steps.fetch.obtain import Obtained, obtain
+from iree_bench.steps.user_files import check_unchanged, digest_of_user_file, snapshot
 from iree_bench.suite.plan import Source
-from iree_bench.suite.sources import scheme_of
-from iree_bench.text import redact
+from iree_bench.urls import redact, scheme_of
 
 _FILE = "file"
-
-
-class HeldFile(NamedTuple):
-    """A file in the work folder, which nobody edits."""
-
-    path: Path
-    sha256: str
-
-
-def held(entry: Entry, name: str) -> HeldFile:
-    return HeldFile(entry.path(name), entry.digest(name))
 
 
 class Fetched(NamedTuple):
@@ -60,7 +48,7 @@ class Fetcher:
             obtained = obtain(source, folder / _FILE, self._downloads, self._context.console)
             write_info(folder, obtained)
             if is_local:
-                _check_unchanged(source.location, obtained.pin, facts["bytes"])
+                check_unchanged(source.location, obtained.pin, facts["bytes"])
             elif can_be_pinned and not source.sha256:
                 self._context.console.warn(
                     f"{redact(source.location)} is not pinned, so each new build directory "
@@ -89,28 +77,3 @@ class Fetcher:
         else:
             return snapshot(self._context, Path(location).parent / name)
         return self.fetch(sibling, can_be_pinned=False).file
-
-
-def snapshot(context: Context, path: Path) -> HeldFile:
-    """A copy of a user's file under its own name, in a folder that is named by its bytes."""
-    digest = digest_of_user_file(context, path)
-
-    def produce(folder: Path) -> None:
-        (folder / _FILE).mkdir()
-        copy = shutil.copyfile(path, folder / _FILE / path.name)
-        _check_unchanged(path, file_digest(copy), digest)
-
-    key = Key("file", {"name": path.name, "bytes": digest})
-    return held(context.store.run(key, produce, cached=False), f"{_FILE}/{path.name}")
-
-
-def digest_of_user_file(context: Context, path: Path) -> str:
-    try:
-        return context.memo.digest(path)
-    except FileNotFoundError as error:
-        raise BenchError(f"{path} does not exist. Put it back, or correct the suite.") from error
-
-
-def _check_unchanged(path: Path | str, digest_of_copy: str, digest_in_key: str) -> None:
-    if digest_of_copy != digest_in_key:
-        raise BenchError(f"{path} changed while it was being read. Build again.")

@@ -15,7 +15,8 @@ from iree_bench.digests import DigestMemo
 from iree_bench.steps.compile_job import MODULE_FILE, CompileJob
 from iree_bench.steps.remote.blobs import Blob
 from iree_bench.steps.remote.service import UnavailableError
-from iree_bench.toolchain.compiler import Compiler, linked_libraries
+from iree_bench.toolchain.compiler import Compiler
+from iree_bench.toolchain.programs import linked_libraries
 from iree_bench.toolchain.tools import COMPILER
 
 OUTPUT_FOLDER = "out"

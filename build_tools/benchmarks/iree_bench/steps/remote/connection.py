@@ -14,7 +14,8 @@ from buildgrid.common.protos.google.rpc.status_pb2 import Status
 from iree_bench.steps.remote import options
 from iree_bench.steps.remote.options import ClusterOptions
 from iree_bench.steps.remote.service import Service, UnavailableError
-from iree_bench.text import redact, shorten
+from iree_bench.text import shorten
+from iree_bench.urls import redact
 
 T = TypeVar("T")
 

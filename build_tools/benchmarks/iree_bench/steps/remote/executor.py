@@ -30,8 +30,8 @@ from iree_bench.steps.remote.connection import Connection, StatusError
 from iree_bench.steps.remote.execution import Execution, ask_capabilities
 from iree_bench.steps.remote.options import EXECUTOR_VARIABLE, PLATFORM_VARIABLE, cluster_options
 from iree_bench.steps.remote.service import Service, UnavailableError
-from iree_bench.text import redact
 from iree_bench.toolchain.vmfb import inspect_module
+from iree_bench.urls import redact
 
 # How the API says that an input or an output has been evicted.
 _MISSING_BLOB_CODES = (codes.FAILED_PRECONDITION, codes.NOT_FOUND)

@@ -16,8 +16,8 @@ from iree_bench.errors import InputError
 from iree_bench.steps.once import Once
 from iree_bench.steps.remote import options
 from iree_bench.steps.remote.service import Service, UnavailableError
-from iree_bench.suite.sources import scheme_of
-from iree_bench.text import redact, shorten
+from iree_bench.text import shorten
+from iree_bench.urls import basic_authorization, redact, scheme_of, without_user
 
 if TYPE_CHECKING:
     from obstore.store import ClientConfig, RetryConfig
@@ -97,8 +97,8 @@ def _opener(location: str, service: Service, may_create: bool) -> Callable[[], s
                 "Use the cloud's own variables, such as AWS_ACCESS_KEY_ID."
             )
         return partial(stores.from_url, url.geturl(), client_options=client, retry_config=retries)
-    client["default_headers"] = options.basic_authorization(url)
-    public = url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
+    client["default_headers"] = basic_authorization(url)
+    public = without_user(url).geturl()
     return partial(stores.HTTPStore, public, client_options=client, retry_config=retries)
 
 

@@ -1,6 +1,5 @@
 """The two URLs, and the settings for other machines that only the environment holds."""
 
-import base64
 import os
 import re
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from pathlib import Path
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from iree_bench.errors import InputError
+from iree_bench.urls import basic_authorization, without_user
 
 CACHE_VARIABLE = "IREE_BENCHMARK_REMOTE_CACHE"
 EXECUTOR_VARIABLE = "IREE_BENCHMARK_REMOTE_EXECUTOR"
@@ -48,7 +48,7 @@ def cluster_options(location: str) -> ClusterOptions:
     headers += basic_authorization(url).items()
     secrets = [value.rpartition(" ")[2] for _, value in headers] + [unquote(url.password or "")]
     return ClusterOptions(
-        address=url.netloc.rpartition("@")[2],
+        address=without_user(url).netloc,
         instance=url.path.strip("/"),
         uses_tls=url.scheme == "grpcs",
         authority=certificate_authority(),
@@ -83,13 +83,6 @@ def parse_url(variable: str, location: str, schemes: tuple[str, ...]) -> SplitRe
             "any space, /, ? or # in a password."
         )
     return url
-
-
-def basic_authorization(url: SplitResult) -> dict[str, str]:
-    if url.username is None:
-        return {}
-    pair = f"{unquote(url.username)}:{unquote(url.password or '')}"
-    return {"authorization": f"Basic {base64.b64encode(pair.encode()).decode()}"}
 
 
 def _pairs(variable: str) -> list[tuple[str, str]]:

@@ -15,7 +15,7 @@ from iree_bench.steps.console import Console
 from iree_bench.steps.remote.objects import MAX_OBJECT_BYTES, Objects, RefusedError
 from iree_bench.steps.remote.options import CACHE_VARIABLE
 from iree_bench.steps.remote.service import Service, UnavailableError
-from iree_bench.text import redact
+from iree_bench.urls import redact
 
 
 class ObjectCache:

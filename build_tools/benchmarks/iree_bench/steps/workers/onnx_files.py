@@ -1,6 +1,5 @@
 """Reading an ONNX file, and as a worker, listing the files that hold its external data."""
 
-import json
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import onnx
 
 from iree_bench.errors import BenchError
+from iree_bench.steps.cache.entries import write_info
 from iree_bench.steps.workers.protocol import Request, serve
 
 
@@ -34,7 +34,7 @@ def gather(request: Request, folder: Path) -> Path:
 def list_external_data(request: Request, output: Path) -> None:
     tensors = _tensors(load_without_data(Path(request["model"])).graph)
     names = {item.value for t in tensors for item in t.external_data if item.key == "location"}
-    (output / "info.json").write_text(json.dumps(sorted(names)))
+    write_info(output, sorted(names))
 
 
 def _tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:

@@ -1,0 +1,49 @@
+"""What a measurement is made with: the runtime, the commit, the machine and the tools' versions."""
+
+import os
+from importlib import metadata
+from pathlib import Path
+
+import msgspec
+
+from iree_bench.git import head_of
+from iree_bench.run.devices.machine import Machine
+from iree_bench.run.station import Station
+from iree_bench.toolchain.runtime import Runtime
+from iree_bench.toolchain.tools import find_runtime_folder
+from iree_bench.tree.reader import Tree
+
+
+def runtime_for(tree: Tree | None, tool_dir: Path | None) -> Runtime:
+    """The tools that were asked for; else those the tree was built with; else the installed."""
+    if tool_dir:
+        return Runtime(tool_dir)
+    built_with = tree.tools.runtime_folder if tree and tree.tools else None
+    if built_with and Path(built_with).is_dir():
+        return Runtime(Path(built_with))
+    own_build = os.environ.get("IREE_HOST_BIN_DIR")
+    folder = find_runtime_folder(Path(own_build)) if own_build else None
+    return Runtime(folder) if folder else Runtime.installed()
+
+
+def commit_of(tree: Tree) -> str:
+    """The commit that a tree was built from; for a tree that has moved, the one that CI is at."""
+    from_ci = os.environ.get("GITHUB_SHA") or os.environ.get("BUILDKITE_COMMIT", "")
+    return tree.tools.commit if tree.tools and tree.tools.commit else from_ci or head_of(tree.root)
+
+
+def machine_of(station: Station) -> Machine:
+    return msgspec.structs.replace(station.device.machine, gpus=station.known_gpus())
+
+
+def tool_versions(tree: Tree, runtime: Runtime) -> dict[str, str]:
+    compilers = sorted({module.compiler_version for module in tree.modules.values()})
+    try:
+        own = metadata.version("iree-benchmark-suites")
+    except metadata.PackageNotFoundError:
+        own = "unknown"
+    return {
+        "compiler": ", ".join(compilers) or "unknown",
+        "runtime": runtime.version,
+        "iree-bench": own,
+    }
