@@ -8,7 +8,7 @@ import pytest
 from iree_bench.run.inventory import list_backends
 from iree_bench.toolchain.backends import BACKENDS, DRIVERS
 from tests.projects import COMPILER, ROOT, execute, iree_bench, rule, scale_mlir
-from tests.rigs import require, write_script
+from tests.rigs import require, require_program, write_script
 from tests.rigs.vulkan import lavapipe
 
 NO_VULKAN_DEVICE = {"VK_DRIVER_FILES": "/none", "VK_ICD_FILENAMES": "/none"}
@@ -71,7 +71,9 @@ def test_module_from_elsewhere_and_from_another_release(tmp_path):
 
 
 def test_illegal_instruction_is_explained_where_features_are_unknown(many_targets, tmp_path):
-    options = ("--filter=matmul", "--launcher=env", "-o", tmp_path / "results.json")
+    # An emulated CPU without AVX, since this one may have every instruction that the module uses.
+    launcher = f"--launcher={require_program('qemu-x86_64')} -cpu Nehalem"
+    options = ("--filter=matmul", launcher, "-o", tmp_path / "results.json")
     output = iree_bench("run", many_targets.tree, *options, status=1)
     assert "an instruction that this CPU lacks" in output
 

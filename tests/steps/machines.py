@@ -47,8 +47,7 @@ def silent_server():
 def interrupt_build(project, when):
     """Press Ctrl-C once `when()` holds, and return the build's output."""
     with subprocess.Popen(
-        # A test run that was started in the background would pass on that SIGINT is ignored.
-        ["env", "--default-signal=INT", *project.build_command()],
+        project.build_command(),
         env=environment(project.env),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
