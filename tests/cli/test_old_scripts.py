@@ -1,5 +1,6 @@
 import gzip
 import sys
+import zipfile
 
 from tests.projects import ROOT, execute
 from tests.rigs.web import web_server
@@ -38,3 +39,13 @@ def test_download_file(tmp_path):
         )
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.mlir", "a.mlir.gz"]
     assert (tmp_path / "a.mlir").read_bytes() == b"model"
+
+
+def test_download_file_names_its_own_option(tmp_path):
+    with zipfile.ZipFile(tmp_path / "two.zip", "w") as archive:
+        archive.writestr("a.mlir", "first")
+        archive.writestr("b.mlir", "second")
+    command = ("download_file.py", tmp_path / "two.zip", "-o", tmp_path / "model.mlir")
+    assert "Name one with --member" in script(*command, status=1)
+    script(*command, "--member", "b.mlir")
+    assert (tmp_path / "model.mlir").read_text() == "second"

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from iree_bench.errors import exit_status_of
+from iree_bench.errors import BenchError, exit_status_of
 from iree_bench.files import staged, write_atomically
 from iree_bench.steps.console import Console
 from iree_bench.steps.fetch.downloads import Downloads
@@ -70,7 +70,10 @@ def download_file() -> int:
             tempfile.TemporaryDirectory(dir=options.output.parent) as scratch,
         ):
             downloads = Downloads(Path(scratch), with_environment(Settings()).mirror, console)
-            obtained = obtain(source, temporary, downloads, console, unpack=unpack)
+            try:
+                obtained = obtain(source, temporary, downloads, console, unpack=unpack)
+            except BenchError as error:  # Its remedy names the rule's keyword.
+                raise BenchError(re.sub(r" MEMBER\b", " --member", str(error))) from error
         console.say(f"Wrote {options.output}. The source's SHA256 is {obtained.pin}")
 
     return exit_status_of(download)
