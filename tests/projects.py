@@ -159,3 +159,18 @@ class Project:
 
     def manifest(self):
         return json.loads((self.tree / "manifest.json").read_text())
+
+
+def chain_mlir(products):
+    tensor = "tensor<64x64xf32>"
+    steps = "".join(
+        f"  %x{n + 1} = stablehlo.dot %x{n}, %x0 : ({tensor}, {tensor}) -> {tensor}\n"
+        for n in range(products)
+    )
+    body = f"{steps}  return %x{products} : {tensor}\n"
+    return f"func.func @main(%x0: {tensor}) -> {tensor} {{\n{body}}}"
+
+
+def by_model(path):
+    """The cases of a comparison file."""
+    return {case["id"].split("/")[1]: case for case in json.loads(path.read_text())["cases"]}

@@ -1,31 +1,25 @@
-"""`iree-bench compare` on two trees, and the pre-submit step around it."""
-
-import json
+"""`iree-bench compare` on two trees."""
 
 import pytest
 
-from tests.projects import COMPILER, ROOT, RUNTIME, Project, execute, iree_bench, rule, scale_mlir
-from tests.rigs import require_file, rig_dir, write_script
+from tests.projects import (
+    COMPILER,
+    RUNTIME,
+    Project,
+    by_model,
+    chain_mlir,
+    execute,
+    iree_bench,
+    rule,
+    scale_mlir,
+)
+from tests.rigs import write_script
 
 FOR_ARM = ("--iree-hal-target-backends=llvm-cpu", "--iree-llvmcpu-target-triple=aarch64-linux-gnu")
 
 
-def chain_mlir(products):
-    tensor = "tensor<64x64xf32>"
-    steps = "".join(
-        f"  %x{n + 1} = stablehlo.dot %x{n}, %x0 : ({tensor}, {tensor}) -> {tensor}\n"
-        for n in range(products)
-    )
-    body = f"{steps}  return %x{products} : {tensor}\n"
-    return f"func.func @main(%x0: {tensor}) -> {tensor} {{\n{body}}}"
-
-
 def vmvx(model, more=""):
     return rule(f"MODULES {model}.mlir TARGET_BACKEND vmvx DRIVER local-sync {more}")
-
-
-def by_model(path):
-    return {case["id"].split("/")[1]: case for case in json.loads(path.read_text())["cases"]}
 
 
 @pytest.fixture
@@ -115,54 +109,3 @@ def test_trees_with_nothing_in_common(sides):
     sides[0].make(vmvx("a"))
     sides[1].make(vmvx("b"))
     assert "no case in common" in iree_bench("compare", *(s.tree for s in sides), status=2)
-
-
-def test_presubmit(project):
-    def git(*arguments):
-        identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
-        return execute(["git", *identity, *arguments], cwd=project.source)
-
-    def presubmit(name, content, status):
-        git("checkout", "-q", "-B", "change", "base")
-        project.write(name, content)
-        git("add", name)
-        git("commit", "-qm", "Change")
-        project.write("notes.txt", "uncommitted")
-        before = git("status", "--porcelain=v2", "--branch") + git("worktree", "list")
-        output = iree_bench(
-            "presubmit", "--base=base", cwd=project.source, env=project.env, status=status
-        )
-        assert git("status", "--porcelain=v2", "--branch") + git("worktree", "list") == before
-        return output
-
-    project.write("a.mlir", chain_mlir(10))
-    project.declare(rule("MODULES a.mlir TARGET_BACKEND llvm-cpu DRIVER local-sync"))
-    git("init", "-qb", "base")
-    git("add", ".")
-    git("commit", "-qm", "Base")
-    reports = project.source / "build/presubmit/reports"
-
-    assert "Passed: 1 identical" in presubmit("README.md", "Only docs", 0)
-    assert sorted(path.suffix for path in reports.iterdir()) == [".html", ".json", ".md", ".xml"]
-    assert json.loads((reports / "comparison.json").read_text())["base"]["commit"] in git(
-        "rev-parse", "base"
-    )
-
-    assert "FAILED: 1 failed" in presubmit("a.mlir", "func.func @main() { oops }", 1)
-    assert "did not build" in (reports / "comparison.md").read_text()
-
-    assert "FAILED: 1 regressed" in presubmit("a.mlir", chain_mlir(40), 1)
-    assert "matmul_64x64x64" in by_model(reports / "comparison.json")["a"]["dispatches"][0]["name"]
-
-    assert "cmake -S" in presubmit("CMakeLists.txt", "oops(", 1)
-    assert [path.name for path in reports.iterdir()] == ["comparison.md"]
-
-    assert "right --base?" in iree_bench("presubmit", "--base=nope", cwd=project.source, status=2)
-    assert not reports.exists()
-    options = ("--base=base", "--work-dir=.")
-    assert "holds other files" in iree_bench("presubmit", *options, cwd=project.source, status=2)
-
-
-def test_workflow_passes_actionlint():
-    workflow = ROOT / ".github/workflows/benchmarks.yml"
-    assert execute([require_file(rig_dir() / "actionlint/actionlint"), workflow]) == ""

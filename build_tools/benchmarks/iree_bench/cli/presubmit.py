@@ -1,5 +1,6 @@
 """`iree-bench presubmit`: build a base revision and the change, and compare them."""
 
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -15,6 +16,7 @@ from iree_bench.git import export_revision, merge_base, repository_of
 from iree_bench.report.rendering import markdown_code
 from iree_bench.suite.plan import ALL_TARGET
 from iree_bench.text import indent
+from iree_bench.toolchain import releases
 from iree_bench.tree.manifest import MANIFEST_FILE, TREE_FOLDER
 
 _REPORTS = {
@@ -24,6 +26,7 @@ _REPORTS = {
     "--junit": "junit.xml",
 }
 _BUILD_TIMEOUT_S = 12 * 3600
+_TOOLS_VARIABLE = "IREE_HOST_BIN_DIR"
 
 
 @click.command()
@@ -80,12 +83,16 @@ def presubmit(
     exported = work / "source" / repository.name
     export_revision(repository, commit, exported)
     base_source = exported / source.relative_to(repository)
-    base_definitions = list(definitions)
-    if base_host_bin_dir:
-        base_definitions.append(f"IREE_HOST_BIN_DIR={base_host_bin_dir.resolve()}")
+    base_tools, new_tools = base_host_bin_dir, None
     try:
-        _build("the change", source, new_build, target, list(definitions))
-        _build(f"the base, {commit[:12]}", base_source, base_build, target, base_definitions)
+        if not (base_tools or _names_own_tools(definitions)):
+            base_pins = releases.pins_in([exported, base_source])
+            new_pins = releases.pins_in([repository, source])
+            if base_pins != new_pins:
+                base_tools = _pinned_tools("The base", base_pins, work / "tools/base")
+                new_tools = _pinned_tools("The change", new_pins, work / "tools/new")
+        _build("the change", source, new_build, target, definitions, new_tools)
+        _build(f"the base, {commit[:12]}", base_source, base_build, target, definitions, base_tools)
         return int(compare.invoke(compare_call))
     except BenchError as error:
         lines = "\n\n".join(map(markdown_code, filter(str.strip, str(error).splitlines()[:40])))
@@ -105,11 +112,34 @@ def _claim(work: Path) -> None:
         raise InputError(f"{work} holds other files. Give --work-dir a folder of its own.")
     files.write_atomically(marker, ours)
     # New build directories take their modules from the cache, and no old setting from anywhere.
-    for name in ("reports", "source", "base", "new"):
+    for name in ("reports", "source", "tools", "base", "new"):
         files.remove(work / name)
 
 
-def _build(what: str, source: Path, build_dir: Path, target: str, definitions: list[str]) -> None:
+def _names_own_tools(definitions: tuple[str, ...]) -> bool:
+    in_definitions = any(text.startswith(_TOOLS_VARIABLE) for text in definitions)
+    return in_definitions or bool(os.environ.get(_TOOLS_VARIABLE))
+
+
+def _pinned_tools(side: str, pins: releases.Pins, folder: Path) -> Path | None:
+    """With the installed wheels on both sides, an upgrade of IREE would pass as identical."""
+    missing = releases.not_installed(pins)
+    if not missing:
+        return None
+    listed = " and ".join(f"{wheel} {version}" for wheel, version in missing.items())
+    click.echo(f"{side} pins {listed}; downloading that", err=True)
+    releases.provide_tools(missing, folder)
+    return folder
+
+
+def _build(
+    what: str,
+    source: Path,
+    build_dir: Path,
+    target: str,
+    definitions: tuple[str, ...],
+    iree_tools: Path | None,
+) -> None:
     """A module that fails is not fatal here: its tree says so, and the comparison reports it."""
     click.echo(f"Building {what}", err=True)
     tools = Path(sys.executable).parent
@@ -119,9 +149,16 @@ def _build(what: str, source: Path, build_dir: Path, target: str, definitions: l
         settings.append(f"IREE_BENCH_COMMAND={tools / 'iree-bench-build'}")
     configure = [cmake, "-S", str(source), "-B", str(build_dir), "-GNinja"]
     configure += [f"-D{setting}" for setting in [*settings, *definitions]]
+    if iree_tools:
+        configure.append(f"-D{_TOOLS_VARIABLE}={iree_tools.resolve()}")
     for command in (configure, [cmake, "--build", str(build_dir), "--target", target]):
         log = build_dir.with_suffix(".log")
         finished = processes.run(command, timeout_s=_BUILD_TIMEOUT_S, log=log)
+        if not finished.ok and "ninja: error: unknown target" in finished.stderr:
+            raise InputError(
+                f'The target "{target}" is not in {what}. Give a --target that both sides have; '
+                f"this lists them: {shlex.join(['cmake', '--build', str(build_dir), '-t', 'help'])}"
+            )
         if not finished.ok and not (build_dir / TREE_FOLDER / MANIFEST_FILE).exists():
             step = shlex.join(["cmake", *command[1:3]])
             raise BenchError(

@@ -57,7 +57,7 @@ class Runtime:
     def version(self) -> str:
         """The tools have no --version. A wheel says it in a file beside them."""
         with suppress(OSError, UnreachableError):
-            text = self.any_tool().with_name("version.py").read_text(encoding="utf-8")
+            text = self.any_tool().resolve().with_name("version.py").read_text(encoding="utf-8")
             if match := re.search(r'^VERSION = "(.*)"', text, re.MULTILINE):
                 return match[1]
         return "unknown"

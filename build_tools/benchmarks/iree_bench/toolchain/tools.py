@@ -10,8 +10,8 @@ BENCHMARK_TOOL = "iree-benchmark-module"
 RUN_TOOL = "iree-run-module"
 
 # The native programs. The wheels' launchers in bin/ would add 0.25 s to every call.
-_COMPILER_FOLDER = "compiler/_mlir_libs"
-_RUNTIME_FOLDER = "_runtime_libs"
+COMPILER_FOLDER = "compiler/_mlir_libs"
+RUNTIME_FOLDER = "_runtime_libs"
 
 
 def find_in(folder: Path, name: str) -> Path | None:
@@ -40,7 +40,7 @@ def find_compiler(host_bin_dir: Path | None) -> Path:
 
 
 def wheel_compiler_folder() -> Path | None:
-    return _wheel_folder(_COMPILER_FOLDER)
+    return wheel_folder(COMPILER_FOLDER)
 
 
 def find_runtime_folder(host_bin_dir: Path | None) -> Path | None:
@@ -49,10 +49,10 @@ def find_runtime_folder(host_bin_dir: Path | None) -> Path | None:
         for name in (BENCHMARK_TOOL, RUN_TOOL):
             if tool := find_in(host_bin_dir, name):
                 return tool.parent
-    return _wheel_folder(_RUNTIME_FOLDER)
+    return wheel_folder(RUNTIME_FOLDER)
 
 
-def _wheel_folder(relative: str) -> Path | None:
+def wheel_folder(relative: str) -> Path | None:
     # `iree` is a namespace package, so this imports nothing.
     spec = importlib.util.find_spec("iree")
     for location in (spec and spec.submodule_search_locations) or ():
