@@ -22,7 +22,7 @@ from iree_bench.toolchain.tools import find_compiler
 from iree_bench.tree.manifest import COMPILE_TIMES_FILE, TREE_FOLDER
 from iree_bench.tree.reader import open_tree
 
-ROUNDS = 3
+ROUNDS = 5
 CORES = len(os.sched_getaffinity(0))
 # A compiler's folder, input and flags.
 Compile = tuple[Path, str, list[str]]
@@ -113,15 +113,19 @@ def measure_models(scratch: Path) -> None:
     report_ratios(f"{len(compiles)} models, cold", contenders, ROUNDS)
 
 
-def one_op_project(folder: Path, modules: int, cases: int, backend: str) -> Path:
+def one_op_models(modules: int) -> dict[str, str]:
     tensor = "tensor<4xf32>"
-    files = {
+    return {
         f"m{n}.mlir": f"func.func @main(%x: {tensor}) -> {tensor} {{\n"
         f"  %c = arith.constant dense<{n + 2}.0> : {tensor}\n"
         f"  %y = arith.mulf %x, %c : {tensor}\n  return %y : {tensor}\n}}\n"
         for n in range(modules)
     }
-    # Each call of the rule has every module in up to ten modes, and runtime flags of its own.
+
+
+def one_op_project(folder: Path, modules: int, cases: int, backend: str) -> Path:
+    """Each call of the rule has every module in up to ten modes, and runtime flags of its own."""
+    files = one_op_models(modules)
     modes = [f"mode{n}" for n in range(cases // modules)]
     suites = "".join(
         f"iree_mlir_benchmark_suite(MODULES {' '.join(files)} TARGET_BACKEND {backend}\n"
@@ -134,12 +138,24 @@ def one_op_project(folder: Path, modules: int, cases: int, backend: str) -> Path
     return source
 
 
+def call_for_each_case(source: Path, arguments: str) -> Path:
+    """In `arguments`, {n} is the case's number and {file} its model."""
+    calls = (arguments.format(n=n, file=f"m{n % 10}.mlir") for n in range(10_000))
+    suites = "".join(f"iree_mlir_benchmark_suite({c} TARGET_BACKEND llvm-cpu)\n" for c in calls)
+    write_project(source, suites, one_op_models(10))
+    return source
+
+
 def measure_cases(scratch: Path) -> None:
+    calls = call_for_each_case(scratch / "calls", "MODULES {file} BENCHMARK_MODES mode{n}")
+    names = call_for_each_case(scratch / "names", 'MODULES "NAME;model{n};SOURCE;{file}"')
     source = one_op_project(scratch, 10, 10_000, "llvm-cpu")
     compiles = compiles_of(cold_build(source, scratch))
     contenders: dict[str, Callable[[], object]] = {
         "the floor": lambda: floor(compiles),
-        "configure and build": lambda: cold_build(source, scratch),
+        "100 calls of the rule": lambda: cold_build(source, scratch),
+        "a call for each case": lambda: cold_build(calls, scratch),
+        "a model name for each case": lambda: cold_build(names, scratch),
     }
     report_ratios("10,000 cases over 10 one-op modules, cold", contenders, 2 * ROUNDS + 1)
 
