@@ -22,16 +22,12 @@ from iree_bench.toolchain.tools import find_compiler
 from iree_bench.tree.manifest import COMPILE_TIMES_FILE, TREE_FOLDER
 from iree_bench.tree.reader import open_tree
 
-ROUNDS = 5
+ROUNDS = 9
 CORES = len(os.sched_getaffinity(0))
 # A compiler's folder, input and flags.
 Compile = tuple[Path, str, list[str]]
-
-
-def seconds_of(action: Callable[[], object]) -> float:
-    started = time.monotonic()
-    action()
-    return time.monotonic() - started
+# One way to build. If it runs the floor's very compiles, it returns their CPU seconds.
+Contender = Callable[[], float | None]
 
 
 def compiles_of(build_dir: Path) -> list[Compile]:
@@ -41,14 +37,20 @@ def compiles_of(build_dir: Path) -> list[Compile]:
     return [(build_dir / record.work_folder, record.input, record.flags) for record in records]
 
 
-def floor(compiles: list[Compile]) -> None:
+def compiler_cpu_s(build_dir: Path) -> float:
+    # Not through open_tree: a child's peak memory starts at ours, which has to stay small.
+    times = json.loads((build_dir / TREE_FOLDER / COMPILE_TIMES_FILE).read_bytes())
+    return float(sum(times.values()))
+
+
+def floor(compiles: list[Compile]) -> float:
     compiler = find_compiler(None)
 
-    def one(job: Compile) -> None:
-        execute([compiler, job[1], *job[2], "-o", os.devnull], cwd=job[0])
+    def one(job: Compile) -> float:
+        return execute([compiler, job[1], *job[2], "-o", os.devnull], cwd=job[0]).cpu_s
 
     with ThreadPoolExecutor(CORES) as pool:
-        list(pool.map(one, compiles))
+        return sum(pool.map(one, compiles))
 
 
 def cold_build(source: Path, scratch: Path, env: dict[str, str] | None = None) -> Path:
@@ -59,21 +61,32 @@ def cold_build(source: Path, scratch: Path, env: dict[str, str] | None = None) -
     return folder / "build"
 
 
-def report_ratios(title: str, contenders: dict[str, Callable[[], object]], rounds: int) -> None:
-    """Time the contenders in turn. Each ratio is to the first one's time in the same round."""
+def report_ratios(title: str, contenders: dict[str, Contender]) -> None:
+    """Time the contenders in turn. Each ratio is to the first one's time in the same round.
+
+    A shared machine's speed changes from one build to the next. The compiler's CPU time shows by
+    how much, so the "steadied" ratio is of seconds for each CPU second of the compiler.
+    """
     times: dict[str, list[float]] = {name: [] for name in contenders}
-    for number in range(rounds):
+    paces: dict[str, list[float]] = {name: [] for name in contenders}
+    for number in range(ROUNDS):
         for name in list(contenders)[:: -1 if number % 2 else 1]:
-            times[name].append(seconds_of(contenders[name]))
+            started = time.monotonic()
+            cpu_s = contenders[name]()
+            times[name].append(time.monotonic() - started)
+            if cpu_s:
+                paces[name].append(times[name][-1] / cpu_s)
+
+    def ratio(figures: dict[str, list[float]], name: str) -> str:
+        first = next(iter(figures.values()))
+        ratios = sorted(a / b for a, b in zip(figures[name], first, strict=True))
+        return f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+
     print(title)
-    first = next(iter(times.values()))
     for name, seconds in times.items():
-        ratios = sorted(a / b for a, b in zip(seconds, first, strict=True))
-        print(
-            f"  {name:<28}{statistics.median(seconds):7.1f} s {statistics.median(ratios):6.2f} "
-            f"({ratios[0]:.2f} to {ratios[-1]:.2f})",
-            flush=True,
-        )
+        steadied = f"; steadied {ratio(paces, name)}" if paces[name] else ""
+        median = statistics.median(seconds)
+        print(f"  {name:<28}{median:7.1f} s  {ratio(times, name)}{steadied}", flush=True)
 
 
 def iree_build(compiles: list[Compile], scratch: Path) -> None:
@@ -103,14 +116,17 @@ def measure_models(scratch: Path) -> None:
     names = " ".join(Path(path).name for path in paths)
     write_project(source, f"iree_mlir_benchmark_suite(MODULES {names} TARGET_BACKEND llvm-cpu)", {})
     compiles = compiles_of(cold_build(source, scratch))
-    unverified = {"IREE_BENCHMARK_COMPILE_FLAGS": "--verify=false"}
-    contenders: dict[str, Callable[[], object]] = {
+
+    def unverified() -> None:
+        cold_build(source, scratch, {"IREE_BENCHMARK_COMPILE_FLAGS": "--verify=false"})
+
+    contenders: dict[str, Contender] = {
         "the floor": lambda: floor(compiles),
-        "configure and build": lambda: cold_build(source, scratch),
+        "configure and build": lambda: compiler_cpu_s(cold_build(source, scratch)),
         "iree.build": lambda: iree_build(compiles, scratch),
-        "ours with --verify=false": lambda: cold_build(source, scratch, unverified),
+        "ours with --verify=false": unverified,
     }
-    report_ratios(f"{len(compiles)} models, cold", contenders, ROUNDS)
+    report_ratios(f"{len(compiles)} models, cold", contenders)
 
 
 def one_op_models(modules: int) -> dict[str, str]:
@@ -151,13 +167,13 @@ def measure_cases(scratch: Path) -> None:
     names = call_for_each_case(scratch / "names", 'MODULES "NAME;model{n};SOURCE;{file}"')
     source = one_op_project(scratch, 10, 10_000, "llvm-cpu")
     compiles = compiles_of(cold_build(source, scratch))
-    contenders: dict[str, Callable[[], object]] = {
+    contenders: dict[str, Contender] = {
         "the floor": lambda: floor(compiles),
-        "100 calls of the rule": lambda: cold_build(source, scratch),
-        "a call for each case": lambda: cold_build(calls, scratch),
-        "a model name for each case": lambda: cold_build(names, scratch),
+        "100 calls of the rule": lambda: compiler_cpu_s(cold_build(source, scratch)),
+        "a call for each case": lambda: compiler_cpu_s(cold_build(calls, scratch)),
+        "a model name for each case": lambda: compiler_cpu_s(cold_build(names, scratch)),
     }
-    report_ratios("10,000 cases over 10 one-op modules, cold", contenders, 2 * ROUNDS + 1)
+    report_ratios("10,000 cases over 10 one-op modules, cold", contenders)
 
 
 def measure_growth(scratch: Path) -> None:
@@ -168,9 +184,7 @@ def measure_growth(scratch: Path) -> None:
         build_dir = source / "build"
         env = {"IREE_BENCHMARK_CACHE_DIR": str(source / "cache")}
         cold = build(source, build_dir, env)
-        # Not through open_tree: a child's peak memory starts at ours, which has to stay small.
-        times = build_dir / TREE_FOLDER / COMPILE_TIMES_FILE
-        own_s = sum(step.cpu_s for step in cold) - sum(json.loads(times.read_bytes()).values())
+        own_s = sum(step.cpu_s for step in cold) - compiler_cpu_s(build_dir)
         # Nothing is compiled this time, so the peak is ours, or that of `iree-compile --version`.
         again = build(source, build_dir, env)
         print(
