@@ -70,6 +70,13 @@ def test_module_from_elsewhere_and_from_another_release(tmp_path):
     assert "runtime supports 17.0, module has 15.0" in output
 
 
+def test_runtime_that_lacks_a_feature_of_the_module(many_targets, tmp_path):
+    words = "INVALID_ARGUMENT; required module features [Ch] are not available"  # IREE 3.8's.
+    write_script(tmp_path / "iree-benchmark-module", f'echo "{words}" >&2; exit 1')
+    output = iree_bench("doctor", module_of(many_targets, "host"), "--tool-dir", tmp_path, status=1)
+    assert "the runtime is older than the compiler" in output
+
+
 def test_illegal_instruction_is_explained_where_features_are_unknown(many_targets, tmp_path):
     # An emulated CPU without AVX, since this one may have every instruction that the module uses.
     launcher = f"--launcher={require_program('qemu-x86_64')} -cpu Nehalem"

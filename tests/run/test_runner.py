@@ -221,3 +221,14 @@ def test_damaged_reference_is_named(tree):
     assert "has the shape (4,)" in run(tree, "--filter=host", status=1)[1]
     reference.write_bytes(b"")
     assert "missing or damaged" in run(tree, "--filter=host", status=1)[1]
+
+
+def test_runtime_whose_benchmark_tool_writes_no_outputs_still_verifies(tree, tmp_path):
+    tools = tmp_path / "tools"
+    write_script(tools / TOOL.name, f'{TOOL} "$@" && rm -f output*.npy')
+    options = ("--filter=host", "--tool-dir", tools)
+    assert "older than IREE 3.12" in run(tree, *options, status=1)[1]
+    (tools / "iree-run-module").symlink_to(RUNTIME / "iree-run-module")
+    assert run(tree, *options)[0]["host"]["verification"]["passed"]
+    edit_flagfile(tree, "host", "1 2 3 4", "1 2 3 5")
+    assert "Wrong answer" in run(tree, *options, status=1)[1]

@@ -87,6 +87,13 @@ def explain_failure(finished: Finished, device: str, station: Station) -> Diagno
             + (details[0].strip() if details else runtime_message(finished)),
             f"Use a compiler and a runtime of one release. This is {station.runtime.version}.",
         )
+    if "required module features" in output:
+        return Diagnosis(
+            "version mismatch",
+            "the runtime is older than the compiler, or was built without a feature that the "
+            f"module needs: {runtime_message(finished)}",
+            f"Use a compiler and a runtime of one release. This is {station.runtime.version}.",
+        )
     if f"no driver '{driver_of(device)}' registered" in output:
         return _driver_obstacle(DriverState(driver_of(device), "not built in"))
     if "NOT_FOUND" in output and "creating device" in output and device.partition("://")[2]:

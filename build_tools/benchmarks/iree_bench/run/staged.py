@@ -1,6 +1,7 @@
 """One case on one device: the launches that check it and time it."""
 
 import re
+import shlex
 import statistics
 import tempfile
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from iree_bench.run.devices.base import Launch, Launched
 from iree_bench.run.pinning import cores_for
 from iree_bench.run.results import Verification
 from iree_bench.run.station import Station, runtime_message
-from iree_bench.toolchain.tools import BENCHMARK_TOOL, RUN_TOOL
+from iree_bench.toolchain.tools import BENCHMARK_TOOL, RUN_TOOL, find_in
 from iree_bench.tree.flagfile import FLAGFILE, file_named_by, flag_values
 
 _REPORT = "report.json"
@@ -75,7 +76,8 @@ class StagedCase:
         self.cores = cores_for(case, station.device.machine)
         self.times_itself = case.tool == BENCHMARK_TOOL
         self._timeout_s = timeout_s
-        self._command = [station.tool(case.tool), f"--flagfile={self._place_files()}"]
+        self._tool = station.tool(case.tool)
+        self._flagfile_flag = f"--flagfile={self._place_files()}"
 
     def try_out(self) -> Trial:
         """Verify the outputs if the case has any, warm the device up, and see what a call takes."""
@@ -136,9 +138,10 @@ class StagedCase:
                 raise CaseError(
                     diagnosis.describe(found, case.module.name, targets, case.device, self.station)
                 )
+            listing = ["iree-bench", "list", str(case.root), "--filter", re.escape(case.id)]
             raise CaseError(
                 f"{case.tool} failed: {runtime_message(finished)}\n"
-                f"To run it by hand, see: iree-bench list TREE --filter '{re.escape(case.id)}'"
+                f"To run it by hand, see: {shlex.join(listing)}"
             )
         rows = output.repetitions
         if self.times_itself and not (rows and all(row.wall_ms > 0 for row in rows)):
@@ -154,10 +157,24 @@ class StagedCase:
         flags = ["--benchmark_min_time=1x", "--enable_output_processing"]
         launched = self._run_untimed(flags, names)
         self.output_of(launched)
-        if missing := [name for name in names if name not in launched.files]:
-            raise CaseError(f"{self.case.tool} wrote no {missing[0]}, so it cannot be verified.")
-        outputs = [launched.files[name] for name in names]
+        files = launched.files
+        if self.times_itself and names[0] not in files:
+            files = self._outputs_from_run_tool(names)
+        if missing := [name for name in names if name not in files]:
+            raise CaseError(
+                f"{self.case.tool} wrote no {missing[0]}, so it cannot be verified. If the runtime "
+                f"is older than IREE 3.12, put its {RUN_TOOL} beside that tool."
+            )
+        outputs = [files[name] for name in names]
         return launched, verify_outputs(outputs, self.case.expectation, self.case.root)
+
+    def _outputs_from_run_tool(self, names: list[str]) -> dict[str, bytes]:
+        """Before IREE 3.12, the benchmark tool took --output and wrote nothing."""
+        if not find_in(self.station.runtime.folder, RUN_TOOL):
+            return {}
+        outputs = [f"--output=@{name}" for name in names]
+        command = [self.station.tool(RUN_TOOL), self._flagfile_flag, *outputs]
+        return self.station.device.run([Launch(command, self._timeout_s, collect=names)])[0].files
 
     def _run_untimed(self, benchmark_flags: list[str], outputs: list[str]) -> Launched:
         flags = [f"--output=@{name}" for name in outputs]
@@ -173,7 +190,7 @@ class StagedCase:
         *,
         watch_memory: bool = False,
     ) -> Launch:
-        command = [*self._command, *flags]
+        command = [self._tool, self._flagfile_flag, *flags]
         if self.times_itself:  # Any other tool would refuse these.
             command += [
                 *benchmark_flags,
