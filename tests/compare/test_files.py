@@ -71,6 +71,16 @@ def test_old_failure_blocks_only_when_nothing_else_works(compare):
     assert compare(results(broken), results(broken), status=1)[0]["a"] == "failed"
 
 
+def test_notes_name_other_tools_and_cases_that_the_base_kept_from_being_compared(compare):
+    base = results(case("a", 0, status="failed"), case("b", 10), tools={"compiler": "3.8"})
+    new = results(case("a", 1), case("b", 13), tools={"compiler": "3.14"})
+    verdicts, output = compare(base, new)
+    assert verdicts["a"] == "added"
+    assert "The compiler differs: 3.8 in the base, and now 3.14." in output
+    assert "1 of 2 cases could not be compared" in output
+    assert "drift of 30% (the most that an unchanged case moved" in output
+
+
 def test_old_format_against_ours(compare):
     rows = [
         {"name": "BM_main/real_time", "real_time": t, "time_unit": "ms"} for t in (9.9, 10, 10.1)

@@ -15,6 +15,7 @@ from iree_bench.compare import comparison
 from iree_bench.compare.comparison import CaseComparison, Comparison, Side
 from iree_bench.compare.dispatches import blame_dispatches
 from iree_bench.compare.intervals import SUITE_ERROR_RATE, Estimate, t_quantile, unpaired_estimate
+from iree_bench.compare.notes import notes_on
 from iree_bench.compare.request import DEFAULT_THRESHOLDS, Request
 from iree_bench.compare.untimed import ABSENT, State, fail_if_nothing_works, verdict_without_timing
 from iree_bench.errors import InputError
@@ -71,12 +72,14 @@ def compare_files(base_path: Path, new_path: Path, request: Request) -> Comparis
         for old, now in [(base_cases.get(case.id), new_cases.get(case.id))]
     ]
     machine_note = f"The machines differ ({'; '.join(unlike)}), so times cannot decide a verdict."
+    base_side = Side(str(base_path), base.commit, base.machine, base.tools)
+    new_side = Side(str(new_path), new.commit, new.machine, new.tools)
     return Comparison(
         format=comparison.FORMAT,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        base=Side(str(base_path), base.commit, base.machine, base.tools),
-        new=Side(str(new_path), new.commit, new.machine, new.tools),
-        notes=[machine_note if unlike else drift_note],
+        base=base_side,
+        new=new_side,
+        notes=[machine_note if unlike else drift_note, *notes_on(base_side, new_side, cases)],
         cases=[thresholds.gate_static_figures(case) for case in cases],
     )
 
@@ -110,7 +113,8 @@ def _drift(
         source = f"from {count(len(shifts), 'case')} that did not change"
     else:
         drift = max([math.log1p(DEFAULT_DRIFT), *shifts])
-        source = "assumed; --drift sets it"
+        origin = "the most that an unchanged case moved" if drift in shifts else "assumed"
+        source = f"{origin}; --drift sets it"
     return drift, (
         f"These are separate runs, so each interval allows for a drift of "
         f"{math.expm1(drift):.0%} ({source}). Comparing the two trees is far sharper."

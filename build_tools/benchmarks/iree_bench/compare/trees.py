@@ -9,6 +9,7 @@ import msgspec
 from iree_bench.compare import comparison
 from iree_bench.compare.comparison import CaseComparison, Comparison, Side
 from iree_bench.compare.intervals import SUITE_ERROR_RATE
+from iree_bench.compare.notes import notes_on
 from iree_bench.compare.pairs import BASE, NEW, BaseFailedError, Pair
 from iree_bench.compare.request import Request
 from iree_bench.compare.untimed import (
@@ -75,6 +76,7 @@ class TreeComparison:
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             base=base,
             new=new,
+            notes=notes_on(base, new, cases),
             cases=[self._thresholds.gate_static_figures(case) for case in cases],
         )
 

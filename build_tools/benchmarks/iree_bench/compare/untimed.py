@@ -19,6 +19,7 @@ class State(NamedTuple):
 
 ABSENT, NOT_BUILT, OK = State("absent"), State("absent", "not built"), State("ok")
 FAILS_ON_BOTH_SIDES = "It fails in the base too. "
+FAILS_IN_BASE = "It works now, but fails in the base: "
 
 
 def verdict_without_timing(case_id: str, base: State, new: State) -> CaseComparison | None:
@@ -39,7 +40,7 @@ def verdict_without_timing(case_id: str, base: State, new: State) -> CaseCompari
     if base == ABSENT:
         return verdict("added")
     if base.is_broken:
-        return verdict("added", f"It no longer fails. In the base: {base.reason}")
+        return verdict("added", FAILS_IN_BASE + base.reason)
     if new.status == "skipped":
         if base == OK:  # Only XFAIL says that this was meant.
             is_meant = new.reason.startswith(EXPECTED_FAILURE)
