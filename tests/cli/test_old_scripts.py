@@ -49,3 +49,5 @@ def test_download_file_names_its_own_option(tmp_path):
     assert "Name one with --member" in script(*command, status=1)
     script(*command, "--member", "b.mlir")
     assert (tmp_path / "model.mlir").read_text() == "second"
+    script(*command[:-1], tmp_path / "inner.zip", "--member", "a.mlir")
+    assert (tmp_path / "inner.zip").read_text() == "first"

@@ -67,6 +67,14 @@ def test_redirect_is_followed_without_the_password(get):
         assert get(f"{other.url}/café x") == MODEL
 
 
+def test_refused_password_is_told_from_a_missing_one(get):
+    with web_server({"/a": 401}) as server:
+        with pytest.raises(BenchError, match="It needs credentials"):
+            get(f"{server.url}/a")
+        with pytest.raises(BenchError, match="Check the user and the password"):
+            get(server.url.replace("://", "://me:secret@") + "/a")
+
+
 def test_proxy_is_used(get, monkeypatch):
     with web_server({}) as origin, web_server({f"{origin.url}/a": MODEL}) as proxy:
         monkeypatch.setenv("http_proxy", proxy.url)

@@ -63,7 +63,8 @@ def download_file() -> int:
         stem = sources.stem_of(options.output.name)
         source = Source(location, checked_sha256(options.sha256), options.member, stem)
         # Whoever asks for model.tar.gz wants the archive itself.
-        unpack = not options.output.name.lower().endswith((".gz", ".tgz", ".zip", ".tar", ".whl"))
+        is_archive = options.output.name.lower().endswith((".gz", ".tgz", ".zip", ".tar", ".whl"))
+        unpack = bool(options.member) or not is_archive
         console = Console()
         with (
             staged(options.output) as temporary,

@@ -45,7 +45,8 @@ def explain_failure(finished: Finished, compiler: Compiler) -> str:
         return (
             f"This MLIR was written by {producer[1]}, and the compiler, IREE {compiler.version} "
             f"with {compiler.mlir_version}, cannot read it.\nStored MLIR goes stale: make SOURCE "
-            "the original model, or write the MLIR again with tools as new as the compiler."
+            "the original model, or write the MLIR again with tools as new as the compiler. If "
+            "SOURCE is the original, the compiler is too old for the importer: use a newer one."
         )
     if linker := _LINKER_DID_NOT_RUN.search(log):
         return f"The compiler cannot run its linker: {shorten(linker[0])}\nCheck its installation."

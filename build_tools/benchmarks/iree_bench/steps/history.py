@@ -54,7 +54,7 @@ class History:
 
 def why_compiled(last: PastCompile | None, facts: dict[str, str]) -> list[str]:
     if last is None:
-        return ["this case was never built on this machine"]
+        return ["this case had not been built on this machine before"]
     labels = [
         label for label in {**last.facts, **facts} if last.facts.get(label) != facts.get(label)
     ]

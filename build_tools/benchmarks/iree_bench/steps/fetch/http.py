@@ -62,6 +62,8 @@ def _attempt(url: str, file: IO[bytes]) -> None:
         if error.code in _RETRIED_STATUSES:
             raise _PassingError(cause) from None
         remedy = _REMEDY_BY_STATUS.get(error.code, "Check the URL.")
+        if error.code == 401 and urlsplit(url).username:
+            remedy = "Check the user and the password in the URL."
         raise DownloadError(url, cause, remedy, error.code) from None
     except (ValueError, http.client.InvalidURL):
         raise DownloadError(url, "it is not a valid URL", "Check it for typing errors.") from None
