@@ -84,23 +84,27 @@ def test_presubmit(project):
 
 
 def test_each_side_gets_the_release_that_it_pins(project, tmp_path):
-    def presubmit(version, status):
+    def presubmit(version, status, *options):
         project.write("requirements.txt", f"iree-base-compiler=={version}\n")
         env = {**project.env, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": tmp_path}
-        options = ("--base=base", "--", "--size-threshold=0", "--budget=0.1", "--threshold=900")
+        options += ("--base=base", "--", "--size-threshold=0", "--budget=0.1", "--threshold=900")
         return iree_bench("presubmit", *options, cwd=project.source, env=env, status=status)
 
     write_compiler_wheel(tmp_path, "1.0", "--iree-llvmcpu-debug-symbols=false")
     project.write("a.mlir", chain_mlir(1))
     project.write("requirements.txt", "iree-base-compiler==1.0\n")
+    project.write(".gitignore", "requirements-local.txt\n")
+    project.write("requirements-local.txt", "iree-base-runtime==0.1\n")
     project.declare(rule("MODULES a.mlir TARGET_BACKEND llvm-cpu DRIVER local-sync"))
     commit_base(project)
 
-    output = presubmit(metadata.version("iree-base-compiler"), 1)
-    assert "The base pins iree-base-compiler 1.0" in output
+    output = presubmit(metadata.version("iree-base-compiler"), 1, "-DIREE_HOST_BIN_DIR=")
+    assert "The base pins iree-base-compiler==1.0" in output
     assert "The change pins" not in output
     assert "size in bytes grew" in output
     assert "pip cannot get iree-base-compiler==2.0" in presubmit("2.0", 3)
+    assert "The change pins" in presubmit("2.0", 3, "--base-host-bin-dir", COMPILER.parent)
+    assert "is not measured" in presubmit("2.0", 0, f"-DIREE_HOST_BIN_DIR={COMPILER.parent}")
 
 
 def test_workflow_passes_actionlint():

@@ -32,6 +32,11 @@ def merge_base(repository: Path, revision: str) -> str:
     return _git(repository, ["merge-base", "--end-of-options", revision, "HEAD"], remedy)
 
 
+def is_ignored(file: Path) -> bool:
+    command = ["git", "-C", str(file.parent), "check-ignore", "--quiet", "--", file.name]
+    return processes.run(command, timeout_s=_GIT_TIMEOUT_S).ok
+
+
 def export_revision(repository: Path, commit: str, folder: Path) -> None:
     """Write a commit's files, through the user's filters (Git LFS), with an index of our own."""
     folder.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,5 @@
 """`iree-bench presubmit`: build a base revision and the change, and compare them."""
 
-import os
 import shlex
 import sys
 from pathlib import Path
@@ -10,13 +9,13 @@ import click
 from iree_bench import files, processes
 from iree_bench.cli.common import PATH
 from iree_bench.cli.comparing import compare
+from iree_bench.cli.presubmit_tools import TOOLS_VARIABLE, tools_for_both
 from iree_bench.cli.trees import cmake_config_dir
 from iree_bench.errors import BenchError, InputError
 from iree_bench.git import export_revision, merge_base, repository_of
 from iree_bench.report.rendering import markdown_code
-from iree_bench.suite.plan import ALL_TARGET
+from iree_bench.suite.plan import ALL_TARGET, IMPORT_TARGET
 from iree_bench.text import indent
-from iree_bench.toolchain import releases
 from iree_bench.tree.manifest import MANIFEST_FILE, TREE_FOLDER
 
 _REPORTS = {
@@ -26,7 +25,6 @@ _REPORTS = {
     "--junit": "junit.xml",
 }
 _BUILD_TIMEOUT_S = 12 * 3600
-_TOOLS_VARIABLE = "IREE_HOST_BIN_DIR"
 
 
 @click.command()
@@ -69,6 +67,8 @@ def presubmit(
     source = source.resolve()
     if not (source / "CMakeLists.txt").is_file():
         raise InputError(f"{source} has no CMakeLists.txt. Name the project with --source.")
+    if target == IMPORT_TARGET:
+        raise InputError(f"{target} makes no cases to compare. Give another --target.")
     repository = repository_of(source)
     work = (work_dir or source / "build/presubmit").resolve()
     _claim(work)  # First, so that no error can leave an old verdict to be posted.
@@ -83,14 +83,14 @@ def presubmit(
     exported = work / "source" / repository.name
     export_revision(repository, commit, exported)
     base_source = exported / source.relative_to(repository)
-    base_tools, new_tools = base_host_bin_dir, None
     try:
-        if not (base_tools or _names_own_tools(definitions)):
-            base_pins = releases.pins_in([exported, base_source])
-            new_pins = releases.pins_in([repository, source])
-            if base_pins != new_pins:
-                base_tools = _pinned_tools("The base", base_pins, work / "tools/base")
-                new_tools = _pinned_tools("The change", new_pins, work / "tools/new")
+        base_tools, new_tools = tools_for_both(
+            [exported, base_source],
+            [repository, source],
+            definitions,
+            base_host_bin_dir,
+            work / "tools",
+        )
         _build("the change", source, new_build, target, definitions, new_tools)
         _build(f"the base, {commit[:12]}", base_source, base_build, target, definitions, base_tools)
         return int(compare.invoke(compare_call))
@@ -116,22 +116,6 @@ def _claim(work: Path) -> None:
         files.remove(work / name)
 
 
-def _names_own_tools(definitions: tuple[str, ...]) -> bool:
-    in_definitions = any(text.startswith(_TOOLS_VARIABLE) for text in definitions)
-    return in_definitions or bool(os.environ.get(_TOOLS_VARIABLE))
-
-
-def _pinned_tools(side: str, pins: releases.Pins, folder: Path) -> Path | None:
-    """With the installed wheels on both sides, an upgrade of IREE would pass as identical."""
-    missing = releases.not_installed(pins)
-    if not missing:
-        return None
-    listed = " and ".join(f"{wheel} {version}" for wheel, version in missing.items())
-    click.echo(f"{side} pins {listed}; downloading that", err=True)
-    releases.provide_tools(missing, folder)
-    return folder
-
-
 def _build(
     what: str,
     source: Path,
@@ -150,7 +134,7 @@ def _build(
     configure = [cmake, "-S", str(source), "-B", str(build_dir), "-GNinja"]
     configure += [f"-D{setting}" for setting in [*settings, *definitions]]
     if iree_tools:
-        configure.append(f"-D{_TOOLS_VARIABLE}={iree_tools.resolve()}")
+        configure.append(f"-D{TOOLS_VARIABLE}={iree_tools.resolve()}")
     for command in (configure, [cmake, "--build", str(build_dir), "--target", target]):
         log = build_dir.with_suffix(".log")
         finished = processes.run(command, timeout_s=_BUILD_TIMEOUT_S, log=log)

@@ -8,6 +8,8 @@ from iree_bench.errors import UnreachableError
 COMPILER = "iree-compile"
 BENCHMARK_TOOL = "iree-benchmark-module"
 RUN_TOOL = "iree-run-module"
+COMPILER_WHEEL = "iree-base-compiler"
+RUNTIME_WHEEL = "iree-base-runtime"
 
 # The native programs. The wheels' launchers in bin/ would add 0.25 s to every call.
 COMPILER_FOLDER = "compiler/_mlir_libs"
