@@ -7,7 +7,7 @@ import pytest
 
 from iree_bench.run.inventory import list_backends
 from iree_bench.toolchain.backends import BACKENDS, DRIVERS
-from tests.projects import COMPILER, ROOT, execute, iree_bench, rule, scale_mlir
+from tests.projects import COMPILER, ROOT, RUNTIME, execute, iree_bench, rule, scale_mlir
 from tests.rigs import require, require_program, write_script
 from tests.rigs.vulkan import lavapipe
 
@@ -72,7 +72,11 @@ def test_module_from_elsewhere_and_from_another_release(tmp_path):
 
 def test_runtime_that_lacks_a_feature_of_the_module(many_targets, tmp_path):
     words = "INVALID_ARGUMENT; required module features [Ch] are not available"  # IREE 3.8's.
-    write_script(tmp_path / "iree-benchmark-module", f'echo "{words}" >&2; exit 1')
+    write_script(
+        tmp_path / "iree-benchmark-module",
+        f'case $1 in --module=*) echo "{words}" >&2; exit 1;; esac\n'
+        f'exec {RUNTIME}/iree-benchmark-module "$@"',
+    )
     output = iree_bench("doctor", module_of(many_targets, "host"), "--tool-dir", tmp_path, status=1)
     assert "the runtime is older than the compiler" in output
 
