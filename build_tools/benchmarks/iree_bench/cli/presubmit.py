@@ -9,7 +9,6 @@ import click
 from iree_bench import files, processes
 from iree_bench.cli.common import PATH
 from iree_bench.cli.comparing import compare
-from iree_bench.cli.presubmit_tools import TOOLS_VARIABLE, tools_for_both
 from iree_bench.cli.trees import cmake_config_dir
 from iree_bench.errors import BenchError, InputError
 from iree_bench.git import export_revision, merge_base, repository_of
@@ -64,6 +63,9 @@ def presubmit(
 
     The working tree, the index and the branches are left as they are.
     """
+    # It needs a library that a machine which only runs cases does not have.
+    from iree_bench.cli.presubmit_tools import tools_for_both
+
     source = source.resolve()
     if not (source / "CMakeLists.txt").is_file():
         raise InputError(f"{source} has no CMakeLists.txt. Name the project with --source.")
@@ -134,7 +136,7 @@ def _build(
     configure = [cmake, "-S", str(source), "-B", str(build_dir), "-GNinja"]
     configure += [f"-D{setting}" for setting in [*settings, *definitions]]
     if iree_tools:
-        configure.append(f"-D{TOOLS_VARIABLE}={iree_tools.resolve()}")
+        configure.append(f"-DIREE_HOST_BIN_DIR={iree_tools.resolve()}")
     for command in (configure, [cmake, "--build", str(build_dir), "--target", target]):
         log = build_dir.with_suffix(".log")
         finished = processes.run(command, timeout_s=_BUILD_TIMEOUT_S, log=log)

@@ -14,7 +14,7 @@ from iree_bench.git import is_ignored
 from iree_bench.toolchain.pins import Pin, changed_pins, pins_in
 from iree_bench.toolchain.releases import is_installed, provide_tools
 
-TOOLS_VARIABLE = "IREE_HOST_BIN_DIR"
+_TOOLS_VARIABLE = "IREE_HOST_BIN_DIR"
 
 
 def tools_for_both(
@@ -33,7 +33,7 @@ def tools_for_both(
         return base_tools, _pinned_tools("The change", new_pins, downloads / "new")
     if (base_pins or new_pins) and not base_tools:
         click.echo(
-            f"warning: The change to IREE's pins is not measured: {TOOLS_VARIABLE} gives both "
+            f"warning: The change to IREE's pins is not measured: {_TOOLS_VARIABLE} gives both "
             "sides the same tools. Leave it out, or add --base-host-bin-dir.",
             err=True,
         )
@@ -41,8 +41,8 @@ def tools_for_both(
 
 
 def _names_own_tools(definitions: Sequence[str]) -> bool:
-    defined = re.findall(rf"^{TOOLS_VARIABLE}(?::\w+)?=(.*)", "\n".join(definitions), re.MULTILINE)
-    return bool(defined[-1] if defined else os.environ.get(TOOLS_VARIABLE))
+    defined = re.findall(rf"^{_TOOLS_VARIABLE}(?::\w+)?=(.*)", "\n".join(definitions), re.MULTILINE)
+    return bool(defined[-1] if defined else os.environ.get(_TOOLS_VARIABLE))
 
 
 def _pinned_tools(side: str, pins: list[Pin], folder: Path) -> Path | None:
