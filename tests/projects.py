@@ -172,5 +172,5 @@ def chain_mlir(products):
 
 
 def by_model(path):
-    """The cases of a comparison file."""
+    """The cases of a results file or a comparison file."""
     return {case["id"].split("/")[1]: case for case in json.loads(path.read_text())["cases"]}

@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 import pytest
 
-from tests.projects import BIN, RUNTIME, environment, iree_bench
+from tests.projects import BIN, RUNTIME, by_model, environment, iree_bench
 from tests.rigs import wait_until, write_script
 from tests.rigs.arm64 import arm64_tools
 from tests.rigs.vulkan import lavapipe
@@ -29,13 +29,9 @@ def folder_of(tree, name):
     return folder
 
 
-def read(path):
-    return {case["id"].split("/")[1]: case for case in json.loads(path.read_text())["cases"]}
-
-
 def run(tree, *options, **expectations):
     output = iree_bench("run", tree, *QUICK, *options, **expectations)
-    return read(tree / "results.json"), output
+    return by_model(tree / "results.json"), output
 
 
 def edit_flagfile(tree, name, old, new):
@@ -175,7 +171,7 @@ def test_interrupt_keeps_finished_cases_and_resume_does_the_rest(
         assert "--resume" in process.communicate(timeout=30)[1]
     assert process.returncode == 130
     assert has_ended(tmp_path / "pid")
-    (first,) = read(tree / "results.json").values()
+    (first,) = by_model(tree / "results.json").values()
 
     (tmp_path / "hang").unlink()
     cases, _ = run(tree, *hanging_tools, "--resume")
@@ -201,9 +197,9 @@ def test_shards_merge_into_the_whole(tree, tmp_path):
     for n, shard in enumerate(shards, 1):
         iree_bench("run", tree, *QUICK, "--filter=arm|host|portable", f"--shard={n}/2", "-o", shard)
     iree_bench("merge", *shards, "-o", tmp_path / "all.json")
-    assert not read(shards[0]).keys() & read(shards[1]).keys()
-    assert read(tmp_path / "all.json") == read(shards[0]) | read(shards[1])
-    assert len(read(tmp_path / "all.json")) == 3
+    assert not by_model(shards[0]).keys() & by_model(shards[1]).keys()
+    assert by_model(tmp_path / "all.json") == by_model(shards[0]) | by_model(shards[1])
+    assert len(by_model(tmp_path / "all.json")) == 3
 
     assert "Shard 2/2 is missing" in iree_bench("merge", shards[0], "-o", tmp_path / "x", status=2)
     assert "is shard 1/2" in iree_bench("compare", tmp_path / "all.json", shards[0], status=2)

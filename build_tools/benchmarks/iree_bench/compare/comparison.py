@@ -2,14 +2,14 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, Self, get_args
 
 import msgspec
 
 from iree_bench import stored
 from iree_bench.files import write_atomically
 from iree_bench.run.devices.machine import Machine
-from iree_bench.run.results import StaticFigures
+from iree_bench.run.results import Results, StaticFigures
 
 FORMAT = 1
 _WHAT = "a comparison file"
@@ -58,6 +58,10 @@ class Side(msgspec.Struct, frozen=True):
     commit: str
     machine: Machine
     tools: dict[str, str]
+
+    @classmethod
+    def of_run(cls, name: str, results: Results) -> Self:
+        return cls(name, results.commit, results.machine, results.tools)
 
 
 class Comparison(msgspec.Struct, frozen=True, kw_only=True):

@@ -72,8 +72,7 @@ def compare_files(base_path: Path, new_path: Path, request: Request) -> Comparis
         for old, now in [(base_cases.get(case.id), new_cases.get(case.id))]
     ]
     machine_note = f"The machines differ ({'; '.join(unlike)}), so times cannot decide a verdict."
-    base_side = Side(str(base_path), base.commit, base.machine, base.tools)
-    new_side = Side(str(new_path), new.commit, new.machine, new.tools)
+    base_side, new_side = Side.of_run(str(base_path), base), Side.of_run(str(new_path), new)
     return Comparison(
         format=comparison.FORMAT,
         created=datetime.now(UTC).isoformat(timespec="seconds"),

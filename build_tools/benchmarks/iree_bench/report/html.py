@@ -51,7 +51,7 @@ def render_run_page(name: str, results: Results) -> str:
         tone="bad" if broken else "plain",
         summary=[f"One run of {count(len(cases), 'case')}", _when(results.created)],
         notes=[] if results.complete else [unfinished],
-        sides={"Run": _side(name, results)},
+        sides={"Run": Side.of_run(name, results)},
         counts=[(status, counted[status]) for status in _STATUSES_WORST_FIRST if counted[status]],
         data={"cases": cases},
     )
@@ -77,7 +77,10 @@ def render_trend_page(trend: Trend) -> str:
         tone="plain",
         summary=[count(len(rows), "case"), dates],
         notes=trend.notes,
-        sides={"First": _side(first.name, first.results), "Latest": _side(last.name, last.results)},
+        sides={
+            "First": Side.of_run(first.name, first.results),
+            "Latest": Side.of_run(last.name, last.results),
+        },
         counts=[(outcome, counted[outcome]) for outcome in get_args(Outcome) if counted[outcome]],
         data={
             "cases": rows,
@@ -94,10 +97,6 @@ def trend_headline(trend: Trend) -> str:
 
 def _when(created: str) -> str:
     return created.replace("T", " ", 1).replace("+00:00", " UTC")
-
-
-def _side(name: str, results: Results) -> Side:
-    return Side(name, results.commit, results.machine, results.tools)
 
 
 def _render_page(kind: str, *, sides: Mapping[str, Side], data: object, **values: object) -> str:

@@ -81,18 +81,16 @@ def explain_failure(finished: Finished, device: str, station: Station) -> Diagno
         )
     if re.search(r"version mismatch|unsupported .{0,20}version|required import .* not", output):
         details = re.search(r"[^;\n]*version mismatch[;:] [^;\n]*", output)
-        return Diagnosis(
-            "version mismatch",
+        return _version_mismatch(
             "the module and the runtime are from different IREE releases: "
             + (details[0].strip() if details else runtime_message(finished)),
-            f"Use a compiler and a runtime of one release. This is {station.runtime.version}.",
+            station,
         )
     if "required module features" in output:
-        return Diagnosis(
-            "version mismatch",
+        return _version_mismatch(
             "the runtime is older than the compiler, or was built without a feature that the "
             f"module needs: {runtime_message(finished)}",
-            f"Use a compiler and a runtime of one release. This is {station.runtime.version}.",
+            station,
         )
     if f"no driver '{driver_of(device)}' registered" in output:
         return _driver_obstacle(DriverState(driver_of(device), "not built in"))
@@ -145,6 +143,11 @@ def drivers_for(targets: list[ExecutableTarget]) -> list[str]:
 def _can_run(driver: str, target: ExecutableTarget) -> bool:
     is_from_plugin = target.backend not in BACKENDS or driver not in DRIVERS
     return is_from_plugin or driver in BACKENDS[target.backend].drivers
+
+
+def _version_mismatch(cause: str, station: Station) -> Diagnosis:
+    remedy = f"Use a compiler and a runtime of one release. This is {station.runtime.version}."
+    return Diagnosis("version mismatch", cause, remedy)
 
 
 def _misspelt_driver(driver: str, targets: list[ExecutableTarget], station: Station) -> Diagnosis:
