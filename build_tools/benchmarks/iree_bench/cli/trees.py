@@ -61,6 +61,6 @@ def _describe(tree: Tree, case: CaseRecord) -> dict[str, str]:
     if missing := [path.name for path in needed if not path.exists()]:
         row |= {"state": "incomplete", "reason": f"{missing[0]} is missing; build again"}
     if case.module in tree.modules:
-        row["compile"] = tree.compile_command(case.module, str(Path.cwd() / "reproduced.vmfb"))
+        row["compile"] = tree.compile_command(case.compile_key, str(Path.cwd() / "reproduced.vmfb"))
     row["run"] = f"cd {shlex.quote(str(folder))} && $(cat {TOOL_FILE}) --flagfile={FLAGFILE}"
     return row

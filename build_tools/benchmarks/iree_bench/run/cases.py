@@ -10,12 +10,13 @@ from iree_bench.digests import current_digest, stamp_of
 from iree_bench.errors import BenchError
 from iree_bench.files import bytes_digest, file_digest
 from iree_bench.run.results import Fingerprint, StaticFigures, Status, Verification
+from iree_bench.steps.signatures import declared_function
 from iree_bench.text import decode
 from iree_bench.toolchain.backends import CPU_DRIVERS, driver_of
 from iree_bench.toolchain.runtime import Runtime
 from iree_bench.toolchain.vmfb import ModuleContents, inspect_module
 from iree_bench.tree.flagfile import FLAGFILE, TOOL_FILE, file_named_by, flag_values, parse_flagfile
-from iree_bench.tree.manifest import CaseRecord, Expectation
+from iree_bench.tree.manifest import CaseRecord, Expectation, ModuleRecord
 from iree_bench.tree.names import CaseName, check_name, parse_case_id
 from iree_bench.tree.reader import Tree
 
@@ -45,6 +46,15 @@ class Case:
     contents: ModuleContents
     expectation: Expectation | None
     root: Path
+    record: ModuleRecord | None = None
+
+    @property
+    def result_types(self) -> list[str] | None:
+        """Such as "2x?xf32", if the module or the manifest says."""
+        function = ["", *flag_values(self.flags, "function")][-1]
+        if declared := declared_function(self.contents.declarations, function):
+            return list(map(str, declared.results))
+        return self.record.results.get(function) if self.record else None
 
     @property
     def device(self) -> str:
@@ -109,15 +119,24 @@ def load_case(tree: Tree, record: CaseRecord) -> Case:
         raise CaseError(str(error)) from error
     name = parse_case_id(record.id)
     return Case(
-        record.id, name, tool, flags, files, modules[-1], contents, record.expectation, tree.root
+        record.id,
+        name,
+        tool,
+        flags,
+        files,
+        modules[-1],
+        contents,
+        record.expectation,
+        tree.root,
+        tree.module_of(record),
     )
 
 
 def static_figures(tree: Tree, record: CaseRecord) -> StaticFigures | None:
-    module = tree.modules.get(record.module)
+    module = tree.module_of(record)
     if module is None:
         return None
-    compile_cpu_s = tree.compile_cpu_s.get(record.module)
+    compile_cpu_s = tree.compile_cpu_s.get(record.compile_key)
     return StaticFigures(module.sizes, module.dispatch_count, module.transient_bytes, compile_cpu_s)
 
 

@@ -29,6 +29,7 @@ class Runnable(NamedTuple):
     function: str
     inputs: list[Value]
     reference: Reference | None
+    results: list[str] | None = None  # Their types, if they are known.
 
 
 class TreeAssembler:
@@ -38,10 +39,11 @@ class TreeAssembler:
         self._build_dir = build_dir
         # Models that come to the same bytes share one file, named after the first of them.
         self._module_paths: dict[tuple[str, str], str] = {}
+        self._compiles: dict[str, dict[tuple[str, ...], tuple[str, ModuleRecord]]] = {}
         self._rendered: dict[tuple[object, ...], tuple[CaseFiles, Expectation | None]] = {}
 
     def add(self, suite: Suite, runnable: Runnable) -> None:
-        module = self._add_module(suite, runnable)
+        module, twin = self._add_module(suite, runnable)
         key = (suite.module, module, suite.device, suite.tool, suite.runtime_flags)
         if key not in self._rendered:
             self._rendered[key] = self._render(suite, runnable, module)
@@ -49,7 +51,7 @@ class TreeAssembler:
         for case_id in suite.case_ids:
             self.contents.case_files[case_id] = files
             self.contents.cases.append(
-                CaseRecord(case_id, "built", module, suite.group, expectation)
+                CaseRecord(case_id, "built", module, suite.group, expectation, twin=twin)
             )
 
     def add_unbuilt(self, suite: Suite, state: CaseState, reason: str) -> None:
@@ -58,28 +60,44 @@ class TreeAssembler:
             for case_id in suite.case_ids
         ]
 
-    def _add_module(self, suite: Suite, runnable: Runnable) -> str:
-        compiled, mlir = runnable.compiled, runnable.prepared.imported.mlir
+    def _add_module(self, suite: Suite, runnable: Runnable) -> tuple[str, str]:
+        """The module's path, and the key of its record if that is a twin."""
+        compiled, model = runnable.compiled, runnable.model
         key = (suite.category, compiled.info.sha1)
         if key not in self._module_paths:
-            name = suite.name.encode()[:200].decode(errors="ignore")
+            # The runtime cuts a module's path at an @.
+            name = suite.name.replace("@", "_").encode()[:200].decode(errors="ignore")
             path = f"{suite.category}/{manifest.MODULE_FOLDER}/{name}-{compiled.info.sha1}.vmfb"
             self._module_paths[key] = path
             self.contents.payloads[path] = Payload(*compiled.file)
-            self.contents.compile_cpu_s[path] = compiled.info.cpu_s
-            self.contents.modules[path] = ModuleRecord(
-                source=runnable.model.shown_source,
-                source_sha256=runnable.prepared.original.file.sha256,
-                backend=runnable.module.backend,
-                flags=compiled.flags,
-                compiler_version=self._context.compiler.version,
-                work_folder=str(mlir.path.parent.relative_to(self._build_dir)),
-                input=mlir.path.name,
-                sizes=compiled.info.contents.sizes,
-                dispatch_count=compiled.info.dispatch_count,
-                transient_bytes=compiled.info.transient_bytes,
-            )
-        return self._module_paths[key]
+        path = self._module_paths[key]
+        compiles = self._compiles.setdefault(path, {})
+        identity = (compiled.step, model.shown_source, *compiled.flags)
+        if identity not in compiles:
+            twin = f"{path}#{len(compiles) + 1}" if compiles else ""
+            records = self.contents.twins if twin else self.contents.modules
+            records[twin or path] = self._record(runnable)
+            compiles[identity] = (twin, records[twin or path])
+            self.contents.compile_cpu_s[twin or path] = compiled.info.cpu_s
+        twin, record = compiles[identity]
+        if runnable.results is not None:
+            record.results[runnable.function] = runnable.results
+        return path, twin
+
+    def _record(self, runnable: Runnable) -> ModuleRecord:
+        compiled, mlir = runnable.compiled, runnable.prepared.imported.mlir
+        return ModuleRecord(
+            source=runnable.model.shown_source,
+            source_sha256=runnable.prepared.original.file.sha256,
+            backend=runnable.module.backend,
+            flags=compiled.flags,
+            compiler_version=self._context.compiler.version,
+            work_folder=str(mlir.path.parent.relative_to(self._build_dir)),
+            input=mlir.path.name,
+            sizes=compiled.info.contents.sizes,
+            dispatch_count=compiled.info.dispatch_count,
+            transient_bytes=compiled.info.transient_bytes,
+        )
 
     def _render(
         self, suite: Suite, runnable: Runnable, module: str

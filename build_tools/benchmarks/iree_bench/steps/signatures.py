@@ -1,10 +1,12 @@
 """Reading the public functions of MLIR text, without loading the compiler."""
 
 import re
-from collections.abc import Iterator
 from mmap import mmap
+from typing import NamedTuple
 
 import msgspec
+
+from iree_bench.tree.elements import element_named
 
 Text = bytes | mmap
 
@@ -17,7 +19,14 @@ _CLOSERS = (b")", b"]", b"}", b">")
 _TENSOR = re.compile(r"tensor<((?:(?:\d+|\?)x)*)(complex<\w+>|\w+)(?:,.*)?>", re.DOTALL)
 _TORCH_TENSOR = re.compile(r"!torch\.v?tensor<\[([\d?,]*)\],(complex<\w+>|\w+)>")
 _QUANTIZED = re.compile(r"!quant\.uniform<([iu])(\d+).*>(?=>$)", re.DOTALL)
-_SCALAR = re.compile(r"[su]?i\d+|f\d+|index|!torch\.(int|float|bool)")
+_SCALAR = re.compile(r"[su]?i\d+|b?f\d+(?:E\w+)?|index|!torch\.(int|float|bool)")
+_TORCH_SCALARS = {"!torch.int": "i64", "!torch.float": "f64", "!torch.bool": "i1"}
+_ARROW = re.compile(rb"(?:\s|//[^\n]*+)*+->\s*+(\()?")
+_LONE_RESULT_END = re.compile(rb'[<>{\n]|"(?:[^"\\]|\\.)*"|->|\sattributes\b|\sloc\(|//|\Z')
+_VALUE_NAME = re.compile(r"%[\w$.-]+(?:\s*:|\s+as\b)")
+_STORES_RESULT = re.compile(rb"iree\.abi\.output\s*=\s*(\d+)")
+_STRING = rb'"(?:[^"\\\n]|\\.)*"'
+_PARAMETER = re.compile(rb"\.parameter\.named<\s*(?:(%b)\s*::\s*)?(%b)" % (_STRING, _STRING))
 
 
 class Argument(msgspec.Struct, frozen=True):
@@ -26,6 +35,15 @@ class Argument(msgspec.Struct, frozen=True):
     text: str
     shape: tuple[int | None, ...] | None = None
     element: str = ""
+    stores_result: int | None = None  # The result that is written into this argument.
+
+    @property
+    def is_buffer(self) -> bool:
+        return self.text == "!hal.buffer"
+
+    @property
+    def scalar_element(self) -> str:
+        return _TORCH_SCALARS.get(self.text, element_named(self.text)) if self.is_scalar else ""
 
     @property
     def is_scalar(self) -> bool:
@@ -39,28 +57,52 @@ class Argument(msgspec.Struct, frozen=True):
         )
 
 
+class Signature(NamedTuple):
+    arguments: list[Argument]
+    results: list[Argument]
+
+
 def public_functions(text: Text) -> dict[str, list[Argument]]:
-    found: list[tuple[int, str, list[Argument]]] = []
+    return {name: signature.arguments for name, signature in _signatures(text).items()}
+
+
+def public_results(text: Text) -> dict[str, list[Argument]]:
+    return {name: signature.results for name, signature in _signatures(text).items()}
+
+
+def named_parameters(text: Text) -> list[tuple[str, str]]:
+    """The scope and key of each weight that the text expects from an archive."""
+    return sorted({(_name(scope), _name(key)) for scope, key in _PARAMETER.findall(text)})
+
+
+def declared_function(declarations: list[str], function: str) -> Signature | None:
+    """A function as a compiled module declares it, if it does."""
+    for declaration in declarations:
+        functions = _signatures(declaration.replace("sync func", "func.func", 1).encode())
+        if function in functions:
+            return functions[function]
+    return None
+
+
+def declared_arguments(declarations: list[str], function: str) -> list[Argument] | None:
+    declared = declared_function(declarations, function)
+    return declared.arguments if declared else None
+
+
+def _signatures(text: Text) -> dict[str, Signature]:
+    found: list[tuple[int, str, Signature]] = []
     for match in _FUNCTION.finditer(text):
         before = text[text.rfind(b"\n", 0, match.start()) + 1 : match.start()]
         is_function = before.endswith((b"func", b"util")) and b"//" not in before
         if is_function and match[1] in (None, b"public"):
-            types = [_resolve_aliases(type_, text) for type_ in _types(text, match.end())]
-            found.append((len(before), _name(match[2]), [parse_type(t) for t in types]))
+            arguments, end = _list_at(text, match.end())
+            signature = Signature(arguments, _results_at(text, end))
+            found.append((len(before), _name(match[2]), signature))
     if len(found) > 1 and text.find(b".executable ") >= 0:
         # The functions inside an executable are its kernels, and are indented further.
         outermost = min(depth for depth, _, _ in found)
         found = [function for function in found if function[0] == outermost]
-    return {name: arguments for _, name, arguments in found}
-
-
-def declared_arguments(declarations: list[str], function: str) -> list[Argument] | None:
-    """A function's arguments as a compiled module declares them, if it does."""
-    for declaration in declarations:
-        functions = public_functions(declaration.replace("sync func", "func.func", 1).encode())
-        if function in functions:
-            return functions[function]
-    return None
+    return {name: signature for _, name, signature in found}
 
 
 def parse_type(text: str) -> Argument:
@@ -73,7 +115,7 @@ def parse_type(text: str) -> Argument:
     else:
         return Argument(text)
     shape = tuple(int(size) if size.isdigit() else None for size in sizes)
-    return Argument(text, shape, re.sub(r"^si", "i", match[2]))
+    return Argument(text, shape, element_named(re.sub(r"^si", "i", match[2])))
 
 
 def _name(symbol: bytes) -> str:
@@ -81,20 +123,50 @@ def _name(symbol: bytes) -> str:
     return unescaped.strip(b'"').decode(errors="replace")
 
 
-def _types(text: Text, start: int) -> Iterator[str]:
-    """The type of each `%name: type {attributes} loc(...)` in the list that opens at `start`."""
-    depth, type_start = 0, None
+def _list_at(text: Text, start: int) -> tuple[list[Argument], int]:
+    """Each `%name: type {attributes} loc(...)` of the list that opens at `start`, and its end."""
+    found: list[Argument] = []
+    depth, kept, position, item_start = 0, b"", start, start
+    is_past_type = False
     for token in _TOKEN.finditer(text, start):
         word = token[0]
-        ends_type = word in (b",", b")", b"{", b"loc(") or word.startswith(b"//")
-        if depth == 0 and ends_type and type_start is not None:
-            yield text[type_start : token.start()].decode(errors="replace")
-            type_start = None
-        if depth == 0 and word == b":":
-            type_start = token.end()
+        ends_item = depth == 0 and word in (b",", b")")
+        is_comment = word.startswith(b"//")
+        if not is_past_type:
+            is_past_type = ends_item or (depth == 0 and word in (b"{", b"loc("))
+            kept += text[position : token.start()] + word * (not (is_past_type or is_comment))
+        position = token.end()
+        if ends_item:
+            if kept.strip():
+                stored = _STORES_RESULT.search(text, item_start, position)
+                argument = _typed(kept, text)
+                found.append(
+                    msgspec.structs.replace(
+                        argument, stores_result=int(stored[1]) if stored else None
+                    )
+                )
+            kept, item_start, is_past_type = b"", position, False
         depth += (word in _OPENERS) - (word in _CLOSERS)
         if depth < 0:
-            return
+            break
+    return found, position
+
+
+def _results_at(text: Text, start: int) -> list[Argument]:
+    arrow = _ARROW.match(text, start)
+    if not arrow or arrow[1]:
+        return _list_at(text, arrow.end())[0] if arrow else []
+    depth = 0
+    for token in _LONE_RESULT_END.finditer(text, arrow.end()):
+        if depth == 0 and token[0] != b"<":
+            return [_typed(text[arrow.end() : token.start()], text)]
+        depth += (token[0] == b"<") - (token[0] == b">")
+    return []
+
+
+def _typed(item: bytes, text: Text) -> Argument:
+    type_ = _VALUE_NAME.sub("", item.decode(errors="replace"), count=1)
+    return parse_type(_resolve_aliases(type_, text))
 
 
 def _resolve_aliases(type_: str, text: Text) -> str:

@@ -31,6 +31,8 @@ class ModuleRecord(msgspec.Struct, frozen=True, kw_only=True):
     sizes: Sizes
     dispatch_count: int | None = None
     transient_bytes: int | None = None
+    # The result types, such as "2x?xf32", of each function that a case calls.
+    results: dict[str, list[str]] = {}
 
 
 class Expectation(msgspec.Struct, frozen=True):
@@ -39,6 +41,12 @@ class Expectation(msgspec.Struct, frozen=True):
     outputs: list[str]
     tolerance: float
     origin: str
+    types: list[str] = []  # In which the module gives each output, such as "4xbf16".
+
+    @property
+    def output_types(self) -> list[str]:
+        """One for each output. It is empty where the tree does not say."""
+        return self.types or [""] * len(self.outputs)
 
 
 class CaseRecord(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -48,6 +56,12 @@ class CaseRecord(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     group: str = ""
     expectation: Expectation | None = None
     reason: str = ""
+    twin: str = ""  # Its key in `twins`, if another compile than the module's first made it.
+
+    @property
+    def compile_key(self) -> str:
+        """What this case's own compile is called in the tree's records and compile times."""
+        return self.twin or self.module
 
 
 class Manifest(msgspec.Struct, frozen=True):
@@ -55,6 +69,8 @@ class Manifest(msgspec.Struct, frozen=True):
     modules: dict[str, ModuleRecord]
     cases: list[CaseRecord]
     not_built: list[str] = []  # The ids of declared cases that no build was asked for yet.
+    # Compiles of another source, or with other flags, that gave the bytes of one of `modules`.
+    twins: dict[str, ModuleRecord] = {}
 
 
 class BuildTools(msgspec.Struct, frozen=True):

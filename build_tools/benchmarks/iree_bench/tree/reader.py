@@ -30,10 +30,15 @@ class Tree:
     # Known only while the tree still lies in its build directory.
     tools: BuildTools | None = None
     not_built: frozenset[str] = frozenset()
+    twins: dict[str, ModuleRecord] = field(default_factory=dict)
+
+    def module_of(self, case: CaseRecord) -> ModuleRecord | None:
+        """The record with this case's own source and flags, even where cases share a vmfb."""
+        return self.twins.get(case.twin) or self.modules.get(case.module)
 
     def compile_command(self, module: str, output: str) -> str:
-        """A shell command that compiles a module of this tree again, into the file `output`."""
-        record = self.modules[module]
+        """A shell command that compiles a module, or a case's `compile_key`, into `output`."""
+        record = self.twins.get(module) or self.modules[module]
         if self.tools is None:
             return shlex.join([COMPILER, record.input, *record.flags, "-o", output])
         folder = self.root.parent / record.work_folder
@@ -60,6 +65,7 @@ def open_tree(path: Path) -> Tree:
             times or {},
             tools,
             frozenset(contents.not_built),
+            contents.twins,
         )
     # A tree that was put together by hand, with scripts/generate_flagfile.py.
     folders = sorted(flagfile.parent for flagfile in root.glob(f"*/*/*/{FLAGFILE}"))

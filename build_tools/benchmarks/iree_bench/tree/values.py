@@ -1,26 +1,26 @@
-"""The notation of inputs and outputs: `1x3xf32`, `2xi32=1 2`, `7` and `data.npy`."""
+"""The notation of inputs and outputs: `1x3xf32`, `2xi32=1 2`, `&4xf32`, `7` and `data.npy`."""
 
 import math
 import re
+from decimal import Decimal
 from typing import NamedTuple
 
-from iree_bench.errors import InputError
+from iree_bench.errors import BenchError, InputError
+from iree_bench.text import count, shorten
+from iree_bench.tree.elements import ELEMENTS, element_named, element_of, runtime_name
 
-# IREE's element types, and NumPy's name for those that a .npy file can hold.
-NUMPY_TYPES = {
-    "f16": "float16",
-    "f32": "float32",
-    "f64": "float64",
-    "i1": "bool",
-    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
-    **{f"ui{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
-    "complex<f32>": "complex64",
-}
+# NumPy's name for each element type that a .npy file can hold.
+NUMPY_TYPES = {name: e.dtype for name, e in ELEMENTS.items() if e.fits_npy and name[0] != "s"}
 
-_ELEMENT = r"[su]?i\d+|b?f\d+(?:E\w+)?|complex<f\d+>"
-_TENSOR = re.compile(rf"((?:\d+x)*)({_ELEMENT})(?:\s*=\s*(.*))?", re.DOTALL | re.IGNORECASE)
-_NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|inf|nan)")
-_ELEMENTS = re.compile(rf"(?:[\s\[\]]|{_NUMBER.pattern}(?![\d.]))+")
+_ELEMENT = r"[su]?i\d+|[bc]?f\d+(?:E\w+)?|complex<f\d+>|index"
+_TENSOR = re.compile(rf"(&?)((?:\d+x)*)({_ELEMENT})(?:\s*=\s*(.*))?", re.DOTALL | re.IGNORECASE)
+_UNSIGNED = r"(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d{1,9})?|inf|nan)"
+_NUMBER = re.compile(rf"[-+]?{_UNSIGNED}", re.IGNORECASE)
+_COMPLEX = re.compile(rf"[-+]?{_UNSIGNED}(?:j|[-+]{_UNSIGNED}j)?", re.IGNORECASE)
+_WORD = re.compile(r"[^\s\[\],]+")
+# The sizes of float that the runtime reads from text as NumPy does. It refuses or flushes others.
+_READABLE_FLOATS = {"f16": (1e-4, 65504.0), **dict.fromkeys(("bf16", "f32", "f64"), (1e-37, 1e38))}
+_LONGEST_READABLE_WORD = 30
 
 
 class Tensor(NamedTuple):
@@ -29,10 +29,15 @@ class Tensor(NamedTuple):
     shape: tuple[int, ...]
     element: str
     contents: str = ""
+    is_buffer: bool = False  # Only its bytes are passed, as a !hal.buffer.
 
     @property
     def type(self) -> str:
-        return "x".join([*map(str, self.shape), self.element])
+        return "&" * self.is_buffer + "x".join([*map(str, self.shape), self.element])
+
+    @property
+    def fits_npy(self) -> bool:
+        return element_of(self.element).fits_npy and not self.is_buffer
 
     def __str__(self) -> str:
         return f"{self.type}={self.contents}" if self.contents else self.type
@@ -42,11 +47,9 @@ def parse_tensor(text: str) -> Tensor | None:
     match = _TENSOR.fullmatch(text.strip())
     if not match:
         return None
-    dimensions, element, contents = match.groups()
+    ampersand, dimensions, element, contents = match.groups()
     shape = tuple(int(size) for size in dimensions.lower().split("x")[:-1])
-    # Only the 8-bit float types, such as f8E4M3FN, have capitals of their own.
-    element = element if re.match(r"f\d+E", element) else element.lower()
-    return Tensor(shape, element, (contents or "").strip())
+    return Tensor(shape, element_named(element), (contents or "").strip(), bool(ampersand))
 
 
 def is_number(text: str) -> bool:
@@ -62,7 +65,7 @@ def split_values(text: str) -> list[str]:
     values: list[str] = []
     for piece in filter(None, (piece.strip() for piece in text.split(","))):
         previous = parse_tensor(values[-1]) if values else None
-        if previous and _lacks_elements(previous) and _ELEMENTS.fullmatch(piece):
+        if previous and _lacks_elements(previous) and _is_list_of_numbers(piece):
             values[-1] += " " + piece
         elif piece.startswith("@") or is_npy_file(piece) or is_number(piece):
             values.append(piece)
@@ -77,12 +80,81 @@ def split_values(text: str) -> list[str]:
 
 
 def elements_of(tensor: Tensor) -> list[str]:
-    return re.findall(r"[^\s\[\],]+", tensor.contents)
+    return _WORD.findall(tensor.contents)
+
+
+def numbers_of(tensor: Tensor) -> list[complex]:
+    """The values after `=`: none, one for all, or all. Integers stay exact."""
+    words, size = elements_of(tensor), math.prod(tensor.shape)
+    if len(words) not in (0, 1, size) or not all(map(_COMPLEX.fullmatch, words)):
+        raise BenchError(
+            f"{tensor.type} needs {count(size, 'number')}, or one for all, but has "
+            f'"{tensor.contents[:60]}".'
+        )
+    return [_number(word, tensor.element) for word in words]
+
+
+def literal_input(tensor: Tensor) -> str | None:
+    """The value of --input for a tensor. None if the runtime would misread its values as text."""
+    numbers, words = numbers_of(tensor), [word.lstrip("+") for word in elements_of(tensor)]
+    if not numbers:
+        # Without a shape, only the `=` tells a tensor from a scalar.
+        return _runtime_type(tensor) + "=" * (not tensor.shape)
+    if tensor.element in _READABLE_FLOATS:
+        least, most = _READABLE_FLOATS[tensor.element]
+        is_short = max(map(len, words)) <= _LONGEST_READABLE_WORD
+        if not is_short or not all(
+            least <= abs(n) <= most or _is_zero(w) for n, w in zip(numbers, words, strict=True)
+        ):
+            return None
+    elif (element := element_of(tensor.element)).kind == "integer" and element.fits_npy:
+        # The runtime reads 010 as octal, an i1 as hex, and an i64 only as a signed number.
+        is_wrapped = tensor.element == "i64"
+        words = [str(n - 2**64 * (is_wrapped and n.real >= 2**63)) for n in numbers]
+        tensor = tensor._replace(element="i8") if tensor.element == "i1" else tensor
+    else:
+        return None
+    return f"{_runtime_type(tensor)}={' '.join(words)}"
+
+
+def file_input(tensor: Tensor, path: str) -> str:
+    """The value of --input for a tensor in a file: .npy, or raw bytes."""
+    return f"@{path}" if is_npy_file(path) else f"{_runtime_type(tensor)}=@{path}"
 
 
 def signless(element: str) -> str:
     """IREE does not tell signed from unsigned integers at a function's boundary."""
     return re.sub(r"^[su]i", "i", element)
+
+
+def _runtime_type(tensor: Tensor) -> str:
+    return tensor._replace(element=runtime_name(tensor.element)).type
+
+
+def _number(word: str, name: str) -> complex:
+    element, shown = element_of(name), shorten(word, 60)
+    if element.kind != "complex" and not is_number(word):
+        raise BenchError(f"{shown} is complex, and the type {name} is not. Correct one.")
+    if element.kind != "integer":
+        number = complex(word) if element.kind == "complex" else float(word)
+        if math.inf in (abs(number.real), abs(number.imag)) and "inf" not in word.lower():
+            raise BenchError(f"{shown} is out of range for {name}. Correct the value or the type.")
+        return number
+    exact, (least, most) = Decimal(word), element.limits
+    if not (exact.is_finite() and least <= exact <= most and exact == int(exact)):
+        raise BenchError(
+            f"{shown} is out of range for {name}, which holds whole numbers from {least} to "
+            f"{most}. Correct the value or the type."
+        )
+    return int(exact)
+
+
+def _is_zero(word: str) -> bool:
+    return Decimal(word).is_zero()
+
+
+def _is_list_of_numbers(text: str) -> bool:
+    return all(map(_COMPLEX.fullmatch, _WORD.findall(text)))
 
 
 def _lacks_elements(tensor: Tensor) -> bool:

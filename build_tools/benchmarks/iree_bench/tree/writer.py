@@ -46,6 +46,7 @@ class TreeContents:
     payloads: dict[str, Payload] = field(default_factory=dict)
     modules: dict[str, ModuleRecord] = field(default_factory=dict)
     compile_cpu_s: dict[str, float] = field(default_factory=dict)
+    twins: dict[str, ModuleRecord] = field(default_factory=dict)
 
 
 def write_tree(root: Path, contents: TreeContents, memo: DigestMemo) -> bool:
@@ -59,7 +60,9 @@ def write_tree(root: Path, contents: TreeContents, memo: DigestMemo) -> bool:
             changed |= _write_suite(f"{root}/{suite}", cases, str(staging))
     finally:
         remove(staging)
-    records = Manifest(manifest.FORMAT, contents.modules, contents.cases, contents.not_built)
+    records = Manifest(
+        manifest.FORMAT, contents.modules, contents.cases, contents.not_built, contents.twins
+    )
     changed |= write_if_changed(root / manifest.MANIFEST_FILE, stored.encode(records))
     times = msgspec.json.encode(contents.compile_cpu_s)
     changed |= write_if_changed(root / manifest.COMPILE_TIMES_FILE, times)
