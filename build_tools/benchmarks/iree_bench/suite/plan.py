@@ -29,6 +29,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     remote_cache: str = ""
     remote_cache_read_only: bool = False
     remote_executor: str = ""
+    # The project builds the compiler, so it may be missing or old until the build.
+    builds_compiler: bool = False
+    # The variables whose exported value the first configure was told to override.
+    overridden: tuple[str, ...] = ()
 
 
 class Source(msgspec.Struct, frozen=True):
@@ -39,6 +43,7 @@ class Source(msgspec.Struct, frozen=True):
     member: str = ""
     # The member to prefer in an archive of several models, where `member` names none.
     stem: str = ""
+    data_sha256: tuple[tuple[str, str], ...] = ()  # Of an ONNX model's external data, by name.
 
 
 class Model(msgspec.Struct, frozen=True, kw_only=True):
@@ -66,6 +71,7 @@ class Module(msgspec.Struct, frozen=True, kw_only=True):
     folder: str  # Against which the flags' relative paths resolve.
     timeout_s: float
     expected_failure: str = ""
+    dependencies: tuple[str, ...] = ()  # COMPILE_DEPENDS, as typed.
 
 
 class Suite(msgspec.Struct, frozen=True, kw_only=True, array_like=True, gc=False):

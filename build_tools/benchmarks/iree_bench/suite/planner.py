@@ -39,6 +39,8 @@ class Planner:
         self._modules: dict[Module, int] = {}
         self._suites: list[Suite] = []
         self._origin_by_id: dict[str, str] = {}
+        self._groups: dict[str, None] = {}
+        self._names: dict[str, None] = {}
         # Large suites repeat the same few targets and files many times over.
         self._resolved_targets: dict[tuple[str, ...], targets.Target] = {}
         self._calls_by_file: dict[Path, tuple[str, int]] = {}
@@ -52,7 +54,12 @@ class Planner:
             self._suites,
         )
 
-    def add(self, call: RuleCall) -> None:
+    def cmake_targets(self) -> list[str]:
+        """Those of the groups, and then those of the models."""
+        return list(dict.fromkeys(_cmake_target(n) for n in (*self._groups, *self._names) if n))
+
+    def add(self, call: RuleCall, *, names_only: bool = False) -> None:
+        """With `names_only`, the compiler is not asked, and the plan gains no suite."""
         shown, number = self._calls_by_file.get(call.file) or (self._shown(call.file), 0)
         self._calls_by_file[call.file] = shown, number + 1
         place = f"{shown}, suite {number + 1}"
@@ -66,7 +73,10 @@ class Planner:
             for record in records:
                 origin = f"{place} (of {redact(name_of(record)) or 'a model without a name'})"
                 models.append((origin, parse_model(record, call.folder, import_flags)))
-            self._add_suites(fields, models, call.folder)
+            self._groups[one(fields, "GROUP_NAME")] = None
+            self._names.update((named.name, None) for _, named in models)
+            if not names_only:
+                self._add_suites(fields, models, call.folder)
         except InputError as error:
             origin = origin or place + _first_model_in(call.arguments)
             raise InputError(f"{origin}: {error}") from error
@@ -110,6 +120,7 @@ class Planner:
                 folder=str(folder),
                 timeout_s=timeout_s,
                 expected_failure=expected_failures.get(named.name, ""),
+                dependencies=tuple(fields.get("COMPILE_DEPENDS", [])),
             )
             if named.folder in (MODULE_FOLDER, DATA_FOLDER):
                 raise InputError(f'The tree uses the folder "{named.folder}". Give another NAME.')
