@@ -1,5 +1,6 @@
 import os
 import signal
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,19 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # A test run that was started in the background ignores Ctrl-C, and so would its children.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Why tests were skipped, in a line for each remedy."""
+    reasons = (report.longrepr[2] for report in terminalreporter.stats.get("skipped", []))
+    remedies = Counter(
+        "A rig is missing. Run .ci/install-rigs; -rs lists these tests."
+        if "install-rigs" in reason
+        else reason.removeprefix("Skipped: ").partition("\n")[0]
+        for reason in reasons
+    )
+    for remedy, tests in remedies.most_common():
+        terminalreporter.write_line(f"{tests} skipped: {remedy}")
 
 
 @pytest.fixture

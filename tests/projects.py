@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from iree_bench.toolchain.tools import find_compiler, find_runtime_folder
+from tests.rigs import require_program
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
@@ -94,6 +95,8 @@ class Project:
         self.cache = cache or folder / "cache"
         self.env = {"IREE_BENCHMARK_CACHE_DIR": self.cache}
         self._generator = generator
+        if generator == "Unix Makefiles":
+            require_program("make")
         self._compile_log = folder / "compiles.log"
         self.source.mkdir(parents=True, exist_ok=True)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -20,7 +21,8 @@ SERVER_LIFETIME_S = 1800
 
 def require(available, reason):
     """Skip the test unless `available`; fail it where the rigs are meant to be there."""
-    if available:
+    _note_user("any")
+    if available and os.environ.get("IREE_BENCH_HIDE_RIGS") != "1":
         return
     if os.environ.get("IREE_BENCH_REQUIRE_RIGS") == "1":
         pytest.fail(reason, pytrace=False)
@@ -29,8 +31,17 @@ def require(available, reason):
 
 def rig_dir():
     """The folder into which `.ci/install-rigs` unpacks programs."""
+    _note_user("unpacked")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get("IREE_BENCH_RIG_DIR") or cache / "iree-bench-rigs").absolute()
+
+
+def _note_user(kind):
+    """List the running test for `.ci/check-skips`. This works in the test's children too."""
+    folder, test = os.environ.get("IREE_BENCH_RIG_USERS"), os.environ.get("PYTEST_CURRENT_TEST")
+    if folder and test:
+        with Path(folder, kind).open("a") as file:
+            file.write(re.split(r"[\[ ]", test)[0] + "\n")
 
 
 def require_file(path):
@@ -47,6 +58,7 @@ def require_program(name):
 
 def require_success(argv, need):
     """Like `require`, for what only an attempt can tell, such as the kernel's permission."""
+    require_program(argv[0])
     attempt = subprocess.run(
         argv, check=False, capture_output=True, text=True, timeout=COMMAND_TIMEOUT_S
     )

@@ -14,7 +14,14 @@ def loopback_only():
     """
     prefix = [
         *("setpriv", "--pdeathsig", "KILL"),
-        *("unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"),
+        *(
+            str(require_program("unshare")),
+            "--map-root-user",
+            "--net",
+            "--pid",
+            "--kill-child",
+            "--mount-proc",
+        ),
         *("sh", "-c", '"$0" link set lo up || exit; "$@"; exit', str(require_program("ip"))),
     ]
     require_success([*prefix, "true"], "user and network namespaces")

@@ -84,6 +84,12 @@ def ssh_host():
             yield SshHost(folder, port, server)
 
 
+def require_ssh_host():
+    """For a test that starts the rig in a child process, where a skip would be a failure."""
+    with ssh_host():
+        pass
+
+
 def _write_keys(folder):
     keygen = require_program("ssh-keygen")
     for name in ("host_key", "client_key"):

@@ -47,11 +47,13 @@ def stall(handler):
 
 
 @contextlib.contextmanager
-def web_server(answers):
+def web_server(answers, tls=None):
     """`answers` maps a path to bytes, a status, a function of the handler, or a list of those."""
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.answers, server.requests, server.stopping = answers, [], threading.Event()
-        server.url = f"http://127.0.0.1:{server.server_port}"
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield server

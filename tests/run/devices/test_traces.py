@@ -8,6 +8,7 @@ import pytest
 from tests.projects import ROOT, RUNTIME, execute
 from tests.rigs import write_script
 from tests.rigs.netns import loopback_only
+from tests.rigs.sshd import require_ssh_host
 from tests.run.devices.remote import results_by_mode, run_command, traces_in
 
 TRACED = RUNTIME.with_name("_runtime_libs_tracy")
@@ -24,6 +25,8 @@ def trace(suite, tmp_path):
     def run(on, *options, tools=TRACED, status=0):
         options = ("--traced-tool-dir", tools, "--capture-tarball", tmp_path / "t.tgz", *options)
         command = run_command(suite, on, None, "odd", tmp_path / "results.json", *options)
+        if on != "host":
+            require_ssh_host()
         server = [sys.executable, "-c", BESIDE_SSHD] if on != "host" else []
         with loopback_only() as prefix:
             return execute([*prefix, *server, *command], status=status, cwd=ROOT)
