@@ -1,5 +1,7 @@
 """A hot phone is left to cool, by a clock that the test moves."""
 
+import shutil
+
 import pytest
 
 from iree_bench.run.devices import conditions
@@ -46,3 +48,16 @@ def test_it_waits_until_the_phone_is_cool(settle):
 def test_a_phone_that_stays_warm_is_waited_for_only_once(settle):
     assert settle(80, 60, 60, 60) == (60, 45)
     assert settle(61) == (61, None)
+
+
+@pytest.mark.parametrize(("name", "waited_s"), [("cpu-hw-trip-0", 45), ("cpu-max", 15)])
+def test_a_fixed_limit_is_no_temperature(settle, phones, name, waited_s):
+    zone = phones["arm"].path("/sys/class/thermal/thermal_zone99")
+    zone.mkdir()
+    try:
+        (zone / "type").write_text(f"{name}\n")
+        (zone / "temp").write_text("105000\n")
+        assert settle(80, 70, 60, 49) == (49, waited_s)
+        assert settle(80, 49) == (49, 15)
+    finally:
+        shutil.rmtree(zone)
