@@ -7,13 +7,13 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import TypeVar
 
 import psutil
 
 from iree_bench import processes
 from iree_bench.errors import BenchError, describe_os_error
+from iree_bench.steps import cgroups
 
 T = TypeVar("T")
 
@@ -22,26 +22,28 @@ _USABLE_MEMORY = 0.8
 
 
 def job_count() -> int:
-    """The -j of the Ninja or Make that started us, or else the number of usable cores."""
+    """The -j of the Ninja or Make that started us, or of MAKEFLAGS, or else the usable cores."""
     with suppress(psutil.Error):
         for parent in psutil.Process().parents():
             if parent.name() in _BUILD_TOOLS and (jobs := jobs_in(parent.cmdline())):
                 return jobs
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # In MAKEFLAGS, the first word needs no dash, and variables follow " -- ".
+    make_flags = os.environ.get("MAKEFLAGS", "").partition(" -- ")[0]
+    return jobs_in(["make", re.sub(r"^(?=\w)", "-", make_flags)]) or usable_cores()
 
 
 def jobs_in(command: list[str]) -> int:
-    found = re.findall(r" (?:-j|--jobs)[ =]?(\d+)", " ".join(command))
+    found = re.findall(r" (?:-[BdeikLnpqrRsStvw]*j|--jobs)[ =]?(\d+)", " ".join(command))
     return int(found[-1]) if found else 0
 
 
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *cgroups.core_limits()])
+
+
 def usable_memory() -> int:
-    limits = [psutil.virtual_memory().available]
-    # In a container, the machine's free memory is not ours.
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
-    return int(min(limits) * _USABLE_MEMORY)
+    return int(min([psutil.virtual_memory().available, *cgroups.memory_limits()]) * _USABLE_MEMORY)
 
 
 class Slots:
