@@ -8,6 +8,7 @@ import shutil
 import sys
 
 import pytest
+import urllib3
 
 from iree_bench.errors import BenchError, InputError
 from iree_bench.steps.cache.entries import Entry, Key, open_entry, seal
@@ -184,10 +185,21 @@ def test_answer_that_quotes_the_credentials_is_not_shown(tmp_path, entry, capsys
     assert "Basic" not in warning
 
 
+def test_server_that_answers_in_chunks_is_read(tmp_path, entry):
+    # With server-side includes, nginx does not know an answer's length.
+    with cache_server(directives="ssi on; ssi_types *;") as server:
+        client(server.url).put(entry)
+        answer = urllib3.request("GET", f"{server.url}/entries/{KEY.name}")
+        assert answer.headers["Transfer-Encoding"] == "chunked"
+        assert is_hit(client(server.url), tmp_path)
+
+
 def test_private_certificate_authority(tmp_path, entry, capsys, monkeypatch):
     certificate = make_certificate(tmp_path)
     with cache_server(tls=certificate) as server:
         client(server.url).put(entry)
+        assert "Name its authority in IREE_BENCHMARK_REMOTE_CA" in capsys.readouterr().err
+        assert not is_hit(client(server.url), tmp_path)
         assert "Name its authority in IREE_BENCHMARK_REMOTE_CA" in capsys.readouterr().err
         monkeypatch.setenv("IREE_BENCHMARK_REMOTE_CA", str(certificate.public))
         client(server.url).put(entry)
@@ -250,7 +262,7 @@ def test_missing_extra_gives_the_install_command(tmp_path, monkeypatch):
         open_shared_cache(parse_settings({URL: "folder"}, tmp_path), Console())
 
 
-def test_build_on_one_machine_loads_neither_library(tmp_path):
+def test_build_on_one_machine_loads_no_network_library(tmp_path):
     project = machine(tmp_path)
     project.declare(ONE_MODEL).configure()
     command = [BIN / "iree-bench-build", "build", project.build_dir, "iree-benchmark-suites"]
@@ -258,3 +270,4 @@ def test_build_on_one_machine_loads_neither_library(tmp_path):
     assert "steps.remote.opening" in imports
     assert " obstore" not in imports
     assert " grpc" not in imports
+    assert " urllib3" not in imports

@@ -144,10 +144,13 @@ def test_file_on_a_hub(project):
     def no_file(handler):
         handler.begin(404, 0, **{"X-Error-Code": "EntryNotFound"})
 
-    answers = {"/me/zoo/resolve/v2/sub/a.mlir": file, "/me/zoo/resolve/main/b.mlir": no_file}
+    answers = {
+        "/datasets/me/zoo/resolve/v2/sub/a.mlir": file,
+        "/me/zoo/resolve/main/b.mlir": no_file,
+    }
     with web_server(answers) as hub:
         project.env |= {"HF_ENDPOINT": hub.url, "HF_HOME": project.folder / "hub"}
-        body = suite_of("hf://me/zoo@v2/sub/a.mlir") + suite_of("hf://me/zoo/b.mlir")
+        body = suite_of("hf://datasets/me/zoo@v2/sub/a.mlir") + suite_of("hf://me/zoo/b.mlir")
         assert "me/zoo has no file b.mlir" in project.make(body, status="fails")
     assert len(project.case_ids()) == 1
 
@@ -168,6 +171,37 @@ def test_script_runs_again_only_when_it_or_a_dependency_changes(project):
     assert "--input=8xf32" in project.flags()
     project.write("make.py", script + "sys.exit('no licence')\n")
     assert "exited with status 1: no licence" in project.build(status="fails")
+
+
+EXPORT = """import sys
+from size import SIZE
+open(sys.argv[1], "w").write(open("template").read().replace("4x", f"{SIZE}x"))
+"""
+UNWATCHED_EXPORT = "import os, sys; os.system(f'cp template \"{sys.argv[1]}\"')"
+
+
+def test_scripts_with_equal_bytes_each_give_the_model_beside_them(tmp_path):
+    def inputs(project):
+        return [f for name in "abc" for f in project.flags(f"/{name}/") if "--input" in f]
+
+    first, second = (Project(tmp_path / name, cache=tmp_path / "cache") for name in "12")
+    for project, size in ((first, 2), (second, 3)):
+        project.write("a/size.py", f"SIZE = {size}")
+        for name, script, width in (
+            ("a", EXPORT, 4),
+            ("b", UNWATCHED_EXPORT, 2),
+            ("c", UNWATCHED_EXPORT, 3),
+        ):
+            project.write(f"{name}/export.py", script)
+            project.write(f"{name}/template", scale_mlir(size=width))
+        output = project.make("".join(suite_of(f"NAME;{n};SOURCE;{n}/export.py") for n in "abc"))
+        assert inputs(project) == [f"--input={n}xf32" for n in (size, 2, 3)]
+    assert output.count("Running") == 1
+
+    second.write("a/template", scale_mlir(size=5))
+    second.build()
+    assert inputs(second)[0] == "--input=5xf32"
+    assert "Running" not in second.build()
 
 
 def test_missing_package_gives_the_install_command(project):

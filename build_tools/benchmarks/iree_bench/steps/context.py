@@ -18,6 +18,7 @@ class Context:
     compiler: Compiler
     scratch: Path  # Emptied after the build.
     logs: Path
+    source_dir: Path = Path()  # The project's top folder.
 
 
 class RejectedError(BenchError):

@@ -23,7 +23,7 @@ class Obtained(msgspec.Struct, frozen=True):
 def obtain(
     source: Source, target: Path, downloads: Downloads, console: Console, *, unpack: bool = True
 ) -> Obtained:
-    for copy in downloads.copies(source.location):
+    for copy in downloads.copies(source.location, is_pinned=bool(source.sha256)):
         try:
             return _take(source, copy, target, unpack)
         except BenchError as error:
@@ -53,11 +53,15 @@ def _take(source: Source, copy: Copy, target: Path, unpack: bool) -> Obtained:
         is_ours = scheme and not copy.is_mirrored
         (link_or_copy if is_ours else shutil.copyfile)(copy.path, target)
         pins = [file_digest(target)]
-    if source.sha256 and source.sha256 not in pins:
-        raise BenchError(
-            f"{member + ' in ' if in_wheel else ''}{copy.shown} has the wrong checksum.\n"
-            f"  expected SHA256 {source.sha256}\n"
-            f"  actual   SHA256 {pins[0]}\n"
-            "If the file was meant to change, update SHA256. If not, do not trust this copy."
-        )
+    check_pin(f"{member} in {copy.shown}" if in_wheel else copy.shown, source.sha256, pins)
     return Obtained(member, pins[0])
+
+
+def check_pin(shown: str, expected: str, digests: list[str]) -> None:
+    if expected and expected not in digests:
+        raise BenchError(
+            f"{shown} has the wrong checksum.\n"
+            f"  expected SHA256 {expected}\n"
+            f"  actual   SHA256 {digests[0]}\n"
+            "If the file was meant to change, update its checksum. If not, do not trust this copy."
+        )

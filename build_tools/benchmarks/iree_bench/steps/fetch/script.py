@@ -1,13 +1,18 @@
 """A SOURCE that is a Python script which writes a model."""
 
+import json
+import os
 import shlex
 import sys
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
+import msgspec
+
 from iree_bench import processes
 from iree_bench.errors import BenchError
-from iree_bench.steps.cache.entries import Key
+from iree_bench.steps.cache.entries import Key, write_info
 from iree_bench.steps.context import Context
 from iree_bench.steps.user_files import digest_of_user_file
 from iree_bench.steps.worker import WORKER_TIMEOUT_S, not_installed
@@ -15,41 +20,80 @@ from iree_bench.suite.models import PACKAGE_PREFIX
 from iree_bench.suite.plan import Model
 
 _OUTPUT = "model"
+_WATCHER = Path(__file__).parents[1] / "workers/watch_reads.py"
 _EXTRA_OF_PACKAGE = {"keras": "tensorflow", "tensorflow": "tensorflow", "onnx": "onnx"}
 
 
+class _Reads(msgspec.Struct, frozen=True):
+    """The digests of the files that a run read, by their paths from the script's folder."""
+
+    digests: dict[str, str]
+
+
 def run_script(context: Context, model: Model) -> Path:
-    """Run `python SCRIPT OUTPUT SCRIPT_ARGS...` unless it has been run before. Return OUTPUT."""
+    """Run `python SCRIPT OUTPUT SCRIPT_ARGS...` unless it has been run before. Return OUTPUT.
+
+    Only a run tells what a script reads. If an earlier run read other bytes than are there now,
+    those files join the key, which leads to another run.
+    """
     script = Path(model.source.location)
-    key = Key("script", _facts(context, model))
+    declared = facts = _facts(context, model)
+    while True:
+        key = Key("script", facts)
+        entry = context.store.run(key, partial(_run, context, model, key, declared))
+        then = entry.info(_Reads).digests
+        now = {name: _digest_if_there(context, script.parent / name) for name in then}
+        if now == then:
+            return entry.path(_OUTPUT)
+        facts = facts | {f"read {name}": digest for name, digest in now.items()}
+        if facts == key.facts:
+            raise BenchError(f"A file that {script} reads changed as it ran. Build again.")
 
-    def produce(folder: Path) -> None:
-        context.console.say(f"Running {shlex.join([script.name, *model.script_arguments])}")
-        log = context.logs / f"{key.name}.log"
-        log.parent.mkdir(parents=True, exist_ok=True)
-        # -B: a stale .pyc of a dependency, edited within the same second, must not be used later.
-        command = [
-            sys.executable,
-            "-B",
-            str(script),
-            str(folder / _OUTPUT),
-            *model.script_arguments,
-        ]
-        finished = processes.run(command, timeout_s=WORKER_TIMEOUT_S, cwd=script.parent, log=log)
-        if not finished.ok:
-            raise BenchError(f"{script} {finished.ending}: {finished.last_line}\nFull log: {log}")
-        if not (folder / _OUTPUT).is_file():
-            raise BenchError(f"{script} wrote no model. It must write to the path in sys.argv[1].")
-        if _facts(context, model) != key.facts:
-            raise BenchError(f"{script} or a file in its DEPENDS changed as it ran. Build again.")
-        log.unlink()
 
-    return context.store.run(key, produce).path(_OUTPUT)
+def _run(context: Context, model: Model, key: Key, declared: dict[str, str], folder: Path) -> None:
+    script = Path(model.source.location)
+    context.console.say(f"Running {shlex.join([script.name, *model.script_arguments])}")
+    log, notes = context.logs / f"{key.name}.log", folder / "notes"
+    log.parent.mkdir(parents=True, exist_ok=True)
+    notes.touch()
+    # -B: a stale .pyc of a dependency, edited within the same second, must not be used later.
+    command: list[str | Path] = [sys.executable, "-B", "-P", _WATCHER, notes, context.source_dir]
+    command += [script, folder / _OUTPUT, *model.script_arguments]
+    finished = processes.run(command, timeout_s=WORKER_TIMEOUT_S, cwd=script.parent, log=log)
+    if not finished.ok:
+        raise BenchError(f"{script} {finished.ending}: {finished.last_line}\nFull log: {log}")
+    if not (folder / _OUTPUT).is_file():
+        raise BenchError(f"{script} wrote no model. It must write to the path in sys.argv[1].")
+    read = _files_read(notes, folder)
+    notes.unlink()
+    is_settled = all(_digest_if_there(context, path) == digest for path, digest in read.items())
+    if not is_settled or _facts(context, model) != declared:
+        raise BenchError(f"{script} or a file that it reads changed as it ran. Build again.")
+    home = script.parent.resolve()
+    names = {
+        os.path.relpath(path.parent.resolve() / path.name, home): d for path, d in read.items()
+    }
+    write_info(folder, _Reads(names))
+    log.unlink()
+
+
+def _files_read(notes: Path, output: Path) -> dict[Path, str]:
+    """Without the script's own files: those that it wrote, or that are gone again."""
+    opened = [(Path(n), digest) for n, digest in map(json.loads, notes.read_bytes().splitlines())]
+    written = {path for path, digest in opened if digest is None or (digest and not path.exists())}
+    return {p: d for p, d in opened if p not in written and not p.is_relative_to(output)}
+
+
+def _digest_if_there(context: Context, path: Path) -> str:
+    return digest_of_user_file(context, path) if path.is_file() else ""
 
 
 def _facts(context: Context, model: Model) -> dict[str, str]:
+    script = Path(model.source.location)
     facts = {
-        "script": digest_of_user_file(context, Path(model.source.location)),
+        "script": digest_of_user_file(context, script),
+        # It may read what lies beside it in ways that cannot be watched.
+        "place": os.path.relpath(script, context.source_dir),
         "arguments": shlex.join(model.script_arguments),
     }
     for number, dependency in enumerate(model.script_dependencies):

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
+from msgspec.structs import astuple
+
 from iree_bench.errors import BenchError
 from iree_bench.files import bytes_digest, stays_inside
 from iree_bench.steps.cache.entries import Entry, HeldFile, Key, held, write_info
 from iree_bench.steps.context import Context
 from iree_bench.steps.fetch.downloads import Downloads
-from iree_bench.steps.fetch.obtain import Obtained, obtain
+from iree_bench.steps.fetch.obtain import Obtained, check_pin, obtain
 from iree_bench.steps.user_files import check_unchanged, digest_of_user_file, snapshot
 from iree_bench.suite.plan import Source
 from iree_bench.urls import redact, scheme_of
@@ -26,13 +28,34 @@ class Fetched(NamedTuple):
 
 
 class Fetcher:
-    def __init__(self, context: Context, mirror: str, sources: Iterable[Source]) -> None:
+    def __init__(
+        self,
+        context: Context,
+        mirror: str,
+        sources: Iterable[Source],
+        parameters: Iterable[Source] = (),
+        unfinished: Path | None = None,
+    ) -> None:
+        """`sources` are the models' own, and `parameters` their archives."""
         self._context = context
         self._mirror = redact(mirror)
-        unpinned = {s.location for s in sources if scheme_of(s.location) and not s.sha256}
-        self._downloads = Downloads(context.scratch, mirror, context.console, unpinned)
+        self._parameters = set(parameters)
+        unpinned = {
+            s.location
+            for s in (*sources, *self._parameters)
+            if scheme_of(s.location) and not s.sha256
+        }
+        self._downloads = Downloads(context.scratch, mirror, context.console, unpinned, unfinished)
 
     def fetch(self, source: Source, *, can_be_pinned: bool = True) -> Fetched:
+        how = (
+            "its URL in PARAMETERS: #sha256="
+            if source in self._parameters
+            else "its record: SHA256 "
+        )
+        return self._fetch(source, how if can_be_pinned else "")
+
+    def _fetch(self, source: Source, how_to_pin: str) -> Fetched:
         is_local = not scheme_of(source.location)
         facts = {"SHA256": source.sha256, "member": source.member, "stem": source.stem}
         if is_local:
@@ -49,10 +72,10 @@ class Fetcher:
             write_info(folder, obtained)
             if is_local:
                 check_unchanged(source.location, obtained.pin, facts["bytes"])
-            elif can_be_pinned and not source.sha256:
+            elif how_to_pin and not source.sha256:
                 self._context.console.warn(
                     f"{redact(source.location)} is not pinned, so each new build directory "
-                    f"downloads it again, unchecked. Add to its record: SHA256 {obtained.pin}"
+                    f"downloads it again, unchecked. Add to {how_to_pin}{obtained.pin}"
                 )
 
         # What a URL gives can change, so only a pinned download is fit for the caches.
@@ -65,15 +88,21 @@ class Fetcher:
         if not stays_inside(name):
             raise BenchError(f'The model names "{name}", outside its folder. Export it again.')
         location, scheme = fetched.source.location, scheme_of(fetched.source.location)
-        member = fetched.entry.info(Obtained).member
+        member, pin = astuple(fetched.entry.info(Obtained))
+        sha256 = dict(fetched.source.data_sha256).get(name, "")
+        how_to_pin = f"its record: DATA_SHA256 {name}="
         if member and scheme != "pypi":
-            sibling = Source(location, member=posixpath.join(posixpath.dirname(member), name))
+            if fetched.source.sha256 in ("", pin):  # The archive's pin covers all that it holds.
+                sha256, how_to_pin = sha256 or fetched.source.sha256, ""
+            sibling = Source(location, sha256, posixpath.join(posixpath.dirname(member), name))
         elif scheme in ("http", "https"):
             url = urlsplit(location)
             path = posixpath.join(posixpath.dirname(url.path), quote(name))
-            sibling = Source(url._replace(path=path).geturl())
+            sibling = Source(url._replace(path=path).geturl(), sha256)
         elif scheme:
-            sibling = Source(posixpath.join(posixpath.dirname(location), name))
+            sibling = Source(posixpath.join(posixpath.dirname(location), name), sha256)
         else:
-            return snapshot(self._context, Path(location).parent / name)
-        return self.fetch(sibling, can_be_pinned=False).file
+            file = snapshot(self._context, local := Path(location).parent / name)
+            check_pin(str(local), sha256, [file.sha256])
+            return file
+        return self._fetch(sibling, how_to_pin).file

@@ -1,13 +1,14 @@
-"""Small objects in a bucket, on an HTTP server or in a folder, through obstore."""
+"""Small objects in a bucket, on an HTTP server or in a folder."""
 
 import re
+import ssl
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 from http.client import responses
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from obstore import store as stores
 from obstore.exceptions import BaseError
@@ -15,6 +16,7 @@ from obstore.exceptions import BaseError
 from iree_bench.errors import InputError
 from iree_bench.steps.once import Once
 from iree_bench.steps.remote import options
+from iree_bench.steps.remote.http_reader import StatusError, read_object
 from iree_bench.steps.remote.service import Service, UnavailableError
 from iree_bench.text import shorten
 from iree_bench.urls import basic_authorization, redact, scheme_of, without_user
@@ -30,6 +32,7 @@ _BUCKET_SCHEMES = ("s3", "gs", "az")
 _REFUSALS = (401, 403, 405, 413, 501)
 _FOLDER_REFUSAL = re.compile(r"Permission denied|Read-only file system")
 _RETRIES = 3
+_UNTRUSTED = f"Its certificate is not trusted. Name its authority in {options.CA_VARIABLE}."
 
 
 class RefusedError(UnavailableError):
@@ -40,10 +43,13 @@ class Objects:
     def __init__(self, location: str, service: Service, *, may_create: bool) -> None:
         self._service = service
         self._open = _opener(location, service, may_create)
+        self._server = urlsplit(location) if scheme_of(location) in ("http", "https") else None
         self._once: Once[stores.ObjectStore] = Once()
 
     def read(self, name: str) -> bytes | None:
         """None if the object is missing, or too large to be one of ours."""
+        if self._server:
+            return self._read_from(self._server, name)
         try:
             answer = self._call(lambda store: store.get(name))
             size = answer.meta["size"]
@@ -58,6 +64,16 @@ class Objects:
             self._call(lambda store: store.put(name, content, use_multipart=False), len(content))
         except FileNotFoundError as error:
             raise RefusedError("It has no such bucket or folder.") from error
+
+    def _read_from(self, server: SplitResult, name: str) -> bytes | None:
+        try:
+            return read_object(server, name, self._service, MAX_OBJECT_BYTES)
+        except StatusError as error:
+            raise _answered(error.status) from error
+        except ssl.SSLCertVerificationError as error:
+            raise UnavailableError(_UNTRUSTED) from error
+        except (OSError, ValueError) as error:
+            raise _failed(str(error)) from error
 
     def _call(self, request: Callable[[stores.ObjectStore], T], size: int = 0) -> T:
         try:
@@ -105,17 +121,21 @@ def _opener(location: str, service: Service, may_create: bool) -> Callable[[], s
 def _explain(report: str) -> UnavailableError:
     """Leaves out the body of an answer, in which a server may quote the request's credentials."""
     if found := re.search(r"status code: (\d{3})", report):
-        status = int(found[1])
-        cause = f"It answered {status} {responses.get(status, '')}".rstrip()
-        if status in _REFUSALS:
-            return RefusedError(f"{cause}.")
-    elif found := _FOLDER_REFUSAL.search(report):
+        return _answered(int(found[1]))
+    if found := _FOLDER_REFUSAL.search(report):
         return RefusedError(f"{found[0]}.")
-    elif "InvalidCertificate" in report:
-        return UnavailableError(
-            f"Its certificate is not trusted. Name its authority in {options.CA_VARIABLE}."
-        )
-    else:
-        system_messages = re.findall(r'(?:message|error): "(.+)"', report)
-        cause = shorten(redact(system_messages[-1] if system_messages else report.split("\n")[0]))
-    return UnavailableError(f"{cause}. Check the server and {options.CACHE_VARIABLE}.")
+    if "InvalidCertificate" in report:
+        return UnavailableError(_UNTRUSTED)
+    system_messages = re.findall(r'(?:message|error): "(.+)"', report)
+    return _failed(system_messages[-1] if system_messages else report.split("\n")[0])
+
+
+def _answered(status: int) -> UnavailableError:
+    cause = f"It answered {status} {responses.get(status, '')}".rstrip()
+    return RefusedError(f"{cause}.") if status in _REFUSALS else _failed(cause)
+
+
+def _failed(cause: str) -> UnavailableError:
+    return UnavailableError(
+        f"{shorten(redact(cause))}. Check the server and {options.CACHE_VARIABLE}."
+    )

@@ -12,11 +12,11 @@ from iree_bench.steps.workers.protocol import Request, serve
 def download_from_hub(request: Request, output: Path) -> None:
     repository, path, revision = request["repository"], request["path"], request["revision"]
     try:
-        file = hf_hub_download(repository, path, revision=revision)
+        file = hf_hub_download(repository, path, revision=revision, repo_type=request["kind"])
     except errors.RepositoryNotFoundError as error:
         raise BenchError(
-            f"Hugging Face has no repository {repository} that you may read. Check its name; "
-            "for a private or gated one, set HF_TOKEN."
+            f"Hugging Face has no {request['kind']} repository {repository} that you may read. "
+            "Check its name; for a private or gated one, set HF_TOKEN."
         ) from error
     except errors.RevisionNotFoundError as error:
         raise BenchError(f"{repository} has no revision {revision}. Check its name.") from error
