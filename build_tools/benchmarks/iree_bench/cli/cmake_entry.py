@@ -4,6 +4,7 @@ Every configure and every build waits for it to start, so it loads only what eac
 """
 
 import gc
+import os
 import sys
 from pathlib import Path
 
@@ -16,12 +17,25 @@ def cmake_package_dir() -> Path:
     return in_wheel if in_wheel.is_dir() else in_checkout
 
 
-def _build(build_dir: Path, target: str) -> int:
+def _plan(source_dir: Path, build_dir: Path) -> None:
+    from iree_bench.suite.configure import configure
+
+    gc.disable()  # A plan is many small objects, none of which becomes garbage.
+    try:
+        print(configure(source_dir, build_dir))
+    except Exception as error:
+        from iree_bench.steps.withdrawal import withdraw_tree
+
+        withdraw_tree(build_dir, error)
+        raise
+
+
+def _build(build_dir: Path, target: str, built_tools: str) -> int:
     from iree_bench.processes import treat_termination_as_interrupt
     from iree_bench.steps.build import build
 
     treat_termination_as_interrupt()
-    outcome = build(build_dir, target)
+    outcome = build(build_dir, target, built_tools)
     if outcome.failures:
         print(f"\n{outcome.describe_failures()}\n", file=sys.stderr, flush=True)
     print(outcome.summary())
@@ -31,14 +45,11 @@ def _build(build_dir: Path, target: str) -> int:
 def _dispatch() -> int:
     match sys.argv[1:]:
         case ["package-dir"]:
-            print(cmake_package_dir())
+            sys.stdout.buffer.write(os.fsencode(cmake_package_dir()) + b"\n")
         case ["plan", source_dir, build_dir]:
-            from iree_bench.suite.configure import configure
-
-            gc.disable()  # A plan is many small objects, none of which becomes garbage.
-            print(configure(Path(source_dir), Path(build_dir)))
-        case ["build", build_dir, target]:
-            return _build(Path(build_dir), target)
+            _plan(Path(source_dir), Path(build_dir))
+        case ["build", build_dir, target, *built_tools]:
+            return _build(Path(build_dir), target, "".join(built_tools))
         case _:
             raise InputError("CMake calls this command. Yours is: iree-bench --help")
     return 0

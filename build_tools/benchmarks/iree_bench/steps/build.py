@@ -22,8 +22,10 @@ from iree_bench.steps.history import REASONS_FILE, History
 from iree_bench.steps.outcome import Outcome
 from iree_bench.steps.pipeline import Pipeline
 from iree_bench.steps.remote.opening import open_executor, open_shared_cache
-from iree_bench.suite.plan import ALL_TARGET, IMPORT_TARGET, Suite, read_plan
-from iree_bench.suite.settings import with_environment
+from iree_bench.steps.withdrawal import withdraw_tree
+from iree_bench.suite.configure import plan_for_build
+from iree_bench.suite.plan import ALL_TARGET, IMPORT_TARGET, Plan, Suite
+from iree_bench.suite.settings import ignored_exports, with_environment
 from iree_bench.toolchain.compiler import Compiler
 from iree_bench.toolchain.tools import find_compiler, find_runtime_folder
 from iree_bench.tree import manifest
@@ -34,28 +36,36 @@ from iree_bench.tree.writer import write_tree
 _OTHER_BUILD_PATIENCE_S = 6 * 3600
 
 
-def build(build_dir: Path, target: str) -> Outcome:
+def build(build_dir: Path, target: str, built_tools: str = "") -> Outcome:
+    """`built_tools` is the folder of the project's own iree-compile target, if it has one."""
     state = build_dir / manifest.STATE_FOLDER
     with files.locked(state / "lock", _OTHER_BUILD_PATIENCE_S) as is_ours:
         if not is_ours:
             raise BenchError(f"{state} is in use by another build, or cannot be written.")
         try:
             with ExitStack() as resources:
-                return _Build(build_dir, target, resources).run()
+                plan = plan_for_build(build_dir, built_tools)
+                return _Build(build_dir, target, plan, resources).run()
+        except Exception as error:
+            withdraw_tree(build_dir, error)
+            raise
         finally:
             files.remove(state / "scratch")
 
 
 class _Build:
-    def __init__(self, build_dir: Path, target: str, resources: ExitStack) -> None:
+    def __init__(self, build_dir: Path, target: str, plan: Plan, resources: ExitStack) -> None:
         self._build_dir = build_dir
         self._target = target
-        self._plan = read_plan(build_dir)
+        self._plan = plan
         self._outcome = Outcome(build_dir / manifest.TREE_FOLDER)
         settings = with_environment(self._plan.settings)
         self._host_bin_dir = Path(settings.host_bin_dir) if settings.host_bin_dir else None
 
         state, console = build_dir / manifest.STATE_FOLDER, Console()
+        for warning in ignored_exports(plan.settings, Path(plan.source_dir), build_dir):
+            console.warn(warning)
+        self._unfinished_downloads = state / "downloads"
         memo = DigestMemo(state / "digests.json")
         self._cache = LocalCache(settings.cache_dir, settings.cache_size)
         self._history = History(state, self._cache.root)
@@ -67,13 +77,20 @@ class _Build:
             compiler=Compiler(find_compiler(self._host_bin_dir)),
             scratch=state / "scratch",
             logs=state / "logs",
+            source_dir=Path(plan.source_dir),
         )
         self._slots = scheduler.Slots(scheduler.job_count(), scheduler.usable_memory())
         executor = resources.enter_context(open_executor(settings, self._context))
         # A thread waits for each remote compile. The slots still bound those that run here.
         self._compile_threads = max(self._slots.jobs, executor.jobs if executor else 0)
         self._step = CompileStep(self._context, self._history, self._slots, executor)
-        fetcher = Fetcher(self._context, settings.mirror, (m.source for m in self._plan.models))
+        fetcher = Fetcher(
+            self._context,
+            settings.mirror,
+            (model.source for model in plan.models),
+            (archive for model in plan.models for _, archive in model.parameters),
+            self._unfinished_downloads,
+        )
         self._pipeline = Pipeline(self._context, self._plan, fetcher, self._step)
 
     def run(self) -> Outcome:
@@ -158,15 +175,20 @@ class _Build:
             known = [earlier[case_id] for case_id in suite.case_ids if case_id in earlier]
             if self._is_wanted(suite) or not known:
                 continue
-            if known[0].state != "built":
-                assembler.add_unbuilt(suite, known[0].state, known[0].reason)
-            elif runnable := self._pipeline.if_up_to_date(suite):
+            # A failure may have been the whole build's, and no fault of this suite.
+            is_excused = known[0].state == "expected-failure"
+            if runnable := None if is_excused else self._pipeline.if_up_to_date(suite):
                 with suppress(NotBuiltError, BenchError):
                     assembler.add(suite, runnable)
+                    continue
+            if known[0].state != "built":
+                assembler.add_unbuilt(suite, known[0].state, known[0].reason)
 
     def _tidy_up(self) -> None:
         if self._target == ALL_TARGET:
             self._context.store.remove_unused()
+            if not self._outcome.failures:
+                files.remove(self._unfinished_downloads)
         if self._step.reasons:
             reasons = msgspec.json.encode(self._step.reasons, order="sorted")
             files.write_if_changed(self._build_dir / REASONS_FILE, reasons)

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -19,6 +20,14 @@ _URL_VARIABLES = {
 CACHE_DIR_VARIABLE = "IREE_BENCHMARK_CACHE_DIR"
 CACHE_SIZE_VARIABLE = "IREE_BENCHMARK_CACHE_SIZE"
 _READ_ONLY_VARIABLE = "IREE_BENCHMARK_REMOTE_CACHE_READ_ONLY"
+_VARIABLES = {
+    "host_bin_dir": "IREE_HOST_BIN_DIR",
+    "compile_flags": "IREE_BENCHMARK_COMPILE_FLAGS",
+    "cache_dir": CACHE_DIR_VARIABLE,
+    "cache_size": CACHE_SIZE_VARIABLE,
+    "remote_cache_read_only": _READ_ONLY_VARIABLE,
+    **_URL_VARIABLES,
+}
 
 
 def parse_settings(variables: dict[str, str], source_dir: Path) -> Settings:
@@ -36,6 +45,8 @@ def parse_settings(variables: dict[str, str], source_dir: Path) -> Settings:
         remote_cache=path(_URL_VARIABLES["remote_cache"]),
         remote_cache_read_only=_is_on(variables.get(_READ_ONLY_VARIABLE, "")),
         remote_executor=variables.get(_URL_VARIABLES["remote_executor"], ""),
+        builds_compiler=_is_on(variables.get("builds_compiler", "")),
+        overridden=tuple(filter(None, variables.get("overridden", "").split(";"))),
     )
     if settings.cache_size:
         size_in_bytes(CACHE_SIZE_VARIABLE, settings.cache_size)
@@ -58,6 +69,26 @@ def with_environment(settings: Settings) -> Settings:
         if value and getattr(settings, field) in ("", redact(value)):
             changes[field] = value
     return msgspec.structs.replace(settings, **changes)
+
+
+def ignored_exports(settings: Settings, source_dir: Path, build_dir: Path) -> list[str]:
+    """A warning for each variable that was exported too late to have an effect."""
+    warnings = []
+    in_effect = with_environment(settings)
+    for field, variable in _VARIABLES.items():
+        exported = os.environ.get(variable, "")
+        if not exported or variable in settings.overridden:
+            continue
+        meanings = [exported]
+        with suppress(InputError):
+            meanings.append(getattr(parse_settings({variable: exported}, source_dir), field))
+        if getattr(in_effect, field) not in meanings:
+            remedy = f"cmake -U{variable} {shlex.quote(str(build_dir))}"
+            warnings.append(
+                f"{variable} is exported, but ignored: this build directory keeps the value that "
+                f"it was configured with. To take the exported one, run: {remedy}"
+            )
+    return warnings
 
 
 def size_in_bytes(what: str, text: str) -> int:

@@ -13,7 +13,10 @@ from iree_bench.urls import redact, scheme_of
 
 _SCHEMES = ("https", "http", "file", "pypi", "hf")
 _PYPI = re.compile(r"pypi://([A-Za-z0-9][\w.-]*)==(\d[\w.+!-]*)/(.+)")
-_HUB = re.compile(r"hf://([\w.-]+/[\w.-]+)(?:@(refs/pr/\d+|[^/]+))?/(.+)")
+_HUB = re.compile(
+    r"hf://(?!buckets/)(?:(model|dataset|space)s/)?+([\w.-]+/[\w.-]+)"
+    r"(?:@(refs/pr/\d+|refs/convert/[\w.-]+|[^/]+))?/(.+)"
+)
 _SUFFIXES = re.compile(r"(\.(tflite|onnx|mlirbc|mlir|py|tar|tgz|gz|zip))+$", re.IGNORECASE)
 
 
@@ -27,6 +30,7 @@ class HubFile(NamedTuple):
     repository: str
     revision: str | None
     path: str
+    kind: str = "model"
 
 
 def parse_wheel_file(location: str) -> WheelFile:
@@ -40,12 +44,14 @@ def parse_wheel_file(location: str) -> WheelFile:
 
 def parse_hub_file(location: str) -> HubFile:
     match = _HUB.fullmatch(location)
-    if not match or not stays_inside(match[3]):
+    if not match or not stays_inside(match[4]):
         raise InputError(
-            f"{redact(location)} is not a file on Hugging Face. Write "
-            "hf://OWNER/REPO/PATH or hf://OWNER/REPO@REVISION/PATH."
+            f"{redact(location)} is not a file in a repository on Hugging Face. Write "
+            "hf://OWNER/REPO/PATH or hf://OWNER/REPO@REVISION/PATH, with datasets/ or spaces/ "
+            "before the OWNER of those."
         )
-    return HubFile(match[1], match[2] and unquote(match[2]), match[3])
+    kind, repository, revision, path = match.groups()
+    return HubFile(repository, revision and unquote(revision), path, kind or "model")
 
 
 @cache

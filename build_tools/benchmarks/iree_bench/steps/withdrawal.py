@@ -1,0 +1,32 @@
+"""What becomes of the last tree when a configure or a build fails as a whole."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from iree_bench.digests import DigestMemo
+from iree_bench.errors import BenchError
+from iree_bench.tree import manifest
+from iree_bench.tree.manifest import CaseRecord
+from iree_bench.tree.reader import read_manifest
+from iree_bench.tree.writer import TreeContents, write_tree
+from iree_bench.urls import redact
+
+
+def withdraw_tree(build_dir: Path, error: Exception) -> None:
+    """Mark every case as failed, or `compare` would pass the old modules as the new ones.
+
+    The work folder stays, so the next build brings back what is up to date without a compile.
+    """
+    with suppress(BenchError, OSError):  # There may be no tree, or no way to write it.
+        _withdraw(build_dir, redact(str(error)).partition("\n")[0])
+
+
+def _withdraw(build_dir: Path, cause: str) -> None:
+    root = build_dir / manifest.TREE_FOLDER
+    earlier = read_manifest(root)
+    reason = f"The last build failed as a whole: {cause}"
+    cases = [
+        CaseRecord(case.id, "failed", group=case.group, reason=reason) for case in earlier.cases
+    ]
+    memo = DigestMemo(build_dir / manifest.STATE_FOLDER / "digests.json")
+    write_tree(root, TreeContents(cases, earlier.not_built), memo)
