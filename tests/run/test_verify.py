@@ -34,6 +34,13 @@ def passes(tmp_path, actual, expected, tolerance):
         (np.uint8([108]), np.uint8([100]), 7, False),
         ([True], [False], 1e-4, False),
         (np.float16(2), np.float32(2), 0, True),
+        (np.int64([2**60 + 1]), np.int64([2**60 + 2]), 1e-4, False),
+        (np.int64([-(2**63)]), np.int64([2**63 - 1]), 1, False),
+        (np.int64([-1]), np.uint64([2**64 - 1]), 0, True),
+        (np.int32([-7]), np.int64([-7]), 0, True),
+        (np.float32([1, 2]), np.int32([1, 2]), 0, False),
+        (np.float16([0]), np.float16([60000]), 0.5, False),
+        (np.int32(7), np.float64(7), 0, True),
     ],
 )
 def test_what_counts_as_right(tmp_path, actual, expected, tolerance, is_right):

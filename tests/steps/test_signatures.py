@@ -1,7 +1,10 @@
+import re
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from iree_bench.steps.signatures import public_functions
+from iree_bench.steps.signatures import public_functions, public_results
 
 shapes = st.lists(st.none() | st.integers(0, 999), max_size=4).map(tuple)
 elements = st.sampled_from(["f32", "bf16", "i1", "ui8", "i64", "complex<f32>"])
@@ -33,9 +36,27 @@ def test_arguments_are_read_back(arguments, dialect, space):
         f"%a{n}:{space}{spell(shape, element, dialect)}{decoration}"
         for n, (shape, element, decoration) in enumerate(arguments)
     )
-    text = f'module {{\n  func.func @"a-b"({listed}) -> (i32, i32) {{ }}\n}}'
+    returned = re.sub(r"%a\d+:", "", listed)
+    text = f'module {{\n  func.func @"a-b"({listed}) -> ({returned}) {{ }}\n}}'
     (read,) = public_functions(text.encode()).values()
     assert [(a.shape, a.element) for a in read] == [argument[:2] for argument in arguments]
+    assert list(public_results(text.encode()).values()) == [read]
+
+
+@pytest.mark.parametrize(
+    ("rest", "results"),
+    [
+        ("{ }", []),
+        ("-> () { }", []),
+        ("-> tensor<?xcomplex<f32>>{ }", ["?xcomplex<f32>"]),
+        ("// A comment.\n  -> f32 attributes {a = 1} { }", ["f32"]),
+        ("-> tensor<2xf32,\n #e<{a = 1}>> // x > y\n { }", ["2xf32"]),
+        ("-> (%x as tensor<2xi8> {a = 1}, !hal.buffer)", ["2xi8", "!hal.buffer"]),
+    ],
+)
+def test_results_are_read(rest, results):
+    text = f"func.func @main(%x: i32) {rest}".encode()
+    assert list(map(str, public_results(text)["main"])) == results
 
 
 def test_only_public_functions_count():

@@ -48,3 +48,16 @@ def test_further_modules_come_before_the_case_s_own():
 def test_a_line_break_cannot_add_a_flag():
     with pytest.raises(InputError, match="line break"):
         render_flagfile("m.vmfb", "cuda", "main\n--module=other", [], [])
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("4xf32=1,7", ["4xf32=1", "7"]),
+        ("2xf32=1,7,8", ["2xf32=1 7", "8"]),
+        ("2x2xi8=[[1,2],[3,4]],&2xCF64", ["2x2xi8=[[1 2] [3 4]]", "&2xcomplex<f32>"]),
+        ("/a, b/x.npy,2xi8=@c,4xi8,1", ["/a, b/x.npy", "2xi8=@c,4xi8", "1"]),
+    ],
+)
+def test_commas_between_values_elements_and_in_paths(text, values):
+    assert split_values(text, lambda name: name in ("/a, b/x.npy", "c,4xi8")) == values

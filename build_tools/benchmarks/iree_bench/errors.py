@@ -1,14 +1,20 @@
 """Errors that reach the user as a message and an exit status, never as a traceback."""
 
 import errno
+import io
 import sys
 from collections.abc import Callable
+
+from iree_bench.text import plain
 
 
 class BenchError(Exception):
     """Work that was asked for properly has failed. The text names the cause and the remedy."""
 
     exit_status = 1
+
+    def __str__(self) -> str:
+        return plain(super().__str__())
 
 
 class InputError(BenchError):
@@ -42,11 +48,14 @@ def describe_os_error(error: OSError) -> str:
     path = error.filename2 or error.filename
     where = f"{path}: " if path else ""
     remedy = _REMEDIES.get(error.errno or 0, "Check the path and try again.")
-    return f"{where}{error.strerror or error}. {remedy}"
+    return plain(f"{where}{error.strerror or error}. {remedy}")
 
 
 def exit_status_of(command: Callable[[], int | None]) -> int:
     """Run an entry point, and turn the errors that users can cause into a message."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         return command() or 0
     except BenchError as error:

@@ -1,19 +1,22 @@
 """Atomic writes, digests and locks."""
 
 import errno
-import fcntl
 import hashlib
 import os
 import shutil
+import stat
+import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from iree_bench.processes import raise_if_stopping
 
 TEMPORARY_PREFIX = ".partial-"
 CHUNK_BYTES = 1 << 20
+_MAX_LINKS = 40
+_LOCK_POLL_S = 0.05
 
 
 def temporary_name() -> str:
@@ -30,7 +33,7 @@ def remove(path: Path) -> None:
 
 
 @contextmanager
-def staged(target: Path) -> Iterator[Path]:
+def replaced(target: Path) -> Iterator[Path]:
     """Yield a path beside `target`. The file or folder made there takes its place on success."""
     target.parent.mkdir(parents=True, exist_ok=True)
     temporary = target.with_name(temporary_name())
@@ -44,6 +47,70 @@ def staged(target: Path) -> Iterator[Path]:
         raise
 
 
+@contextmanager
+def staged(target: Path) -> Iterator[Path]:
+    """Like `replaced`, for a path that a user chose: a link, device or pipe stays what it is."""
+    if is_stream(target):
+        with _sent_to(target) as temporary:
+            yield temporary
+    else:
+        real = _behind_links(target)
+        with replaced(real) as temporary:
+            yield temporary
+            with suppress(OSError):
+                shutil.copymode(real, temporary)
+
+
+def is_stream(path: Path) -> bool:
+    """Whether a path is a device, a pipe or an open file such as /dev/stdout. Write it once."""
+    try:
+        mode = path.stat().st_mode
+    except OSError:
+        return False
+    return not stat.S_ISDIR(mode) and (not stat.S_ISREG(mode) or _descriptor(path) is not None)
+
+
+def _behind_links(path: Path) -> Path:
+    """Follow a link, even to a file that is not there yet. Stop at one of our open files."""
+    given = path
+    for _ in range(_MAX_LINKS):
+        if not path.is_symlink() or _is_descriptor(path):
+            return path
+        path = path.parent / path.readlink()
+    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), str(given))
+
+
+def _is_descriptor(path: Path) -> bool:
+    return path.name.isdecimal() and os.path.realpath(path.parent) == os.path.realpath("/dev/fd")
+
+
+def _descriptor(path: Path) -> int | None:
+    real = _behind_links(path)
+    return int(real.name) if _is_descriptor(real) else None
+
+
+@contextmanager
+def _sent_to(stream: Path) -> Iterator[Path]:
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="iree-bench-") as folder:
+        yield (temporary := Path(folder, temporary_name()))
+        sys.stdout.flush()
+        # Opening /dev/stdout anew would empty the file that the shell has redirected it to.
+        descriptor = _descriptor(stream)
+        try:
+            with (
+                temporary.open("rb") as source,
+                stream.open("wb")
+                if descriptor is None
+                else os.fdopen(os.dup(descriptor), "wb") as sink,
+            ):
+                shutil.copyfileobj(source, sink)
+        except OSError as error:
+            # Without its number, a reader that has left is an error too: the output is lost.
+            raise OSError(None, error.strerror, str(stream)) from error
+
+
 def write_atomically(target: Path, content: bytes | str) -> None:
     with staged(target) as temporary:
         temporary.write_bytes(content.encode() if isinstance(content, str) else content)
@@ -54,7 +121,8 @@ def write_if_changed(target: Path, content: bytes) -> bool:
     with suppress(OSError):
         if target.read_bytes() == content:
             return False
-    write_atomically(target, content)
+    with replaced(target) as temporary:
+        temporary.write_bytes(content)
     return True
 
 
@@ -62,9 +130,13 @@ def check_writable(target: Path) -> None:
     """Raise now the error that writing `target` would raise later."""
     if target.is_dir():
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(target))
-    probe = target.with_name(temporary_name())
+    if is_stream(target):  # Not tried: opening a pipe and closing it would end its reader's input.
+        if _descriptor(target) is None and not os.access(target, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(target))
+        return
+    probe = _behind_links(target).with_name(temporary_name())
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
+        probe.parent.mkdir(parents=True, exist_ok=True)
         probe.touch()
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(target)) from error
@@ -96,27 +168,16 @@ def stays_inside(relative: str) -> bool:
 @contextmanager
 def locked(path: Path, patience_s: float) -> Iterator[bool]:
     """Hold a lock that ends with the process. Yield False if it cannot be had in time."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
-    except OSError:
-        descriptor = None
-    try:
-        yield descriptor is not None and _wait_for_lock(descriptor, patience_s)
-    finally:
-        if descriptor is not None:
-            os.close(descriptor)
+    import filelock  # A machine that only runs cases need not have it.
 
-
-def _wait_for_lock(descriptor: int, patience_s: float) -> bool:
-    deadline = time.monotonic() + patience_s
-    while True:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if time.monotonic() >= deadline:
-                return False
-            raise_if_stopping()
-            time.sleep(0.05)
-        else:
-            return True
+    lock, deadline = filelock.FileLock(path), time.monotonic() + patience_s
+    with ExitStack() as held:
+        with suppress(OSError):  # The lock's folder cannot be written.
+            while True:
+                with suppress(filelock.Timeout):
+                    held.enter_context(lock.acquire(blocking=False))
+                if lock.is_locked or time.monotonic() >= deadline:
+                    break
+                raise_if_stopping()
+                time.sleep(_LOCK_POLL_S)
+        yield lock.is_locked

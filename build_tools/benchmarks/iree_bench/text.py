@@ -4,6 +4,17 @@ import codecs
 import re
 from collections.abc import Iterable
 
+# A terminal's control sequences, its commands with a text, and any other control character.
+_CONTROLS = re.compile(
+    r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"
+    r"|\x1b[ -/]*[0-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+)
+
+
+def plain(text: str) -> str:
+    """Text that a terminal only shows. A tool's message can quote anything from a model."""
+    return _CONTROLS.sub("", text)
+
 
 def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """A sentence, with a leading space, that names the closest known word; or nothing."""

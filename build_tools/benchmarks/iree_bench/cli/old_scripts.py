@@ -16,7 +16,13 @@ from iree_bench.suite.models import checked_sha256
 from iree_bench.suite.plan import Settings, Source
 from iree_bench.suite.settings import with_environment
 from iree_bench.tree.flagfile import check_runtime_flag, render_flagfile
-from iree_bench.tree.values import split_values
+from iree_bench.tree.values import (
+    file_input,
+    is_npy_file,
+    literal_input,
+    parse_tensor,
+    split_values,
+)
 
 
 def with_dashes(arguments: list[str]) -> list[str]:
@@ -39,10 +45,7 @@ def generate_flagfile() -> int:
         flags = [legacy.current_runtime_flag(flag) for flag in given]
         for flag in flags:
             check_runtime_flag(flag)
-        inputs = [
-            f"@{value}" if "@" not in value and value.lower().endswith(".npy") else value
-            for value in split_values(options.function_inputs)
-        ]
+        inputs = map(_as_input, split_values(options.function_inputs))
         driver = legacy.current_driver(options.driver)
         text = render_flagfile(options.module_file, driver, options.entry_function, inputs, flags)
         write_atomically(options.output, text)
@@ -68,7 +71,7 @@ def download_file() -> int:
         console = Console()
         with (
             staged(options.output) as temporary,
-            tempfile.TemporaryDirectory(dir=options.output.parent) as scratch,
+            tempfile.TemporaryDirectory(dir=temporary.parent) as scratch,
         ):
             downloads = Downloads(Path(scratch), with_environment(Settings()).mirror, console)
             try:
@@ -78,6 +81,16 @@ def download_file() -> int:
         console.say(f"Wrote {options.output}. The source's SHA256 is {obtained.pin}")
 
     return exit_status_of(download)
+
+
+def _as_input(value: str) -> str:
+    tensor = parse_tensor(value)
+    if tensor is None:
+        return f"@{value}" if is_npy_file(value) and not value.startswith("@") else value
+    if tensor.contents.startswith("@"):
+        return file_input(tensor, tensor.contents[1:])
+    # The script writes no data file, so values that need one are left to the runtime.
+    return literal_input(tensor) or value
 
 
 def _with_values_attached(arguments: list[str]) -> list[str]:

@@ -9,7 +9,7 @@ import click
 
 from iree_bench.cli.cmake_entry import cmake_package_dir
 from iree_bench.cli.common import PATH, filter_option, format_option, print_json
-from iree_bench.text import count
+from iree_bench.text import count, plain
 from iree_bench.tree.flagfile import FLAGFILE, TOOL_FILE
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree, matching_ids, open_tree
@@ -24,7 +24,7 @@ def cmake_config_dir() -> Path:
 @click.command("cmake-dir")
 def cmake_dir() -> None:
     """Print the folder for -DIreeBenchmarkSuite_DIR."""
-    click.echo(cmake_config_dir())
+    click.echo(bytes(cmake_config_dir()))  # As it is, whatever the encoding of the output.
 
 
 @click.command("list")
@@ -52,7 +52,7 @@ def list_cases(tree_path: Path, pattern: str | None, commands: bool, output_form
 
 
 def _describe(tree: Tree, case: CaseRecord) -> dict[str, str]:
-    row = {"id": case.id, "state": case.state, "reason": case.reason, "group": case.group}
+    row = {"id": case.id, "state": case.state, "reason": plain(case.reason), "group": case.group}
     row |= {"module": case.module, "compile": "", "run": ""}
     if case.state != "built":
         return row

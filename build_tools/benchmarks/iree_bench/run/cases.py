@@ -21,6 +21,7 @@ from iree_bench.tree.names import CaseName, check_name, parse_case_id
 from iree_bench.tree.reader import Tree
 
 EXPECTED_FAILURE = "it is expected not to compile (XFAIL): "
+_HAND_MADE_REMEDY = "The case was made by hand, so no build brings it back: add it."
 _HASHED_NAME = re.compile(r".*-([0-9a-f]{40})\.vmfb")
 
 
@@ -112,9 +113,8 @@ def load_case(tree: Tree, record: CaseRecord) -> Case:
             raise CaseError(f"{folder / FLAGFILE} has no --module. Build the tree again.")
         contents = _checked_contents(modules[-1], stamp_of(modules[-1]))
     except FileNotFoundError as error:
-        raise CaseError(
-            f"{error.filename} is missing. Build the tree, or copy it, again."
-        ) from error
+        remedy = "Build the tree, or copy it, again." if record.module else _HAND_MADE_REMEDY
+        raise CaseError(f"{error.filename} is missing. {remedy}") from error
     except (BenchError, OSError) as error:
         raise CaseError(str(error)) from error
     name = parse_case_id(record.id)

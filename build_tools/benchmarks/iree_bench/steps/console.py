@@ -3,6 +3,8 @@
 import sys
 import threading
 
+from iree_bench.text import plain
+
 
 class Console:
     def __init__(self) -> None:
@@ -11,11 +13,11 @@ class Console:
 
     def say(self, text: str) -> None:
         with self._lock:
-            print(text, flush=True)
+            print(plain(text), flush=True)
 
     def warn(self, text: str, topic: str = "") -> None:
         """Print a warning, once a build for each topic."""
         with self._lock:
             if (topic or text) not in self._said:
                 self._said.add(topic or text)
-                print(f"warning: {text}", file=sys.stderr, flush=True)
+                print(f"warning: {plain(text)}", file=sys.stderr, flush=True)

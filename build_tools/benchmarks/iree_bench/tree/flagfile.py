@@ -53,12 +53,18 @@ def file_named_by(flag: str) -> str | None:
     if name in ("module", "flagfile"):
         return value
     if name == "parameters":
-        return value.split("=", 1)[-1]
+        return split_scope(value)[1]
     if name == "executable_plugin":
         return value.removeprefix("embedded:")
     if name in ("input", "expected_output") and "@" in value:
         return value.partition("@")[2]
     return None
+
+
+def split_scope(archive: str) -> tuple[str, str]:
+    """The scope and the file in a value of --parameters. An = after a slash belongs to the file."""
+    scope, has_scope, file = archive.partition("=")
+    return (scope, file) if has_scope and "/" not in scope else ("", archive)
 
 
 def _check_one_line(flag: str) -> None:

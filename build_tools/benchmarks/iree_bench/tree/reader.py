@@ -15,8 +15,8 @@ from iree_bench.text import some_of
 from iree_bench.toolchain.compiler import compile_command
 from iree_bench.toolchain.tools import COMPILER
 from iree_bench.tree import manifest
-from iree_bench.tree.flagfile import FLAGFILE
 from iree_bench.tree.manifest import BuildTools, CaseRecord, Manifest, ModuleRecord
+from iree_bench.tree.ownership import declared_ids, hand_made_ids
 
 _WHAT = "the manifest of a benchmark tree"
 
@@ -60,7 +60,7 @@ def open_tree(path: Path) -> Tree:
         tools = _read_optional(root.parent / manifest.BUILD_TOOLS_FILE, BuildTools)
         return Tree(
             root,
-            contents.cases,
+            contents.cases + _hand_made(root, declared_ids(contents)),
             contents.modules,
             times or {},
             tools,
@@ -68,13 +68,13 @@ def open_tree(path: Path) -> Tree:
             contents.twins,
         )
     # A tree that was put together by hand, with scripts/generate_flagfile.py.
-    folders = sorted(flagfile.parent for flagfile in root.glob(f"*/*/*/{FLAGFILE}"))
-    if not folders:
+    cases = _hand_made(root, set())
+    if not cases:
         raise InputError(
             f"{path} holds no benchmark suites. Give a build directory or a benchmark_suites "
             f"folder; to make one: cmake --build BUILD_DIR --target iree-benchmark-suites"
         )
-    return Tree(root, [CaseRecord(str(folder.relative_to(root)), "built") for folder in folders])
+    return Tree(root, cases)
 
 
 def read_manifest(root: Path) -> Manifest:
@@ -104,6 +104,10 @@ def matching_ids(ids: list[str], pattern: str | None) -> list[str]:
             f"{some_of(ids, 2)}. See them all with: iree-bench list TREE"
         )
     return matches
+
+
+def _hand_made(root: Path, declared: set[str]) -> list[CaseRecord]:
+    return [CaseRecord(case_id, "built") for case_id in hand_made_ids(root, declared)]
 
 
 def _read_optional(path: Path, kind: type[stored.T]) -> stored.T | None:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ _WORD = re.compile(r"[^\s\[\],]+")
 # The sizes of float that the runtime reads from text as NumPy does. It refuses or flushes others.
 _READABLE_FLOATS = {"f16": (1e-4, 65504.0), **dict.fromkeys(("bf16", "f32", "f64"), (1e-37, 1e38))}
 _LONGEST_READABLE_WORD = 30
+_MAX_COMMAS_IN_A_PATH = 16
 
 
 class Tensor(NamedTuple):
@@ -60,22 +62,22 @@ def is_npy_file(text: str) -> bool:
     return text.lower().endswith(".npy")
 
 
-def split_values(text: str) -> list[str]:
-    """Split a list at its commas, but not at those between the elements of one tensor."""
-    values: list[str] = []
-    for piece in filter(None, (piece.strip() for piece in text.split(","))):
-        previous = parse_tensor(values[-1]) if values else None
-        if previous and _lacks_elements(previous) and _is_list_of_numbers(piece):
-            values[-1] += " " + piece
+def split_values(text: str, is_file: Callable[[str], bool] | None = None) -> list[str]:
+    """Split a list at its commas, but not at those in one tensor's elements or a file's name."""
+    pieces, values, start = list(filter(None, map(str.strip, _pieces(text, is_file)))), [], 0
+    while start < len(pieces):
+        piece, end = pieces[start], start + 1
+        if tensor := parse_tensor(piece):
+            end = _end_of_elements(tensor, pieces, end)
+            values.append(" ".join([str(tensor), *pieces[start + 1 : end]]))
         elif piece.startswith("@") or is_npy_file(piece) or is_number(piece):
             values.append(piece)
-        elif tensor := parse_tensor(piece):
-            values.append(str(tensor))
         else:
             raise InputError(
                 f'"{piece}" is not a tensor. Write a shape and a type as 1x224x224x3xf32, add '
                 "values as 2xi32=1 2, or name a .npy file."
             )
+        start = end
     return values
 
 
@@ -127,6 +129,24 @@ def signless(element: str) -> str:
     return re.sub(r"^[su]i", "i", element)
 
 
+def _pieces(text: str, is_file: Callable[[str], bool] | None) -> Iterator[str]:
+    parts, start = text.split(","), 0
+    while start < len(parts):
+        first = parts[start].strip()
+        is_value = "@" not in first and (parse_tensor(first) or _is_list_of_numbers(first))
+        end = start + 1
+        if is_file and not is_value:
+            ends = range(end, min(len(parts), start + _MAX_COMMAS_IN_A_PATH) + 1)
+            end = next((n for n in ends if is_file(_path_in(",".join(parts[start:n])))), end)
+        yield ",".join(parts[start:end])
+        start = end
+
+
+def _path_in(value: str) -> str:
+    tensor = parse_tensor(value)
+    return (tensor.contents if tensor else value.strip()).removeprefix("@")
+
+
 def _runtime_type(tensor: Tensor) -> str:
     return tensor._replace(element=runtime_name(tensor.element)).type
 
@@ -157,6 +177,12 @@ def _is_list_of_numbers(text: str) -> bool:
     return all(map(_COMPLEX.fullmatch, _WORD.findall(text)))
 
 
-def _lacks_elements(tensor: Tensor) -> bool:
-    written = len(elements_of(tensor))
-    return not tensor.contents.startswith("@") and 0 < written < math.prod(tensor.shape)
+def _end_of_elements(tensor: Tensor, pieces: list[str], start: int) -> int:
+    """Numbers after a comma go on with a tensor, unless one value stood for all its elements."""
+    first = 0 if tensor.contents.startswith("@") else len(elements_of(tensor))
+    written, end, size = first, start, math.prod(tensor.shape)
+    while 0 < written < size and end < len(pieces) and _is_list_of_numbers(pieces[end]):
+        written += len(_WORD.findall(pieces[end]))
+        end += 1
+    are_scalars = first == 1 and written < size and all(map(is_number, pieces[start:end]))
+    return start if are_scalars else end

@@ -16,12 +16,14 @@ import msgspec
 
 from iree_bench import stored
 from iree_bench.digests import DigestMemo
-from iree_bench.files import TEMPORARY_PREFIX, remove, staged, temporary_name, write_if_changed
+from iree_bench.errors import InputError
+from iree_bench.files import remove, replaced, temporary_name, write_if_changed
 from iree_bench.tree import manifest
 from iree_bench.tree.flagfile import FLAGFILE, TOOL_FILE
+from iree_bench.tree.leftovers import remove_leftovers
 from iree_bench.tree.manifest import CaseRecord, Manifest, ModuleRecord
-
-_PAYLOAD_FOLDERS = (manifest.MODULE_FOLDER, manifest.DATA_FOLDER)
+from iree_bench.tree.ownership import JOURNAL_FILE, declared_ids, journalled_ids
+from iree_bench.tree.reader import read_manifest
 
 
 class Payload(NamedTuple):
@@ -51,6 +53,15 @@ class TreeContents:
 
 def write_tree(root: Path, contents: TreeContents, memo: DigestMemo) -> bool:
     """Return whether anything changed. A flagfile never names a file that is not there."""
+    records = Manifest(
+        manifest.FORMAT, contents.modules, contents.cases, contents.not_built, contents.twins
+    )
+    encoded = stored.encode(records)
+    owned = declared_ids(records) | journalled_ids(root)
+    if _read(str(root / manifest.MANIFEST_FILE)) != encoded:
+        with suppress(InputError):
+            owned |= declared_ids(read_manifest(root))
+        write_if_changed(root / JOURNAL_FILE, msgspec.json.encode(owned))
     changed = False
     for name, payload in contents.payloads.items():
         changed |= _place_payload(root / name, payload, memo)
@@ -60,20 +71,19 @@ def write_tree(root: Path, contents: TreeContents, memo: DigestMemo) -> bool:
             changed |= _write_suite(f"{root}/{suite}", cases, str(staging))
     finally:
         remove(staging)
-    records = Manifest(
-        manifest.FORMAT, contents.modules, contents.cases, contents.not_built, contents.twins
-    )
-    changed |= write_if_changed(root / manifest.MANIFEST_FILE, stored.encode(records))
+    changed |= write_if_changed(root / manifest.MANIFEST_FILE, encoded)
     times = msgspec.json.encode(contents.compile_cpu_s)
     changed |= write_if_changed(root / manifest.COMPILE_TIMES_FILE, times)
-    return _remove_leftovers(root, contents) or changed
+    changed |= remove_leftovers(root, owned, contents.case_files, contents.payloads)
+    remove(root / JOURNAL_FILE)
+    return changed
 
 
 def _place_payload(target: Path, payload: Payload, memo: DigestMemo) -> bool:
     if target.is_file() and memo.digest(target) == payload.sha256:
         return False
     # A copy and not a link: what users do to a tree must not reach the cache.
-    with staged(target) as temporary:
+    with replaced(target) as temporary:
         shutil.copyfile(payload.source, temporary)
     return True
 
@@ -127,37 +137,3 @@ def _read(path: str) -> bytes | None:
             return file.read()
     except OSError:
         return None
-
-
-def _remove_leftovers(root: Path, contents: TreeContents) -> bool:
-    """Remove what earlier builds wrote. Any other file that a user put here stays."""
-    stale_files: list[str] = []
-    stale_cases: list[str] = []
-    folders: list[str] = []
-
-    def folders_in(folder: str) -> list[os.DirEntry[str]]:
-        entries = list(os.scandir(folder))
-        stale_files.extend(e.path for e in entries if e.name.startswith(TEMPORARY_PREFIX))
-        return [e for e in entries if e.is_dir(follow_symlinks=False) and e.name[0] != "."]
-
-    for category in folders_in(str(root)):
-        for suite in folders_in(category.path):
-            prefix = f"{category.name}/{suite.name}/"
-            folders.append(suite.path)
-            if suite.name in _PAYLOAD_FOLDERS:
-                files = os.scandir(suite.path)
-                stale_files += (f.path for f in files if prefix + f.name not in contents.payloads)
-            else:
-                cases = folders_in(suite.path)
-                stale_cases += (c.path for c in cases if prefix + c.name not in contents.case_files)
-        folders.append(category.path)
-
-    # Flagfiles go before the modules that they name.
-    case_files = [f"{case}/{name}" for case in stale_cases for name in (FLAGFILE, TOOL_FILE)]
-    doomed = [path for path in case_files if os.path.lexists(path)] + stale_files
-    for path in doomed:
-        remove(Path(path))
-    for path in stale_cases + folders:
-        with suppress(OSError):
-            os.rmdir(path)  # Only if it is empty.
-    return bool(doomed)

@@ -57,7 +57,7 @@ class LocalCache:
     def put(self, entry: Entry) -> None:
         folder = self._entries / entry.index.name
         try:
-            with files.staged(folder) as temporary:
+            with files.replaced(folder) as temporary:
                 temporary.mkdir()
                 _link_files(entry.folder, temporary, [*entry.index.files, INDEX_FILE])
         except OSError:
