@@ -5,7 +5,8 @@ import signal
 from typing import Literal, NamedTuple
 
 from iree_bench.processes import Finished
-from iree_bench.run.station import DriverState, Station, runtime_message
+from iree_bench.run.gpu_chips import CHIP_DRIVERS, chips_by_uri, runs_on
+from iree_bench.run.station import DriverState, FoundDevice, Station, runtime_message
 from iree_bench.text import did_you_mean
 from iree_bench.toolchain import cpu
 from iree_bench.toolchain.backends import BACKENDS, CPU_DRIVERS, DRIVERS, backends_for, driver_of
@@ -66,7 +67,10 @@ def find_obstacle(
     if state.state != "ready":
         return _driver_obstacle(state)
     if driver == "vulkan" and not gpus:
-        return _another_gpu(usable, label, _chosen_name(device, state))
+        return _another_gpu(usable, label, _chosen(device, state).name)
+    if driver in CHIP_DRIVERS:
+        chosen = _chosen(device, state)
+        return _another_chip(usable, chosen, chips_by_uri(station, driver).get(chosen.uri, ""))
     return None
 
 
@@ -223,13 +227,23 @@ def _driver_obstacle(state: DriverState) -> Diagnosis:
     )
 
 
-def _chosen_name(device: str, state: DriverState) -> str:
-    """The name of the device that a URI picks; nothing if it picks none."""
-    path = device.partition("://")[2].partition("?")[0] or "0"
-    names = (
-        found.name for n, found in enumerate(state.devices) if path == str(n) or found.uri == device
+def _chosen(device: str, state: DriverState) -> FoundDevice:
+    """The device that a URI picks; a nameless one if it picks none."""
+    uri = device.partition("?")[0]
+    path = uri.partition("://")[2] or "0"
+    picked = (found for n, found in enumerate(state.devices) if path == str(n) or found.uri == uri)
+    return next(picked, FoundDevice("", ""))
+
+
+def _another_chip(targets: list[ExecutableTarget], gpu: FoundDevice, chip: str) -> Diagnosis | None:
+    if not targets or any(runs_on(target.chip, chip) for target in targets):
+        return None
+    wanted = " or ".join(dict.fromkeys(target.chip for target in targets))
+    return Diagnosis(
+        "another GPU",
+        f"it is for {wanted} GPUs, and this one is {gpu.name} ({chip})",
+        f"Run it on such a GPU, or compile it for {chip}.",
     )
-    return next(names, "")
 
 
 def _another_gpu(targets: list[ExecutableTarget], label: str, gpu: str) -> Diagnosis | None:

@@ -2,22 +2,30 @@
 
 import re
 import signal
+from collections.abc import Iterator, Sequence
 
 from iree_bench.processes import Finished
 from iree_bench.text import shorten
 from iree_bench.toolchain.compiler import Compiler
+from iree_bench.toolchain.flags import last_value
 
+_FLAG_ERROR = r"Unknown command line argument|for the -|Too many positional"
 _FIRST_ERROR = re.compile(
-    r"^.{0,500}?(?:\berror: |LLVM ERROR|Assertion |Unknown command line argument|for the --).*",
+    rf"^.{{0,500}}?(?:\berror: |LLVM ERROR|Assertion |{_FLAG_ERROR}).*",
     re.MULTILINE,
 )
 _OUT_OF_ROOM = re.compile("No space left on device|quota exceeded|out of memory|bad_alloc")
-_BAD_FLAG = re.compile(r"^\S*iree-compile: (Unknown command line argument|for the -)", re.MULTILINE)
+_BAD_FLAG = re.compile(rf"^\S*iree-compile: ({_FLAG_ERROR})", re.MULTILINE)
 _LINKER_DID_NOT_RUN = re.compile(r"^sh: .*|^\S*lld: error: cannot open .*", re.MULTILINE)
+# The linker ran and failed, with no complaint about the code.
+_SILENT_LINKER = re.compile(r"\ALinking failed;.*\n\n(?:LLD_VERSION=\S+ )?(\S+)")
 _PRODUCER = re.compile(r"produced by:? (\S+)")
 _ONNX_OPERATOR = re.compile(r'torch\.operator[^\n]{0,300}?"(onnx\.\w+)"')
 _PARSER_ERROR = re.compile(
     r"custom op '.*' is unknown|[Uu]nregistered (dialect|op)|Dialect .* not found"
+    # An operator whose operands or attributes are not those of this compiler's dialect.
+    r"|custom op '(tosa|stablehlo|torch)\."
+    r"|'(tosa|stablehlo|torch)\.[\w.]+' op (expected \d+ .*operands|requires .*(attribute|operand))"
 )
 
 
@@ -25,40 +33,61 @@ def is_about_the_model(finished: Finished) -> bool:
     """Whether neither the machine nor a misspelt flag is to blame. XFAIL excuses only that."""
     stopped = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGXFSZ)
     was_killed = finished.signal in stopped and not finished.timed_out
-    faults = (_OUT_OF_ROOM, _BAD_FLAG, _LINKER_DID_NOT_RUN)
+    faults = (_OUT_OF_ROOM, _BAD_FLAG, _LINKER_DID_NOT_RUN, _SILENT_LINKER)
     return not was_killed and not any(fault.search(finished.stderr) for fault in faults)
 
 
-def explain_failure(finished: Finished, compiler: Compiler) -> str:
-    """The first line is the cause. Any others are advice."""
+def explain_failure(finished: Finished, compiler: Compiler, flags: Sequence[str] = ()) -> str:
+    """The first line is the cause. The compiler's first error is there, or on the last line."""
     log = finished.stderr
+    match = _FIRST_ERROR.search(log)
+    first_error = shorten(match[0].strip()) if match else ""
+    if outside := _outside_cause(finished):
+        return f"{outside}\nIts first error: {first_error}" if first_error else outside
+    if not match:
+        return f"The compiler {finished.ending} without an error message: {finished.last_line}"
+    lines = [first_error]
+    if finished.signal:
+        lines.append(f"The compiler then {finished.ending}.")
+    if "torch.operator" in match[0] and (operator := _ONNX_OPERATOR.search(log)):
+        lines[0] += f" ({operator[1]})"
+        lines.append(f"The compiler does not support {operator[1]} in this form.")
+    return "\n".join([*lines, *_advice(match[0], log, compiler, flags)])
+
+
+def _outside_cause(finished: Finished) -> str:
     if finished.timed_out:
         return (
             f"The compiler {finished.ending}, at its TIMEOUT.\n"
             "Raise the suite's TIMEOUT, or list the model under XFAIL."
         )
-    if "No space left on device" in log:
+    if "No space left on device" in finished.stderr:
         return "The disk is full.\nFree some space (`iree-bench cache prune` may help)."
     if finished.signal == signal.SIGKILL:
         return "The compiler was killed, perhaps for want of memory.\nBuild again with a lower -j."
-    if producer := _PRODUCER.search(log):
-        return (
-            f"This MLIR was written by {producer[1]}, and the compiler, IREE {compiler.version} "
-            f"with {compiler.mlir_version}, cannot read it.\nStored MLIR goes stale: make SOURCE "
-            "the original model, or write the MLIR again with tools as new as the compiler. If "
-            "SOURCE is the original, the compiler is too old for the importer: use a newer one."
-        )
-    if linker := _LINKER_DID_NOT_RUN.search(log):
+    if linker := _LINKER_DID_NOT_RUN.search(finished.stderr):
         return f"The compiler cannot run its linker: {shorten(linker[0])}\nCheck its installation."
-    first_error = _FIRST_ERROR.search(log)
-    if not first_error:
-        return f"The compiler {finished.ending} without an error message: {finished.last_line}"
-    lines = [shorten(first_error[0].strip())]
-    if finished.signal:
-        lines.append(f"The compiler then {finished.ending}.")
-    if "torch.operator" in first_error[0] and (operator := _ONNX_OPERATOR.search(log)):
-        lines[0] += f" ({operator[1]})"
-        lines.append(f"The compiler does not support {operator[1]} in this form.")
-    if _PARSER_ERROR.search(first_error[0]):
-        lines.append(f"Was this MLIR written for a compiler other than IREE {compiler.version}?")
-    return "\n".join(lines)
+    if linker := _SILENT_LINKER.search(finished.stderr):
+        return f"The linker {linker[1]} failed without a message.\nCheck that it is the right one."
+    return ""
+
+
+def _advice(error: str, log: str, compiler: Compiler, flags: Sequence[str]) -> Iterator[str]:
+    # Every error in reading bytecode names its producer, also one that is about the model.
+    if producer := _PRODUCER.search(log):
+        if producer[1] != compiler.mlir_version:
+            yield (
+                f"This MLIR was written by {producer[1]}, and IREE {compiler.version} has "
+                f"{compiler.mlir_version}. If the model is sound, use a compiler and an importer "
+                "or exporter that are closer in age."
+            )
+    elif _PARSER_ERROR.search(error):
+        yield f"Was this MLIR written for a compiler other than IREE {compiler.version}?"
+    chip = last_value(flags, "iree-cuda-target")
+    if "missing GPU target" in error and chip:
+        number = re.match(r"sm_(\d+)", chip)
+        yield f"This compiler does not know the GPU {chip}." + (
+            ""
+            if number and int(number[1]) < 80
+            else " Use sm_80, in TARGET_ARCHITECTURE or --iree-cuda-target: later GPUs run it too."
+        )

@@ -24,6 +24,7 @@ class CompileJob(NamedTuple):
     # Each file to be written beside the module, by the start of the flag that takes its path.
     outputs: dict[str, str]
     timeout_s: float
+    environment: dict[str, str] = {}  # noqa: RUF012 - A job that has any stays on this machine.
 
     def arguments(self, output_folder: str) -> list[str]:
         outputs = [f"{flag}{output_folder}/{name}" for flag, name in self.outputs.items()]
@@ -42,5 +43,5 @@ class Executor(Protocol):
 
 def run_here(job: CompileJob, compiler: Path, output: Path, log: Path) -> Finished:
     command = [str(compiler), *job.arguments(str(output))]
-    folder, env = job.source.path.parent, environment_for(compiler)
+    folder, env = job.source.path.parent, environment_for(compiler) | job.environment
     return processes.run(command, timeout_s=job.timeout_s, cwd=folder, env=env, log=log)

@@ -1,7 +1,6 @@
 """The compile step."""
 
 import json
-import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +13,7 @@ from iree_bench.files import file_digest
 from iree_bench.processes import Finished
 from iree_bench.steps.cache.entries import Entry, HeldFile, Key, held, write_info
 from iree_bench.steps.compile_errors import explain_failure, is_about_the_model
-from iree_bench.steps.compile_flags import ResolvedFlags, resolve_flags
+from iree_bench.steps.compile_flags import EXPORT_FLAG, ResolvedFlags, resolve_flags
 from iree_bench.steps.compile_job import (
     MODULE_FILE,
     STATISTICS_FILE,
@@ -25,14 +24,15 @@ from iree_bench.steps.compile_job import (
 from iree_bench.steps.context import Context, RejectedError
 from iree_bench.steps.history import History, PastCompile, why_compiled
 from iree_bench.steps.importing import Imported
+from iree_bench.steps.once import Once
 from iree_bench.steps.scheduler import Slots
+from iree_bench.steps.torch_types import flags_that_keep_types
 from iree_bench.steps.workers.protocol import PARAMETERS_FILE
 from iree_bench.suite.plan import Module, Suite
 from iree_bench.toolchain.compiler import compile_command
 from iree_bench.toolchain.vmfb import ModuleContents, inspect_module
 
 _STATISTICS_FLAG = "iree-scheduling-dump-statistics"
-_EXPORT_FLAG = re.compile(r"(--?iree-(?:parameter-export|opt-export-parameters)=(?:([^=/]*)=)?).+")
 # Until a module has been compiled once, its cost is guessed from its size.
 _SECONDS_PER_OPERATION = 0.02
 _BASE_MEMORY = 500_000_000
@@ -54,6 +54,7 @@ class Compiled(NamedTuple):
     info: CompileInfo
     flags: list[str]
     parameters: list[tuple[str, HeldFile]]
+    environment: dict[str, str] = {}  # noqa: RUF012 - The variables that the compiler honoured.
 
 
 class _Request(NamedTuple):
@@ -74,6 +75,7 @@ class CompileStep:
         self._history = history
         self.slots = slots
         self._executor = executor
+        self._resolved: Once[ResolvedFlags] = Once()
         self._stamp = context.compiler.stamp()
         self._compiler_facts = {
             "compiler version": context.compiler.version,
@@ -85,7 +87,9 @@ class CompileStep:
         return last.cpu_s if last else imported.info.operations * _SECONDS_PER_OPERATION
 
     def compile(self, module: Module, suite: Suite, imported: Imported) -> Compiled:
-        resolved = resolve_flags(self._context, module.flags, Path(module.folder))
+        resolved = self._resolve(module.flags, module)
+        if added := flags_that_keep_types(imported.info, resolved.flags):
+            resolved = self._resolve((*module.flags, *added), module)
         key = Key(
             "compile", {"model": imported.mlir.sha256, **self._compiler_facts, **resolved.facts}
         )
@@ -97,10 +101,16 @@ class CompileStep:
         self._history.record(
             suite.first_case_id, PastCompile(key.facts, info.cpu_s, info.peak_bytes)
         )
-        exports = filter(None, map(_EXPORT_FLAG.fullmatch, resolved.flags))
+        exports = filter(None, map(EXPORT_FLAG.fullmatch, resolved.flags))
         scopes = [flag[2] or "" for flag in exports if PARAMETERS_FILE in entry.index.files]
         parameters = [(scope, held(entry, PARAMETERS_FILE)) for scope in scopes[-1:]]
-        return Compiled(key.name, held(entry, MODULE_FILE), info, resolved.flags, parameters)
+        file = held(entry, MODULE_FILE)
+        return Compiled(key.name, file, info, resolved.flags, parameters, resolved.environment)
+
+    def _resolve(self, flags: tuple[str, ...], module: Module) -> ResolvedFlags:
+        """Many modules have the same flags, and a folder that these name is read once."""
+        arguments = (flags, Path(module.folder), module.dependencies)
+        return self._resolved.get(arguments, lambda: resolve_flags(self._context, *arguments))
 
     def _run(self, request: _Request) -> Entry:
         return self._context.store.run(request.key, lambda folder: self._produce(request, folder))
@@ -155,7 +165,7 @@ class CompileStep:
     def _job(self, request: _Request) -> CompileJob:
         flags, outputs = [], {}
         for flag in request.resolved.flags:
-            if export := _EXPORT_FLAG.fullmatch(flag):
+            if export := EXPORT_FLAG.fullmatch(flag):
                 outputs[export[1]] = PARAMETERS_FILE
             else:
                 flags.append(flag)
@@ -164,13 +174,19 @@ class CompileStep:
         if is_free and f"{_STATISTICS_FLAG}-file" in self._context.compiler.flags:
             flags.append(f"--{_STATISTICS_FLAG}-format=json")
             outputs[f"--{_STATISTICS_FLAG}-file="] = STATISTICS_FILE
-        held_files = request.resolved.held_files
+        resolved, timeout_s = request.resolved, request.module.timeout_s
         return CompileJob(
-            request.imported.mlir, flags, held_files, outputs, request.module.timeout_s
+            request.imported.mlir,
+            flags,
+            resolved.held_files,
+            outputs,
+            timeout_s,
+            resolved.environment,
         )
 
     def _failure(self, request: _Request, finished: Finished, log: Path) -> BenchError:
-        cause, _, advice = explain_failure(finished, self._context.compiler).partition("\n")
+        explanation = explain_failure(finished, self._context.compiler, request.resolved.flags)
+        cause, _, advice = explanation.partition("\n")
         source = request.imported.mlir.path
         command = compile_command(
             self._context.compiler.path,
@@ -178,6 +194,7 @@ class CompileStep:
             source.name,
             request.resolved.flags,
             "/dev/null",
+            request.resolved.environment,
         )
         details = f"{advice}\nFull log:  {log}\nReproduce: {command}".lstrip()
         if not is_about_the_model(finished):

@@ -17,7 +17,7 @@ from iree_bench.steps.cache.entries import Entry, HeldFile, Key, held, write_inf
 from iree_bench.steps.context import Context, RejectedError
 from iree_bench.steps.fetch.formats import Format, format_of
 from iree_bench.steps.fetch.step import Fetched, Fetcher
-from iree_bench.steps.signatures import Argument, public_functions
+from iree_bench.steps.signatures import Argument, named_parameters, public_functions, public_results
 from iree_bench.steps.worker import WORKER_TIMEOUT_S, WorkerError, package_version, run_worker
 from iree_bench.steps.workers.protocol import BYTECODE_FILE, MLIR_FILE, PARAMETERS_FILE
 from iree_bench.suite.plan import Model
@@ -32,6 +32,8 @@ _HELPER_OPERATORS = {"tfl.no_value", "tfl.pseudo_const", "tfl.pseudo_qconst"}
 class ImportInfo(msgspec.Struct, frozen=True):
     functions: dict[str, list[Argument]]
     operations: int  # Roughly. It predicts the compile's time.
+    results: dict[str, list[Argument]] = {}
+    parameters: list[tuple[str, str]] = []  # The scope and key of each that it names.
 
 
 class Original(NamedTuple):
@@ -74,6 +76,10 @@ def import_model(
         entry = _take_as_it_is(context, original)
     else:
         entry = _convert(context, model, original, shapes)
+        # Some operators are stored differently from one MLIR version to the next, yet print alike.
+        if original.format == "tflite" and not _is_readable(context, held(entry, BYTECODE_FILE)):
+            text = _convert(context, model, original, shapes, as_text=True)
+            entry = text if _is_readable(context, held(text, MLIR_FILE)) else entry
     name = BYTECODE_FILE if BYTECODE_FILE in entry.index.files else MLIR_FILE
     scopes = re.findall(r"--params-scope[= ](\S+)", " ".join(model.import_flags)) or ["model"]
     has_parameters = PARAMETERS_FILE in entry.index.files
@@ -97,8 +103,26 @@ def _external_data_names(context: Context, file: HeldFile, shown: str) -> list[s
     return context.store.run(key, produce).info(list[str])
 
 
+def _is_readable(context: Context, mlir: HeldFile) -> bool:
+    """False only if the compiler says that it is not. Other trouble is for the compile to show."""
+
+    def produce(folder: Path) -> None:
+        flags = ["--compile-to=start", "--emit-mlir-bytecode", "-o=/dev/null"]
+        command = [str(context.compiler.path), str(mlir.path), *flags]
+        finished = processes.run(command, timeout_s=WORKER_TIMEOUT_S)
+        write_info(folder, finished.ok or " error: " not in finished.stderr)
+
+    key = Key("readable", {"model": mlir.sha256, "reader": context.compiler.version})
+    return context.store.run(key, produce, cached=False).info(bool)
+
+
 def _convert(
-    context: Context, model: Model, original: Original, shapes: list[tuple[int, ...]]
+    context: Context,
+    model: Model,
+    original: Original,
+    shapes: list[tuple[int, ...]],
+    *,
+    as_text: bool = False,
 ) -> Entry:
     if original.format == "tflite":
         importer = package_version("tosa_converter_for_tflite", "tosa-converter-for-tflite")
@@ -107,6 +131,7 @@ def _convert(
     # The entry function only says whose inputs the shapes are.
     entry = model.entry_function if shapes else ""
     options = {"flags": shlex.join(model.import_flags), "shapes": str(shapes), "entry": entry}
+    options |= {"form": "text"} if as_text else {}
     key = Key("import", {**original.facts(), **options, "importer": importer})
 
     def produce(folder: Path) -> None:
@@ -126,7 +151,7 @@ def _convert(
                 _refuse_left_over_operators(text, model.shown_source)
             write_info(folder, _describe(text))
         if (folder / BYTECODE_FILE).exists():
-            (folder / MLIR_FILE).unlink()
+            (folder / (BYTECODE_FILE if as_text else MLIR_FILE)).unlink()
 
     return context.store.run(key, produce)
 
@@ -184,7 +209,10 @@ def _printed(context: Context, mlir: Path) -> bytes:
 
 
 def _describe(text: bytes | mmap.mmap) -> ImportInfo:
-    return ImportInfo(public_functions(text), sum(1 for _ in re.finditer(rb"\n +%", text)))
+    operations = sum(1 for _ in re.finditer(rb"\n +%", text))
+    return ImportInfo(
+        public_functions(text), operations, public_results(text), named_parameters(text)
+    )
 
 
 @contextmanager

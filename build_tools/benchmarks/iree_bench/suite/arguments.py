@@ -18,16 +18,20 @@ _SINGLE_VALUE = frozenset(
 )
 MODEL_KEYWORDS = frozenset(
     """NAME TAGS SOURCE SHA256 MEMBER ENTRY_FUNCTION FUNCTION_INPUTS IMPORT_FLAGS PARAMETERS
-    SCRIPT_ARGS DEPENDS VERIFY EXPECTED_OUTPUTS""".split()  # noqa: SIM905
+    DATA_SHA256 SCRIPT_ARGS DEPENDS VERIFY EXPECTED_OUTPUTS""".split()  # noqa: SIM905
 )
 SUITE_KEYWORDS = frozenset(
     """MODULES GROUP_NAME CATEGORY CONFIG BENCHMARK_MODES TARGET_BACKEND TARGET_ARCHITECTURE
     TRANSLATION_FLAGS COMPILATION_FLAGS IMPORT_FLAGS BENCHMARK_TOOL DRIVER RUNTIME_FLAGS TIMEOUT
     XFAIL BENCHMARK_MODE MODULE_NAMES MODULE_TAGS MODULE_SOURCES MLIR_SOURCES ENTRY_FUNCTIONS
-    FUNCTION_INPUTS""".split()  # noqa: SIM905
+    FUNCTION_INPUTS COMPILE_DEPENDS""".split()  # noqa: SIM905
 )
 # Their values are names of the user's choosing, such as BERT_BASE, which look like keywords.
 _NAME_LISTS = ("MODULE_NAMES", "MODULE_TAGS", "MODULE_SOURCES", "ENTRY_FUNCTIONS", "TAGS", "XFAIL")
+# In mid 2021 a model was these five values, with no keywords.
+_BARE_FIELDS = ("NAME", "TAGS", "SOURCE", "ENTRY_FUNCTION", "FUNCTION_INPUTS")
+_SOURCE_LIKE = re.compile(r"/|\.(mlir|mlirbc|tflite|onnx|py|gz|tgz|tar|zip|xz|bz2)$", re.IGNORECASE)
+_OLD_SOURCE_KEYWORD = re.compile(r"(?<![^;])MLIR_SOURCE(?![^;])")
 _WORD = re.compile(r"[A-Za-z][A-Za-z0-9_]{2,}")
 _UNESCAPED_SEMICOLON = re.compile(r"(?<!\\);")
 
@@ -58,7 +62,7 @@ def parse_suite_arguments(arguments: list[str]) -> tuple[Fields, list[Fields]]:
     records: list[list[str]] = []
     run_together: list[int] = []
     in_modules = inline = False
-    for argument in arguments:
+    for argument in _with_todays_records(arguments):
         if argument == "MODULES":
             in_modules, inline = True, False
         elif not in_modules:
@@ -89,6 +93,45 @@ def parse_suite_arguments(arguments: list[str]) -> tuple[Fields, list[Fields]]:
         _check_boundary(records[index - 1], records[index])
     fields = _by_keyword(own, SUITE_KEYWORDS)
     return fields, [_by_keyword(record, MODEL_KEYWORDS) for record in records]
+
+
+def _with_todays_records(arguments: list[str]) -> list[str]:
+    """Rewrite the models of 2021 under MODULES: five bare values, or a record with MLIR_SOURCE."""
+    result: list[str] = []
+    position, in_modules = 0, False
+    size = len(_BARE_FIELDS)
+    while position < len(arguments):
+        argument, step = arguments[position], 1
+        records = []
+        if in_modules:
+            argument = _OLD_SOURCE_KEYWORD.sub("SOURCE", argument)
+            if ";" in argument:
+                records = _bare_records(argument.split(";"))
+            elif records := _bare_records(arguments[position : position + size]):
+                step = size
+        if argument in SUITE_KEYWORDS and argument not in MODEL_KEYWORDS:
+            in_modules = argument == "MODULES"
+        result += records or [argument]
+        position += step
+    return result
+
+
+def _bare_records(words: list[str]) -> list[str]:
+    """The records, if these are groups of five values of which only the third is a source."""
+    size = len(_BARE_FIELDS)
+    if len(words) % size or any(
+        ";" in w or w in MODEL_KEYWORDS or w in SUITE_KEYWORDS for w in words
+    ):
+        return []
+    groups = [words[start : start + size] for start in range(0, len(words), size)]
+    if any(
+        [bool(_SOURCE_LIKE.search(w)) for w in g[:4]] != [False, False, True, False] for g in groups
+    ):
+        return []
+    return [
+        ";".join(f"{k};{value}" for k, value in zip(_BARE_FIELDS, group, strict=True) if value)
+        for group in groups
+    ]
 
 
 def _check_boundary(first: list[str], second: list[str]) -> None:

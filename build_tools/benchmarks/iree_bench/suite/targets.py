@@ -8,11 +8,16 @@ from iree_bench.text import did_you_mean
 from iree_bench.toolchain import backends, cpu
 from iree_bench.toolchain.backends import BACKENDS, DRIVERS, Backend
 from iree_bench.toolchain.compiler import Compiler
+from iree_bench.toolchain.flags import last_value, normalize
 from iree_bench.tree.flagfile import flag_values
 
 _SEE_BACKENDS = "See all pairs with: iree-bench backends"
 _TRIPLE = "iree-llvmcpu-target-triple"
-_CPU_FLAGS = (_TRIPLE, "iree-llvmcpu-target-cpu", "iree-llvmcpu-target-cpu-features")
+_CPU = "iree-llvmcpu-target-cpu"
+_FEATURES = "iree-llvmcpu-target-cpu-features"
+_ABI = "iree-llvmcpu-target-abi"
+# Earlier names of the flag that names the chip, which an earlier compiler still gets.
+_OLD_CHIP_FLAGS = ("iree-hip-target", "iree-vulkan-target-triple", "iree-hal-cuda-llvm-target-arch")
 _BACKEND_FLAGS = ("iree-hal-target-backends", "iree-hal-local-target-device-backends")
 _GPU_LABELS = {"cuda": "CUDA", "rocm": "ROCm", "vulkan-spirv": "Vulkan", "metal-spirv": "Metal"}
 # How a chip shows in TARGET_ARCHITECTURE, by backend, and its name for the compiler.
@@ -65,8 +70,14 @@ def choose_driver(backend: Backend, driver: str) -> str:
     raise InputError(f'DRIVER "{driver}" {problem} Use {choices}.\n{_SEE_BACKENDS}')
 
 
-def resolve_target(backend: Backend, flags: list[str], architecture: str) -> Target:
-    """Complete the user's flags from the architecture, and the architecture from the flags."""
+def resolve_target(
+    backend: Backend, flags: list[str], architecture: str, expanded: list[str] | None = None
+) -> Target:
+    """Complete the user's flags from the architecture, and the architecture from the flags.
+
+    `expanded` is `flags` with the contents of their response files.
+    """
+    given, flags = flags, normalize(flags) if expanded is None else expanded
     _check_flags(backend, flags)
     selection = [
         flag
@@ -80,11 +91,11 @@ def resolve_target(backend: Backend, flags: list[str], architecture: str) -> Tar
         chip_flags, label = _gpu_defaults(backend, flags, architecture)
     else:
         chip_flags, label = [], "CPU-Portable" if backend.drivers else backend.name
-    return Target(backend, (*selection, *chip_flags, *flags), architecture or label)
+    return Target(backend, (*selection, *chip_flags, *given), architecture or label)
 
 
 def _check_flags(backend: Backend, flags: list[str]) -> None:
-    if "-o" in flags or flag_values(flags, "o"):
+    if flag_values(flags, "o"):
         raise InputError("The compile flags hold -o. Remove it: the build names each module.")
     for name in _BACKEND_FLAGS:
         for value in flag_values(flags, name):
@@ -97,31 +108,35 @@ def _check_flags(backend: Backend, flags: list[str]) -> None:
 
 def _cpu_defaults(flags: list[str], label: str) -> tuple[list[str], str]:
     host, named = cpu.host_architecture(), cpu.architecture_in(label)
-    triples = flag_values(flags, _TRIPLE)
-    meant_for = cpu.architecture_in(triples[-1]) if triples else named
-    if meant_for not in (None, host) and flag_values(flags, _CPU_FLAGS[1])[-1:] == ["host"]:
-        raise InputError(
-            f"--{_CPU_FLAGS[1]}=host means this machine's CPU, but the suite is for another "
-            "architecture. Name that CPU, or remove the flag."
-        )
-    if triples:
-        compiled = cpu.architecture_in(triples[-1])
-        if named and compiled and named != compiled:
+    triple = last_value(flags, _TRIPLE)
+    meant_for = cpu.architecture_in(triple) if triple else named
+    for name in (_CPU, _FEATURES):
+        if meant_for not in (None, host) and last_value(flags, name) == "host":
             raise InputError(
-                f'TARGET_ARCHITECTURE "{label}" contradicts the target triple {triples[-1]}. '
+                f"--{name}=host means this machine's CPU, but the suite is for another "
+                "architecture. Name that CPU, or remove the flag."
+            )
+    has_cpu = last_value(flags, _CPU, _FEATURES) is not None
+    baseline = []
+    if meant_for and meant_for.features and not has_cpu:
+        baseline = [f"--{_FEATURES}={meant_for.features}"]
+        baseline += [] if last_value(flags, _ABI) else [f"--{_ABI}={meant_for.abi}"]
+    if triple:
+        if named and meant_for and named != meant_for:
+            raise InputError(
+                f'TARGET_ARCHITECTURE "{label}" contradicts the target triple {triple}. '
                 "Correct one of them."
             )
-        return [], compiled.label if compiled else f"CPU-{triples[-1].partition('-')[0]}"
+        return baseline, meant_for.label if meant_for else f"CPU-{triple.partition('-')[0]}"
     if named and named != host:
-        return [f"--{_TRIPLE}={named.triple}"], named.label
-    has_cpu = any(flag_values(flags, name) for name in _CPU_FLAGS)
-    return [] if has_cpu else ["--iree-llvmcpu-target-cpu=host"], host.label if host else "CPU"
+        return [f"--{_TRIPLE}={named.triple}", *baseline], named.label
+    return [] if has_cpu else [f"--{_CPU}=host"], host.label if host else "CPU"
 
 
 def _gpu_defaults(backend: Backend, flags: list[str], label: str) -> tuple[list[str], str]:
-    given = flag_values(flags, backend.target_flag.lstrip("-")) if backend.target_flag else []
-    given += flag_values(flags, "iree-hip-target") + flag_values(flags, "iree-vulkan-target-triple")
-    chip = given[-1] if given else _chip_in_label(backend, label)
+    names = (backend.target_flag.lstrip("-"), *_OLD_CHIP_FLAGS) if backend.target_flag else ()
+    given = last_value(flags, *names)
+    chip = given or _chip_in_label(backend, label)
     if not chip and backend.name == "rocm":  # The only backend with no default of its own.
         chip = backend.target_example
     added = [f"{backend.target_flag}={chip}"] if chip and not given else []

@@ -4,6 +4,7 @@ import base64
 import os
 import re
 import shlex
+from collections.abc import Mapping
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -43,7 +44,17 @@ class Compiler:
     @cached_property
     def flags(self) -> frozenset[str]:
         """The names of all its flags, without dashes."""
-        return frozenset(re.findall(r"^\s+--?([\w-]+)", self._ask("--help-hidden"), re.MULTILINE))
+        return frozenset(self._needs_value)
+
+    def takes_value(self, flag: str) -> bool | None:
+        """Whether the word after this flag is its value. None if it has no such flag."""
+        return self._needs_value.get(flag)
+
+    @cached_property
+    def _needs_value(self) -> dict[str, bool]:
+        listed = re.findall(r"^\s+--?([\w-]+)([= ]<)?", self._ask("--help-hidden"), re.MULTILINE)
+        # The options of passes come later, and some have the name of a flag.
+        return {name: bool(value) for name, value in reversed(listed)}
 
     @cached_property
     def parts(self) -> list[Path]:
@@ -82,17 +93,26 @@ def environment_for(compiler: Path) -> dict[str, str]:
     if not compiler.exists():
         return environment
     linker = [compiler.resolve(), *_programs_behind_script(compiler)][-1].with_name("iree-lld")
-    if _SHELL_SYNTAX.search(str(linker)) and linker.exists() and _LINKER_VARIABLE not in os.environ:
+    is_chosen = bool(os.environ.get(_LINKER_VARIABLE))
+    if _SHELL_SYNTAX.search(str(linker)) and linker.exists() and not is_chosen:
         environment[_LINKER_VARIABLE] = shlex.quote(str(linker))
     if _SHELL_SYNTAX.search(os.environ.get("TMPDIR", "")):
         environment["TMPDIR"] = "/tmp"
     return environment
 
 
-def compile_command(compiler: Path, folder: Path, source: str, flags: list[str], out: str) -> str:
+def compile_command(
+    compiler: Path,
+    folder: Path,
+    source: str,
+    flags: list[str],
+    out: str,
+    environment: Mapping[str, str] | None = None,
+) -> str:
     # The source's path goes into the module, so the command has to run in the source's folder.
     arguments = shlex.join([str(compiler), source, *flags, "-o", out])
-    variables = "".join(f"{k}={shlex.quote(v)} " for k, v in environment_for(compiler).items())
+    settings = {**environment_for(compiler), **(environment or {})}
+    variables = "".join(f"{name}={shlex.quote(value)} " for name, value in settings.items())
     return f"cd {shlex.quote(str(folder))} && {variables}{arguments}"
 
 

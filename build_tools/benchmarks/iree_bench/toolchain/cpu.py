@@ -12,14 +12,38 @@ class Architecture(NamedTuple):
     label: str  # The default TARGET_ARCHITECTURE.
     triple: str
     spellings: str  # A pattern for labels, triples, ABIs and `uname -m`.
+    # Where the triple alone means a CPU without floating point, what Linux boards have.
+    abi: str = ""
+    features: str = ""
 
 
+_RISCV_GC = "+m,+a,+f,+d,+c"
 ARCHITECTURES = (
     Architecture("x86_64", "CPU-x86_64", "x86_64-unknown-linux-gnu", r"x86[_-]64|amd64|x64"),
     Architecture("arm_64", "CPU-ARM64-v8A", "aarch64-unknown-linux-gnu", r"arm_?64|aarch64"),
-    Architecture("arm_32", "CPU-ARM32", "armv7a-unknown-linux-gnueabihf", r"arm(_?32|v7|eabi)"),
-    Architecture("riscv_64", "CPU-RV64", "riscv64-unknown-linux-gnu", r"riscv_?64|rv64"),
-    Architecture("riscv_32", "CPU-RV32", "riscv32-unknown-linux-gnu", r"riscv_?32|rv32"),
+    # armv8l is a 64-bit core that runs a 32-bit system.
+    Architecture(
+        "arm_32",
+        "CPU-ARM32",
+        "armv7a-unknown-linux-gnueabihf",
+        r"arm(_?32|v[5-7]|v8l|eabi|hf)|aarch32|^arm(-none|-unknown|-linux|$)",
+    ),
+    Architecture(
+        "riscv_64",
+        "CPU-RV64",
+        "riscv64-unknown-linux-gnu",
+        r"risc-?v[_-]?64|rv64",
+        "lp64d",
+        _RISCV_GC,
+    ),
+    Architecture(
+        "riscv_32",
+        "CPU-RV32",
+        "riscv32-unknown-linux-gnu",
+        r"risc-?v[_-]?32|rv32",
+        "ilp32d",
+        _RISCV_GC,
+    ),
     Architecture("x86_32", "CPU-x86_32", "i686-unknown-linux-gnu", r"x86_32|i[3-6]86|^x86$"),
 )
 

@@ -1,5 +1,6 @@
 """Running a step only when no place has its result yet."""
 
+import threading
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
@@ -55,14 +56,21 @@ class StepStore:
         self._shared = shared
         self._console = console
         self._once: Once[Entry] = Once()
+        self._locks: dict[str, threading.Lock] = {}
 
     def run(self, key: Key, produce: Producer, *, cached: bool = True) -> Entry:
         """The step's result. Unless `cached`, it stays within the build directory."""
-        return self._once.get(key.name, lambda: self._run(key, produce, cached))
+
+        def run_alone() -> Entry:
+            with self._lock_of(key):
+                return self._run(key, produce, cached)
+
+        return self._once.get(key.name, run_alone)
 
     def find(self, key: Key) -> Entry | None:
         """The step's result, if any place has it."""
-        return self._from_work(key) or (None if self.frozen else self._from_caches(key))
+        with self._lock_of(key):
+            return self._from_work(key) or (None if self.frozen else self._from_caches(key))
 
     def forget(self, entry: Entry) -> None:
         """Let the next build run this step again."""
@@ -73,6 +81,10 @@ class StepStore:
         for folder in self.work.iterdir() if self.work.is_dir() else ():
             if folder.name not in self.origins:
                 files.remove(folder)
+
+    def _lock_of(self, key: Key) -> threading.Lock:
+        """Filling a step's folder starts by removing it, so only one thread may be at it."""
+        return self._locks.setdefault(key.name, threading.Lock())
 
     def _run(self, key: Key, produce: Producer, cached: bool) -> Entry:
         if entry := self._from_work(key):

@@ -34,8 +34,7 @@ def import_tflite(request: Request, output: Path) -> None:
         pinned.write_bytes(pin_shapes(source.read_bytes(), request["entry"], request["shapes"]))
         source = pinned
         _convert(source, text, _Format.Text)
-    # The text is only for reading signatures. Its syntax changes between MLIR versions, so the
-    # compiler gets bytecode.
+    # The text's syntax changes between MLIR versions, so the compiler gets bytecode if it can.
     _convert(source, output / BYTECODE_FILE, _Format.Bytecode, bool(request["flags"]))
     pinned.unlink(missing_ok=True)
 
