@@ -22,6 +22,9 @@ from iree_bench.tree.values import (
     signless,
 )
 
+_MAX_ELEMENTS = 2**30
+_MAX_RANK = 32
+
 
 def tensor_in_npy(path: Path) -> Tensor:
     array = _load(path)
@@ -45,7 +48,10 @@ def array_of(tensor: Tensor, file: Path | None) -> NDArray[Any]:
                 f"{file.name} does not have the size of a {tensor.type}: it has {found:,} bytes, "
                 f"not {byte_size(tensor):,}. Correct one."
             )
-        return from_bytes(file.read_bytes(), tensor.element)[:size].reshape(tensor.shape)
+        # Read as bytes, an i1 that is neither 0 nor 1 is noticed.
+        flat = from_bytes(file.read_bytes(), "ui8" if tensor.element == "i1" else tensor.element)
+        return converted(flat[:size], tensor.element).reshape(tensor.shape)
+    _check_size(tensor)
     numbers = numbers_of(tensor)
     if element.kind == "integer":
         unsigned = np.array([int(n.real) % 2**64 for n in numbers or [0]], np.uint64)
@@ -58,6 +64,7 @@ def array_of(tensor: Tensor, file: Path | None) -> NDArray[Any]:
 
 
 def seeded_array(tensor: Tensor, seed: int) -> NDArray[Any]:
+    _check_size(tensor)
     # RandomState's stream is frozen, so that every NumPy release gives the same inputs.
     random, element = np.random.RandomState(seed), element_of(tensor.element)
     if element.kind != "integer":
@@ -132,6 +139,14 @@ def from_bytes(content: bytes, name: str) -> NDArray[Any]:
         return _wrapped(fields.ravel(), element)
     whole = len(content) * 8 // element.bits
     return np.frombuffer(content, _stored_dtype(element), whole).astype(element.dtype)
+
+
+def _check_size(tensor: Tensor) -> None:
+    if math.prod(tensor.shape) > _MAX_ELEMENTS or len(tensor.shape) > _MAX_RANK:
+        raise BenchError(
+            f"{tensor.type} is too large to fill with values: the limits are {_MAX_ELEMENTS:,} "
+            f"elements and {_MAX_RANK} dimensions. Correct its shape, or give a file."
+        )
 
 
 def _to_bytes(array: NDArray[Any], element: Element) -> bytes:

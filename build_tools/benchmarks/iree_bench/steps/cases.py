@@ -1,5 +1,6 @@
 """From built modules to the contents of a tree."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,15 +9,15 @@ from iree_bench.steps.compiling import Compiled
 from iree_bench.steps.context import Context
 from iree_bench.steps.data import Reference
 from iree_bench.steps.entry_point import Value
+from iree_bench.steps.parameters import archive_suffix, check_parameters
 from iree_bench.steps.prepare import Prepared
 from iree_bench.steps.user_files import snapshot
 from iree_bench.suite.plan import Model, Module, Suite
 from iree_bench.tree import manifest
-from iree_bench.tree.flagfile import file_named_by, render_flagfile
+from iree_bench.tree.flagfile import file_named_by, flag_values, render_flagfile, split_scope
 from iree_bench.tree.manifest import CaseRecord, CaseState, Expectation, ModuleRecord
+from iree_bench.tree.values import file_input, literal_input
 from iree_bench.tree.writer import CaseFiles, Payload, TreeContents
-
-_ARCHIVE_SUFFIXES = {b"IRPA": ".irpa", b"GGUF": ".gguf"}
 
 
 class Runnable(NamedTuple):
@@ -40,9 +41,13 @@ class TreeAssembler:
         # Models that come to the same bytes share one file, named after the first of them.
         self._module_paths: dict[tuple[str, str], str] = {}
         self._compiles: dict[str, dict[tuple[str, ...], tuple[str, ModuleRecord]]] = {}
+        self._with_parameters: set[tuple[object, ...]] = set()
         self._rendered: dict[tuple[object, ...], tuple[CaseFiles, Expectation | None]] = {}
 
     def add(self, suite: Suite, runnable: Runnable) -> None:
+        if (checked := (suite.module, suite.runtime_flags)) not in self._with_parameters:
+            self._check_parameters(suite, runnable)
+            self._with_parameters.add(checked)
         module, twin = self._add_module(suite, runnable)
         key = (suite.module, module, suite.device, suite.tool, suite.runtime_flags)
         if key not in self._rendered:
@@ -59,6 +64,16 @@ class TreeAssembler:
             CaseRecord(case_id, state, group=suite.group, reason=reason)
             for case_id in suite.case_ids
         ]
+
+    def _check_parameters(self, suite: Suite, runnable: Runnable) -> None:
+        named = runnable.prepared.imported.info.parameters
+        if not named or flag_values(suite.runtime_flags, "flagfile"):  # That may name archives.
+            return
+        archives = runnable.prepared.parameters + runnable.compiled.parameters
+        for value in flag_values(suite.runtime_flags, "parameters"):
+            scope, path = split_scope(value)
+            archives.append((scope, snapshot(self._context, Path(path))))
+        check_parameters(self._context, runnable.compiled.file, named, archives)
 
     def _add_module(self, suite: Suite, runnable: Runnable) -> tuple[str, str]:
         """The module's path, and the key of its record if that is a twin."""
@@ -97,6 +112,7 @@ class TreeAssembler:
             sizes=compiled.info.contents.sizes,
             dispatch_count=compiled.info.dispatch_count,
             transient_bytes=compiled.info.transient_bytes,
+            environment=compiled.environment,
         )
 
     def _render(
@@ -110,18 +126,21 @@ class TreeAssembler:
         def from_case(path: str) -> str:
             return "../../" + path.partition("/")[2]
 
-        inputs = [
-            "@" + from_case(data(value.file, ".npy")) if value.file else str(value.tensor or value)
-            for value in runnable.inputs
-        ]
+        def as_input(value: Value) -> str:
+            if value.tensor and value.file:
+                return file_input(value.tensor, from_case(data(value.file, value.file.path.suffix)))
+            return (value.tensor and literal_input(value.tensor)) or value.number
+
+        inputs = map(as_input, runnable.inputs)
         flags = []
         for scope, archive in runnable.prepared.parameters + runnable.compiled.parameters:
-            path = from_case(data(archive, _archive_suffix(archive.path)))
+            path = from_case(data(archive, archive_suffix(archive.path)))
             flags.append(f"--parameters={scope}={path}" if scope else f"--parameters={path}")
         for flag in suite.runtime_flags:
             if name := file_named_by(flag):
                 file = snapshot(self._context, Path(name))
-                flag = flag.removesuffix(name) + from_case(data(file, file.path.suffix.lower()))
+                suffix = re.sub(r"[@=\s]", "_", file.path.suffix.lower())
+                flag = flag.removesuffix(name) + from_case(data(file, suffix))
             flags.append(flag)
         flagfile = render_flagfile(
             from_case(module), suite.device, runnable.function, inputs, flags
@@ -130,11 +149,7 @@ class TreeAssembler:
         expectation = None
         if reference := runnable.reference:
             outputs = [data(file, ".npy") for file in reference.outputs]
-            expectation = Expectation(outputs, runnable.model.tolerance, reference.origin)
+            expectation = Expectation(
+                outputs, runnable.model.tolerance, reference.origin, list(reference.types)
+            )
         return CaseFiles(flagfile.encode(), f"{suite.tool}\n".encode()), expectation
-
-
-def _archive_suffix(path: Path) -> str:
-    """The runtime picks its reader by the suffix. Of its formats, one has no magic number."""
-    with path.open("rb") as file:
-        return _ARCHIVE_SUFFIXES.get(file.read(4), ".safetensors")

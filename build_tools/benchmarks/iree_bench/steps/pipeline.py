@@ -8,11 +8,12 @@ from iree_bench.steps.cache.store import NotBuiltError
 from iree_bench.steps.cases import Runnable
 from iree_bench.steps.compiling import CompileStep
 from iree_bench.steps.context import Context
-from iree_bench.steps.data import make_reference, with_elements_of
+from iree_bench.steps.data import expected_reference, make_reference, with_elements_of
+from iree_bench.steps.entry_point import check_inputs, check_outputs
 from iree_bench.steps.fetch.step import Fetcher
 from iree_bench.steps.prepare import Prepared, prepare_model
 from iree_bench.steps.scheduler import attempt, run_all
-from iree_bench.steps.signatures import declared_arguments
+from iree_bench.steps.signatures import Signature, declared_function
 from iree_bench.suite.plan import Plan, Suite
 
 
@@ -76,12 +77,27 @@ class Pipeline:
                 f"{model.shown_source} has no public function to run. Add one; or if it has one, "
                 "give ENTRY_FUNCTION and FUNCTION_INPUTS."
             )
+        function, info = entry.function, prepared.imported.info
+        written = None
+        if function in info.functions:
+            written = Signature(info.functions[function], info.results[function])
+        # A module from ONNX declares nothing, and keeps its source's types whatever the flags.
+        signature = declared_function(compiled.info.contents.declarations, function) or written
+        outputs = list(prepared.expected_outputs)
+        if signature:
+            written, shown = written or signature, f"{function} of {model.shown_source}"
+            check_inputs(entry.inputs, written.arguments, signature.arguments, shown)
+            if outputs:
+                check_outputs(outputs, written.results, signature.results, shown)
+        results = signature.results if signature else None
+
         reference = None
-        if model.verify:
+        if model.verify and outputs:
+            reference = expected_reference(self._context, entry.inputs, outputs, results)
+        elif model.verify:
             with self._step.slots.taken(0):  # With a cluster there are more threads than cores.
                 reference = make_reference(self._context, model, prepared.original, entry)
-        # A module from ONNX declares nothing, and keeps its source's types whatever the flags.
-        arguments = declared_arguments(compiled.info.contents.declarations, entry.function)
-        arguments = arguments or prepared.imported.info.functions.get(entry.function, [])
+        arguments = signature.arguments if signature else []
         inputs = with_elements_of(self._context, (reference or entry).inputs, arguments)
-        return Runnable(model, module, prepared, compiled, entry.function, inputs, reference)
+        types = None if results is None else list(map(str, results))
+        return Runnable(model, module, prepared, compiled, function, inputs, reference, types)

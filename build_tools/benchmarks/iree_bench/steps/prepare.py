@@ -6,7 +6,7 @@ from iree_bench.errors import BenchError
 from iree_bench.steps.cache.entries import HeldFile
 from iree_bench.steps.context import Context
 from iree_bench.steps.data import read_value
-from iree_bench.steps.entry_point import EntryPoint, choose_entry_point
+from iree_bench.steps.entry_point import EntryPoint, Value, choose_entry_point
 from iree_bench.steps.fetch.step import Fetcher
 from iree_bench.steps.importing import Imported, Original, import_model, open_original
 from iree_bench.suite.plan import Model, Source
@@ -20,6 +20,7 @@ class Prepared(NamedTuple):
     # None when no function could be read. The compiler then has the first word on what is wrong.
     entry_point: EntryPoint | None
     parameters: list[tuple[str, HeldFile]]
+    expected_outputs: tuple[Value, ...] = ()
 
 
 def prepare_model(context: Context, fetcher: Fetcher, model: Model) -> Prepared:
@@ -29,6 +30,7 @@ def prepare_model(context: Context, fetcher: Fetcher, model: Model) -> Prepared:
 
         source = Source(str(run_script(context, model)), member=source.member)
     inputs = [read_value(context, text, "FUNCTION_INPUTS") for text in model.inputs]
+    outputs = [read_value(context, text, "EXPECTED_OUTPUTS") for text in model.expected_outputs]
     shapes = [value.tensor.shape for value in inputs if value.tensor]
 
     fetched = fetcher.fetch(source)
@@ -43,9 +45,9 @@ def prepare_model(context: Context, fetcher: Fetcher, model: Model) -> Prepared:
     entry_point = None
     if functions := imported.info.functions:
         entry_point = choose_entry_point(
-            functions, model.entry_function, inputs, model.shown_source
+            functions, model.entry_function, inputs, model.shown_source, imported.info.results
         )
     elif model.entry_function:
         entry_point = EntryPoint(model.entry_function, inputs)
     archives = [(scope, fetcher.fetch(archive).file) for scope, archive in model.parameters]
-    return Prepared(original, imported, entry_point, imported.parameters + archives)
+    return Prepared(original, imported, entry_point, imported.parameters + archives, tuple(outputs))

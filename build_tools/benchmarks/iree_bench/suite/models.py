@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -72,7 +72,9 @@ def _model(
 
     member = one(fields, "MEMBER")
     sha256 = checked_sha256(one(fields, "SHA256"))
-    source = Source(location, sha256, member, stem)
+    source = Source(
+        location, sha256, member, stem, tuple(map(_data_pin, fields.get("DATA_SHA256", [])))
+    )
     expected_outputs = _values("EXPECTED_OUTPUTS", fields, folder)
     _check_expected_outputs(expected_outputs)
     tolerance = _tolerance(fields, bool(expected_outputs))
@@ -105,6 +107,13 @@ def checked_sha256(text: str) -> str:
     return digest
 
 
+def _data_pin(text: str) -> tuple[str, str]:
+    name, _, digest = text.rpartition("=")
+    if not name or not digest:
+        raise InputError(f'DATA_SHA256 "{text}" pins no file. Write DATA_SHA256 weights.bin=DIGEST')
+    return name, checked_sha256(digest)
+
+
 def _check_script_fields(fields: Fields, location: str) -> None:
     if not sources.is_script(location):
         for keyword in ("SCRIPT_ARGS", "DEPENDS"):
@@ -123,24 +132,30 @@ def _dependency(text: str, folder: Path) -> str:
 
 def _parameters(text: str, folder: Path) -> tuple[str, Source]:
     match = re.fullmatch(r"(?:([\w.-]*)=)?(.+)", text)
-    scope, location = match.groups("") if match else ("", text)
+    is_only_a_file = _is_file(folder, text.partition("#sha256=")[0])
+    scope, location = match.groups("") if match and not is_only_a_file else ("", text)
     location, _, digest = location.partition("#sha256=")
     resolved = sources.resolve_location("PARAMETERS", location, folder)
     return scope, Source(resolved, checked_sha256(digest))
+
+
+def _is_file(folder: Path, name: str) -> bool:
+    # Unlike Path.is_file, this does not raise for a name that is too long.
+    return os.path.isfile(folder / name)  # noqa: PTH113
 
 
 def _values(keyword: str, fields: Fields, folder: Path) -> tuple[str, ...]:
     """Inputs or outputs, with each file as `@` and its absolute path."""
     values = []
     try:
-        pieces = split_values(",".join(fields.get(keyword, [])))
+        pieces = split_values(",".join(fields.get(keyword, [])), partial(_is_file, folder))
     except InputError as error:
         raise InputError(f"{keyword}: {error}") from error
     for value in pieces:
         tensor = parse_tensor(value)
         if tensor and tensor.contents.startswith("@"):
             path = sources.resolve_file(keyword, tensor.contents[1:], folder)
-            values.append(f"@{path}" if is_npy_file(path) else f"{tensor.type}=@{path}")
+            values.append(f"{tensor.type}=@{path}")
         elif not tensor and (value.startswith("@") or is_npy_file(value)):
             values.append("@" + sources.resolve_file(keyword, value.removeprefix("@"), folder))
         else:
@@ -150,7 +165,7 @@ def _values(keyword: str, fields: Fields, folder: Path) -> tuple[str, ...]:
 
 def _check_expected_outputs(outputs: tuple[str, ...]) -> None:
     for output in outputs:
-        if (tensor := parse_tensor(output)) and not tensor.contents:
+        if (tensor := parse_tensor(output)) and not tensor.contents and 0 not in tensor.shape:
             raise InputError(
                 f"EXPECTED_OUTPUTS {output} has no values. Write {output}=1 2 3, or name a .npy "
                 "file."

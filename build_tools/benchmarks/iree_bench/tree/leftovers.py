@@ -10,7 +10,7 @@ from pathlib import Path
 from iree_bench.files import TEMPORARY_PREFIX, remove
 from iree_bench.tree.flagfile import FLAGFILE, TOOL_FILE, file_named_by, parse_flagfile
 from iree_bench.tree.manifest import DATA_FOLDER, MODULE_FOLDER
-from iree_bench.tree.ownership import hand_made_ids
+from iree_bench.tree.ownership import JOURNAL_FILE, hand_made_ids
 
 _PAYLOAD_NAMES = {
     MODULE_FOLDER: re.compile(r".*-[0-9a-f]{40}\.vmfb"),
@@ -28,7 +28,8 @@ def remove_leftovers(
     doomed = [Path(path) for path in case_files if os.path.lexists(path)]
     folders = stale_cases + [case.rpartition("/")[0] for case in stale_cases]
 
-    unused, partial = [], list(root.glob(TEMPORARY_PREFIX + "*"))
+    partial = [path for path in root.glob(TEMPORARY_PREFIX + "*") if path.name != JOURNAL_FILE]
+    unused = []
     categories = {case_id.partition("/")[0] for case_id in owned}
     for category in categories:
         for folder, ours in _PAYLOAD_NAMES.items():

@@ -33,6 +33,7 @@ class ModuleRecord(msgspec.Struct, frozen=True, kw_only=True):
     transient_bytes: int | None = None
     # The result types, such as "2x?xf32", of each function that a case calls.
     results: dict[str, list[str]] = {}
+    environment: dict[str, str] = {}  # The variables that the compiler honoured.
 
 
 class Expectation(msgspec.Struct, frozen=True):

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import msgspec
 
-from iree_bench.files import stays_inside
+from iree_bench.files import TEMPORARY_PREFIX, stays_inside
 from iree_bench.tree.flagfile import FLAGFILE
 from iree_bench.tree.manifest import Manifest
 
 # While a build changes the set of cases, this lists the old ones and the new. So what a killed
 # build leaves is never taken for the user's.
-JOURNAL_FILE = ".cases-being-written"
+JOURNAL_FILE = TEMPORARY_PREFIX + "cases"
 
 
 def declared_ids(records: Manifest) -> set[str]:

@@ -40,10 +40,12 @@ class Tree:
         """A shell command that compiles a module, or a case's `compile_key`, into `output`."""
         record = self.twins.get(module) or self.modules[module]
         if self.tools is None:
-            return shlex.join([COMPILER, record.input, *record.flags, "-o", output])
-        folder = self.root.parent / record.work_folder
+            variables = (f"{name}={shlex.quote(v)} " for name, v in record.environment.items())
+            command = shlex.join([COMPILER, record.input, *record.flags, "-o", output])
+            return "".join(variables) + command
+        compiler, folder = Path(self.tools.compiler), self.root.parent / record.work_folder
         return compile_command(
-            Path(self.tools.compiler), folder, record.input, record.flags, output
+            compiler, folder, record.input, record.flags, output, record.environment
         )
 
 

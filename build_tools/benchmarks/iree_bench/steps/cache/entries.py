@@ -11,7 +11,7 @@ import msgspec
 from iree_bench.files import bytes_digest, file_digest, stays_inside
 
 # Raise this when a step would give other files for the same facts.
-STEPS_VERSION = 2
+STEPS_VERSION = 3
 INDEX_FILE = "entry.json"
 _INFO_FILE = "info.json"
 
