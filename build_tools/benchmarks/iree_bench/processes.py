@@ -60,7 +60,8 @@ class Child:
     """A running process. It stays in our process group, so that Ctrl-C reaches it too.
 
     Output goes to files: a pipe would block us for as long as any grandchild holds it open.
-    With `log`, both streams go there and come back as `stderr`.
+    With `log`, both streams go there and come back as `stderr`. A variable that is None in `env`
+    is removed. With `own_group`, a signal to the group `pid` reaches all that it starts.
     """
 
     def __init__(
@@ -69,11 +70,13 @@ class Child:
         *,
         timeout_s: float,
         cwd: Path | None = None,
-        env: Mapping[str, str] | None = None,
+        env: Mapping[str, str | None] | None = None,
         stdin: Path | None = None,
         log: Path | None = None,
+        own_group: bool = False,
     ) -> None:
         raise_if_stopping()
+        variables = {**os.environ, **(env or {})}
         self._stdout = tempfile.TemporaryFile()  # noqa: SIM115 - closed in __exit__
         self._stderr = log.open("w+b") if log else tempfile.TemporaryFile()  # noqa: SIM115
         self._timed_out = False
@@ -83,10 +86,11 @@ class Child:
                 self._process = subprocess.Popen(
                     command,
                     cwd=cwd,
-                    env=None if env is None else {**os.environ, **env},
+                    env={name: value for name, value in variables.items() if value is not None},
                     stdin=source,
                     stdout=self._stderr if log else self._stdout,
                     stderr=self._stderr,
+                    process_group=0 if own_group else None,
                 )
         except OSError as error:
             self._close_files()
@@ -106,6 +110,10 @@ class Child:
         self._process.wait()
         _running.discard(self)
         self._close_files()
+
+    def has_ended(self) -> bool:
+        """Whether `wait` would return at once."""
+        return os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
 
     def wait(self) -> Finished:
         _, raw_status, usage = os.wait4(self._process.pid, 0)

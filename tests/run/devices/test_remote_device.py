@@ -1,5 +1,6 @@
 """The device interface, on mksh with toybox and on dash with GNU's tools."""
 
+import itertools
 import signal
 
 import pytest
@@ -66,3 +67,21 @@ def test_signals_time_and_memory_are_reported(device):
     assert crashed.finished.peak_bytes == 0
     assert measured.finished.peak_bytes > 8_000_000
     assert measured.finished.wall_s >= 0.5
+
+
+def test_turns_never_overlap(device):
+    script = (
+        'echo >ready; sleep 0.1; for n in $(seq 30); do echo "$1"; sleep 0.01; done >>../../log'
+    )
+    last = f"{script}; until [ $(grep -c . ../../log) = 60 ]; do sleep 0.01; done; cat ../../log"
+    launched = device.take_turns([shell(last, name) for name in "ab"], "ready", 0.1)
+    turns = [name for name, _ in itertools.groupby(launched[0].finished.stdout.split())]
+    assert 3 <= len(turns) <= 30  # Side by side they would swap about 59 times.
+
+
+def test_launch_gets_its_own_files(device, tmp_path):
+    (tmp_path / "data").write_text("placed")
+    text = f"{ODD_NAME} %s\\n" * 20_000
+    links = {"link": device.place([tmp_path / "data"])[0]}
+    (launched,) = device.run([shell("cat link text", texts={"text": text}, links=links)])
+    assert launched.finished.stdout == "placed" + text

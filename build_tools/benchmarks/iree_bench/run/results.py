@@ -15,8 +15,13 @@ from iree_bench.toolchain.vmfb import Sizes
 
 FORMAT = 1
 _WHAT = "a results file"
+# How a file without codes marks an XFAIL. It is what those files hold, so it never changes.
+_STORED_XFAIL = "it is expected not to compile (XFAIL): "
 
 Status = Literal["ok", "failed", "timeout", "skipped"]
+# Why a case has no time. Its `reason` says it in words, on which nothing may depend.
+ResultCode = Literal["", "expected-failure", "build-failed", "unfit-device", "run-failed"]
+Caveat = Literal["busy", "threads"]
 Milliseconds = Annotated[float, msgspec.Meta(gt=0, lt=1e12)]
 
 
@@ -49,6 +54,8 @@ class CaseResult(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     status: Status
     reason: str = ""
+    code: ResultCode = ""
+    caveats: dict[Caveat, str] = {}
     samples_ms: list[Milliseconds] = []  # One for each launch.
     # "process" for a tool that does not time itself: a sample then includes its start-up.
     timed: Literal["function", "process"] = "function"
@@ -91,6 +98,7 @@ def read_results(path: Path) -> Results:
     if is_old_results(document):
         document = convert_old_results(path, document)
     results = stored.convert(path, document, Results, _WHAT, FORMAT)
+    results = msgspec.structs.replace(results, cases=list(map(_with_code, results.cases)))
     seen = set()
     for case in results.cases:
         if case.id in seen or (case.status == "ok" and not case.samples_ms):
@@ -98,3 +106,13 @@ def read_results(path: Path) -> Results:
             raise InputError(f"{path} lists {case.id} {problem}. Run the cases again.")
         seen.add(case.id)
     return results
+
+
+def _with_code(case: CaseResult) -> CaseResult:
+    """The first release stored no codes."""
+    if case.code or case.status == "ok":
+        return case
+    code: ResultCode = "run-failed" if case.fingerprint else "build-failed"
+    if case.status == "skipped":
+        code = "expected-failure" if case.reason.startswith(_STORED_XFAIL) else "unfit-device"
+    return msgspec.structs.replace(case, code=code)

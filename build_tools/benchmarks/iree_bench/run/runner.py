@@ -10,11 +10,14 @@ from pathlib import Path
 import msgspec
 
 from iree_bench.errors import InputError
+from iree_bench.files import is_stream
 from iree_bench.run import results as results_file
 from iree_bench.run.cases import Case, CaseError, load_case, static_figures
+from iree_bench.run.caveats import caveats_of, spare_cores
 from iree_bench.run.devices.machine import differences
+from iree_bench.run.profiles import peak_device_bytes
 from iree_bench.run.provenance import machine_of, tool_versions
-from iree_bench.run.results import CaseResult, Fingerprint, Results
+from iree_bench.run.results import CaseResult, Fingerprint, ResultCode, Results
 from iree_bench.run.staged import Schedule, StagedCase, check_can_run, schedule_for
 from iree_bench.run.station import Station
 from iree_bench.toolchain.runtime import MissingToolError
@@ -35,6 +38,12 @@ class RunOptions:
     shard: str = ""
     # Takes a case's samples, in place of one launch for each of `samples`.
     sampler: Callable[[StagedCase, Schedule], list[float]] | None = None
+
+
+def code_of(record: CaseRecord, error: CaseError) -> ResultCode:
+    if record.state != "built":
+        return "build-failed" if record.state == "failed" else "expected-failure"
+    return "unfit-device" if error.status == "skipped" else "run-failed"
 
 
 class Run:
@@ -97,19 +106,23 @@ class Run:
                 self.pending.append((record, case))
 
     def measure_all(self, on_result: Callable[[CaseResult], None]) -> Results:
+        # An earlier run's file is worth more than one that says only what is still to do.
+        has_news = not self.pending or not self._output.exists()
         try:
             while self.pending:
-                if time.monotonic() >= self._next_save:
-                    self._save()
                 record, case = self.pending[0]
                 self._done[case.id] = self._measure(record, case)
                 self.pending.pop(0)
+                has_news = True
+                if time.monotonic() >= self._next_save and not is_stream(self._output):
+                    self._save()
                 on_result(self._done[case.id])
                 if self._done[case.id].status != "ok" and not self._options.keep_going:
                     break
         finally:
-            results = self._save()
-        return results
+            if has_news:
+                self._save()
+        return self.results()
 
     def results(self) -> Results:
         """What is known so far."""
@@ -140,24 +153,24 @@ class Run:
             trial = staged.try_out()
             conditions = self._station.device.settle()
             schedule = schedule_for(trial.call.wall_ms, options.min_time_s)
+            spare = spare_cores(staged)
             samples = (options.sampler or self._sample)(staged, schedule)
+            caveats = caveats_of(staged, trial, [spare, spare_cores(staged)])
             has_dispatches = options.dispatch_times and staged.times_itself
             dispatches = staged.dispatch_times(schedule) if has_dispatches else {}
         except CaseError as error:
             return self._unmeasured(record, error, case)
-        # The allocator's own figure leaves transient memory out.
-        transient = (static and static.transient_bytes) or 0
-        allocated = trial.peak_allocated_bytes
         return CaseResult(
             id=case.id,
             status="ok",
+            caveats=caveats,
             samples_ms=samples,
             timed="function" if staged.times_itself else "process",
             iterations=schedule.timed_iterations if staged.times_itself else 1,
             cores=staged.cores,
             verification=trial.verification,
             peak_memory_bytes=trial.peak_memory_bytes,
-            peak_device_bytes=allocated and allocated + transient,
+            peak_device_bytes=peak_device_bytes(staged, trial, static),
             dispatches_ms=dispatches,
             conditions=conditions,
             fingerprint=fingerprint,
@@ -175,14 +188,13 @@ class Run:
             id=record.id,
             status=error.status,
             reason=str(error),
+            code=code_of(record, error),
             verification=error.verification,
             fingerprint=fingerprint,
             static=static_figures(self._tree, record),
         )
 
-    def _save(self) -> Results:
+    def _save(self) -> None:
         started = time.monotonic()
-        results = self.results()
-        results_file.write_results(self._output, results)
+        results_file.write_results(self._output, self.results())
         self._next_save = time.monotonic() + _WORK_PER_SAVE * (time.monotonic() - started)
-        return results

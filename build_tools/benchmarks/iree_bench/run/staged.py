@@ -3,34 +3,42 @@
 import re
 import shlex
 import statistics
-import tempfile
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from iree_bench.run import diagnosis
 from iree_bench.run.benchmark_output import BenchmarkOutput, parse_benchmark_output
 from iree_bench.run.cases import Case, CaseError
-from iree_bench.run.devices.base import Launch, Launched
+from iree_bench.run.devices.base import Launch, Launched, Watched
+from iree_bench.run.layout import padded_path, padding
 from iree_bench.run.pinning import cores_for
 from iree_bench.run.results import Verification
 from iree_bench.run.station import Station, runtime_message
 from iree_bench.toolchain.tools import BENCHMARK_TOOL, RUN_TOOL, find_in
 from iree_bench.tree.flagfile import FLAGFILE, file_named_by, flag_values
 
-_REPORT = "report.json"
-_WARM_UP_S = 0.05
+REPORT = "report.json"
+_TRIAL_S = 0.05
+_TRIAL_PART_MS = 5.0
 # A launch times itself in parts, and the first part warms it up.
 _PARTS = 5
 _SLOW_CALL_MS = 500.0
+# A launch of one call that is quicker than this can end before its memory is seen.
+_BRIEF_CALL_MS = 100.0
+# By default glibc keeps some freed buffers, and how many depends on the heap's layout.
+_RETURN_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "131072"}
 
 
 class Sample(NamedTuple):
-    """One launch's time for one call of the function."""
+    """One launch's time for one call of the function. Noise only ever adds to a part's time."""
 
     wall_ms: float  # The median of its parts.
-    cpu_ms: float  # Their mean.
-    best_ms: float  # The fastest part, which other work disturbed the least.
+    cpu_ms: float  # The mean of the faster half.
+    best_ms: float  # The mean of the fastest tenth.
+
+    @property
+    def utilisation(self) -> float:
+        return self.cpu_ms / self.wall_ms
 
 
 class Schedule(NamedTuple):
@@ -42,6 +50,9 @@ class Schedule(NamedTuple):
         return self.iterations * max(1, self.parts - 1)
 
 
+ONE_CALL = Schedule(1, 1)
+
+
 class Trial(NamedTuple):
     """What the untimed launches showed."""
 
@@ -51,10 +62,12 @@ class Trial(NamedTuple):
     peak_allocated_bytes: int | None
 
 
-def schedule_for(call_ms: float, seconds: float) -> Schedule:
-    """How to spend about `seconds` of a launch. A slow call gains nothing from a warm-up."""
+def schedule_for(call_ms: float, seconds: float, part_ms: float | None = None) -> Schedule:
+    """How to spend about `seconds` of a launch: in a few parts, or in parts of `part_ms`."""
     calls = max(1, round(seconds * 1000 / call_ms))
-    parts = 1 if call_ms > _SLOW_CALL_MS else min(_PARTS, max(3, calls))
+    fewest_parts = 2 if call_ms > _SLOW_CALL_MS else 3
+    wanted_parts = calls // max(1, round(part_ms / call_ms)) if part_ms else min(_PARTS, calls)
+    parts = max(fewest_parts, wanted_parts)
     return Schedule(max(1, calls // parts), parts)
 
 
@@ -73,32 +86,52 @@ class StagedCase:
     def __init__(self, case: Case, station: Station, timeout_s: float) -> None:
         self.case = case
         self.station = station
+        self.timeout_s = timeout_s
         self.cores = cores_for(case, station.device.machine)
         self.times_itself = case.tool == BENCHMARK_TOOL
-        self._timeout_s = timeout_s
+        self.workers = 0  # The threads of IREE's pool, once `try_out` has seen them.
         self._tool = station.tool(case.tool)
-        self._flagfile_flag = f"--flagfile={self._place_files()}"
+        # A launch reaches its files through links in its own folder. IREE would cut their real
+        # paths at an @ or an =, and the lengths of those would differ between two trees.
+        self._link_names = {
+            flag: f"{number}-{re.sub(r'[^A-Za-z0-9_.-]', '_', file.name[-100:])}"
+            for number, (flag, file) in enumerate(case.files.items())
+        }
+        placed = station.device.place(list(case.files.values()))
+        self._links = dict(zip(self._link_names.values(), placed, strict=True))
 
     def try_out(self) -> Trial:
-        """Verify the outputs if the case has any, warm the device up, and see what a call takes."""
-        launches, verification = [], None
-        if self.case.expectation:
-            launched, verification = self._verify()
-            launches.append(launched)
-        if not launches or (self.times_itself and self.read(launches[0]).wall_ms < _SLOW_CALL_MS):
-            launches.append(self._run_untimed([f"--benchmark_min_time={_WARM_UP_S}s"], []))
-        last = launches[-1]
-        allocated = re.findall(r"_LOCAL: +(\d+)B peak", last.finished.stderr)
-        peak = max(launched.finished.peak_bytes for launched in launches)
-        return Trial(self.read(last), verification, peak or None, sum(map(int, allocated)) or None)
+        """Verify the outputs if the case has any, and see what a warm call takes."""
+        from iree_bench.run.verify import verify_outputs
+
+        expectation, verification = self.case.expectation, None
+        watched, outputs = self._call_once(expectation.output_types if expectation else [])
+        if expectation:
+            verification = verify_outputs(outputs, expectation, self.case.root)
+        call = first_call = self.read(watched)
+        allocated = sum(map(int, re.findall(r"_LOCAL: +(\d+)B peak", watched.finished.stderr)))
+        if self.times_itself:
+            call = self._warm_call(first_call)
+            if first_call.wall_ms < _BRIEF_CALL_MS:
+                watched = self.watch(call)
+        self.workers = watched.workers if isinstance(watched, Watched) else 0
+        peak = watched.finished.peak_bytes
+        return Trial(call, verification, peak or None, allocated or None)
+
+    def watch(self, call: Sample) -> Launched:
+        """A launch that is long enough to see its memory and its threads."""
+        schedule = Schedule(max(1, round(_TRIAL_S * 1000 / call.wall_ms)), 1)
+        (launched,) = self.station.device.run([self._launch(schedule, watch_memory=True)])
+        self.output_of(launched)
+        return launched
+
+    def outputs(self, types: list[str]) -> list[bytes]:
+        """The files of one call's results, for `verify.read_output`."""
+        return self._call_once(types)[1]
 
     def launch(self, schedule: Schedule, *more_flags: str) -> Launch:
-        """A timed launch, for `Device.run`."""
-        counts = [
-            f"--benchmark_min_time={schedule.iterations}x",
-            f"--benchmark_repetitions={schedule.parts}",
-        ]
-        return self._launch([*counts, *more_flags])
+        """A timed launch, for `Device.run`. Each has another memory layout."""
+        return self._launch(schedule, more_flags)
 
     def read(self, launched: Launched) -> Sample:
         """Raise unless the launch measured something, whatever its exit status."""
@@ -106,9 +139,11 @@ class StagedCase:
         if not self.times_itself:
             return Sample(*[launched.finished.wall_s * 1000] * 3)
         timed = rows[1:] or rows
-        walls = [row.wall_ms for row in timed]
+        walls, cpus = sorted(row.wall_ms for row in timed), sorted(row.cpu_ms for row in timed)
         return Sample(
-            statistics.median(walls), statistics.fmean(r.cpu_ms for r in timed), min(walls)
+            wall_ms=statistics.median(walls),
+            cpu_ms=statistics.fmean(cpus[: (len(cpus) + 1) // 2]),
+            best_ms=statistics.fmean(walls[: (len(walls) + 9) // 10]),
         )
 
     def sample(self, schedule: Schedule) -> Sample:
@@ -120,17 +155,17 @@ class StagedCase:
     def dispatch_times(self, schedule: Schedule) -> dict[str, float]:
         """Each dispatch's time in one call. It is empty where the driver cannot tell."""
         (launched,) = self.station.device.run([self.dispatch_launch(schedule)])
-        return parse_benchmark_output(launched.files.get(_REPORT, b"")).dispatches_ms
+        return parse_benchmark_output(launched.files.get(REPORT, b"")).dispatches_ms
 
     def output_of(self, launched: Launched) -> BenchmarkOutput:
         finished, case = launched.finished, self.case
         if finished.timed_out:
             raise CaseError(
-                f"A launch was stopped after {self._timeout_s:g} s. If the case is only slow, "
+                f"A launch was stopped after {self.timeout_s:g} s. If the case is only slow, "
                 "raise --timeout.",
                 "timeout",
             )
-        output = parse_benchmark_output(launched.files.get(_REPORT, b""))
+        output = parse_benchmark_output(launched.files.get(REPORT, b""))
         if not finished.ok or output.error:
             finished = finished._replace(stderr=f"{output.error}\n{finished.stderr}")
             if found := diagnosis.explain_failure(finished, case.device, self.station):
@@ -149,72 +184,73 @@ class StagedCase:
             raise CaseError(f"{case.tool} reported success, but measured nothing.{hint}")
         return output
 
-    def _verify(self) -> tuple[Launched, Verification]:
-        from iree_bench.run.verify import verify_outputs
+    def _warm_call(self, first_call: Sample) -> Sample:
+        """The first call can be far slower than the rest, and is then no guide to their number."""
+        schedule = schedule_for(first_call.wall_ms, _TRIAL_S, _TRIAL_PART_MS)
+        call = self.sample(schedule)
+        better = schedule_for(call.wall_ms, _TRIAL_S, _TRIAL_PART_MS)
+        return (
+            self.sample(better) if better.timed_iterations > 4 * schedule.timed_iterations else call
+        )
 
-        assert self.case.expectation
-        names = [f"output{number}.npy" for number in range(len(self.case.expectation.outputs))]
-        flags = ["--benchmark_min_time=1x", "--enable_output_processing"]
-        launched = self._run_untimed(flags, names)
+    def _call_once(self, output_types: list[str]) -> tuple[Launched, list[bytes]]:
+        from iree_bench.run.verify import output_names
+
+        names = output_names(output_types)
+        flags = [f"--output=@{name}" for name in names]
+        more = ["--enable_output_processing"] * (self.times_itself and bool(names))
+        more += ["--print_statistics"] * (self.case.tool in (BENCHMARK_TOOL, RUN_TOOL))
+        launch = self._launch(ONE_CALL, [*flags, *more], names, watch_memory=True)
+        (launched,) = self.station.device.run([launch])
         self.output_of(launched)
         files = launched.files
-        if self.times_itself and names[0] not in files:
-            files = self._outputs_from_run_tool(names)
+        # Before IREE 3.12, the benchmark tool took --output and wrote nothing.
+        is_old = self.times_itself and any(name not in files for name in names)
+        if is_old and find_in(self.station.runtime.folder, RUN_TOOL):
+            launch = self._launch(None, flags, names, tool=self.station.tool(RUN_TOOL))
+            files = self.station.device.run([launch])[0].files
         if missing := [name for name in names if name not in files]:
             raise CaseError(
                 f"{self.case.tool} wrote no {missing[0]}, so it cannot be verified. If the runtime "
                 f"is older than IREE 3.12, put its {RUN_TOOL} beside that tool."
             )
-        outputs = [files[name] for name in names]
-        return launched, verify_outputs(outputs, self.case.expectation, self.case.root)
-
-    def _outputs_from_run_tool(self, names: list[str]) -> dict[str, bytes]:
-        """Before IREE 3.12, the benchmark tool took --output and wrote nothing."""
-        if not find_in(self.station.runtime.folder, RUN_TOOL):
-            return {}
-        outputs = [f"--output=@{name}" for name in names]
-        command = [self.station.tool(RUN_TOOL), self._flagfile_flag, *outputs]
-        return self.station.device.run([Launch(command, self._timeout_s, collect=names)])[0].files
-
-    def _run_untimed(self, benchmark_flags: list[str], outputs: list[str]) -> Launched:
-        flags = [f"--output=@{name}" for name in outputs]
-        flags += ["--print_statistics"] * (self.case.tool in (BENCHMARK_TOOL, RUN_TOOL))
-        launch = self._launch(benchmark_flags, flags, outputs, watch_memory=True)
-        return self.station.device.run([launch])[0]
+        return launched, [files[name] for name in names]
 
     def _launch(
         self,
-        benchmark_flags: Sequence[str],
+        schedule: Schedule | None,
         flags: Sequence[str] = (),
         outputs: Sequence[str] = (),
         *,
         watch_memory: bool = False,
+        tool: str = "",
     ) -> Launch:
-        command = [self._tool, self._flagfile_flag, *flags]
-        if self.times_itself:  # Any other tool would refuse these.
+        # The case's flags stay in a file: on its command line, the tool ignores a misspelt one.
+        command = [tool or self._tool, f"--flagfile={FLAGFILE}", *flags]
+        if schedule and self.times_itself:  # Any other tool would refuse these.
             command += [
-                *benchmark_flags,
-                f"--benchmark_out={_REPORT}",
+                f"--benchmark_min_time={schedule.iterations}x",
+                f"--benchmark_repetitions={schedule.parts}",
+                f"--benchmark_out={padded_path(REPORT)}",
                 "--benchmark_out_format=json",
             ]
-        collect = [_REPORT, *outputs]
+        env: Mapping[str, str] = _RETURN_FREED_MEMORY if watch_memory else {}
         return Launch(
-            command, self._timeout_s, self.cores, collect=collect, watch_memory=watch_memory
+            command,
+            self.timeout_s,
+            self.cores,
+            env={**env, "IREE_BENCH_PADDING": padding()},
+            collect=[REPORT, *outputs],
+            watch_memory=watch_memory,
+            texts={FLAGFILE: self._flagfile()},
+            links=self._links,
         )
 
-    def _place_files(self) -> str:
-        """Place the case's files, and a flagfile that names them where they now are.
-
-        The flags stay in a file because the tool ignores a misspelt one on its command line.
-        """
-        device, files = self.station.device, self.case.files
-        placed = dict(zip(files, device.place(list(files.values())), strict=True))
+    def _flagfile(self) -> str:
         lines = [
-            flag.removesuffix(file_named_by(flag) or "") + placed[flag] if flag in placed else flag
+            flag.removesuffix(file_named_by(flag) or "") + padded_path(self._link_names[flag])
+            if flag in self._link_names
+            else flag
             for flag in self.case.flags
         ]
-        # On the host the file is read where it is, so it lasts as long as this object does.
-        self._folder = tempfile.TemporaryDirectory(prefix="iree-bench-")
-        flagfile = Path(self._folder.name, FLAGFILE)
-        flagfile.write_text("\n".join(lines) + "\n", encoding="utf-8")
-        return device.place([flagfile])[0]
+        return "\n".join([*lines, f"# {padding()}\n"])

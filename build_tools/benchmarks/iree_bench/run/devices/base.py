@@ -14,7 +14,10 @@ from iree_bench.run.devices.machine import Machine
 
 @dataclass(frozen=True)
 class Launch:
-    """One process. It starts in an empty folder of its own, which is removed afterwards."""
+    """One process. It starts in a new folder of its own, which is removed afterwards.
+
+    It inherits no BENCHMARK_* variable: Google Benchmark would take those for its flags.
+    """
 
     command: Sequence[str]  # With the paths that `Device.place` gave.
     timeout_s: float
@@ -22,6 +25,9 @@ class Launch:
     env: Mapping[str, str] = field(default_factory=dict)
     collect: Sequence[str] = ()  # The files to bring back from its folder.
     watch_memory: bool = False  # This disturbs the timing.
+    # What its folder holds at the start, by name: text files, and links to placed files.
+    texts: Mapping[str, str] = field(default_factory=dict)
+    links: Mapping[str, str] = field(default_factory=dict)
 
 
 class Launched(NamedTuple):
@@ -29,6 +35,12 @@ class Launched(NamedTuple):
 
     finished: Finished
     files: dict[str, bytes]  # Those of `collect` that it wrote.
+
+
+class Watched(Launched):
+    """What a launch with `watch_memory` gives. It still unpacks into the two fields above."""
+
+    workers = 0  # The threads of IREE's pool.
 
 
 class Tunnel(NamedTuple):
@@ -60,6 +72,17 @@ class Device(ABC):
     @abstractmethod
     def run(self, launches: Sequence[Launch]) -> list[Launched]:
         """Start the processes together, and wait for them all."""
+
+    def take_turns(self, launches: Sequence[Launch], ready: str, turn_s: float) -> list[Launched]:
+        """Run one process at a time, for `turn_s` each, once all have written into `ready`.
+
+        A device that cannot hold a process gives each a single turn.
+        """
+        return [self.run([launch])[0] for launch in launches]
+
+    def spare_cores(self) -> int:
+        """How many cores no other program wants just now. It is negative if they queue."""
+        return len(self.machine.cores)
 
     def stop(self) -> None:  # noqa: B027 - without it, their time limits end them
         """Kill the processes that `run` is waiting for in another thread."""

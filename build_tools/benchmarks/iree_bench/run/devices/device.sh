@@ -18,10 +18,24 @@ works_in() {
   [ "/proc/$1/cwd" -ef "$2" ]
 }
 
-# Usage: start FOLDER SECONDS WATCH_MEMORY COMMAND...
+read_load() {
+  for _ in 1 2 3 4; do
+    sleep 0.005
+    read -r load </proc/loadavg && echo "$load"
+  done
+}
+
+# Usage: write FILE PIECE... Where printf is a program, one argument cannot hold a long text.
+write() {
+  file=$1
+  shift
+  for piece; do printf %s "$piece"; done >"$file"
+}
+
+# Usage: start FOLDER SECONDS WATCH_MEMORY COMMAND... It runs in FOLDER/work.
 start() {
-  mkdir "$1" "$1/work" || return
   (
+    unset $(env | grep -o '^BENCHMARK_[A-Z_]*')
     cd "$1/work" && shift &&
       exec setsid sh -c '. "$0"; supervise "$@"' "$session/device.sh" "$@"
   ) >/dev/null 2>&1 &
@@ -53,8 +67,52 @@ become() {
 
 sample_memory() {
   while sleep 0.005; do
-    [ ! -s ../started ] || grep VmHWM "/proc/$1/status"
+    [ ! -s ../started ] || grep -h -e VmHWM -e iree-worker "/proc/$1/status" "/proc/$1"/task/*/comm
   done
+}
+
+# Usage: take_turns FOLDER READY_FILE SECONDS. The turns go on when the connection is gone, so that
+# no process stays stopped, and each still meets its time limit.
+take_turns() {
+  setsid sh -c '. "$0"; rotate "$@"' "$session/device.sh" "$@" >/dev/null 2>&1 &
+}
+
+rotate() {
+  cd "$1" || return
+  starting=$(echo *)
+  while [ -n "$starting" ]; do
+    sleep 0.005
+    still=""
+    for launch in $starting; do
+      if [ -s "$launch/work/$2" ]; then
+        signal STOP "$launch"
+      elif is_running "$launch"; then
+        still="$still $launch"
+      fi
+    done
+    starting=$still
+  done
+  running=yes
+  while [ "$running" = yes ]; do
+    running=no
+    for launch in *; do
+      is_running "$launch" && signal CONT "$launch" || continue
+      running=yes
+      sleep "$3"
+      signal STOP "$launch"
+    done
+  done
+  # One that was held between its last word and its end.
+  for launch in *; do signal CONT "$launch"; done
+}
+
+is_running() {
+  [ -d "$1" ] && [ ! -s "$1/status" ] && [ ! -e "$1/timed-out" ] && [ -f "${0%/*}/open" ]
+}
+
+# Usage: signal NAME LAUNCH. It reaches all that the launch has started.
+signal() {
+  read -r leader <"$2/leader" && works_in "$leader" "$2/work" && kill "-$1" "-$leader"
 }
 
 # Usage: hand_over FOLDER FILE... Prints a tar of the files that exist, and removes the folder.

@@ -2,10 +2,10 @@
 
 import os
 import platform
-import re
 import shutil
 import tempfile
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -16,9 +16,12 @@ from iree_bench.errors import UnreachableError
 from iree_bench.processes import Child
 from iree_bench.run.devices.base import Device, Launch, Launched
 from iree_bench.run.devices.machine import FACT_FILES, describe_machine
+from iree_bench.run.devices.turns import rotate
+from iree_bench.run.devices.watching import launched_with, others_runnable
 
 _CAN_PIN = hasattr(os, "sched_setaffinity")
-_MEMORY_POLL_S = 0.005
+_POLL_S = 0.005
+_LOAD_READINGS = 4
 
 
 class HostDevice(Device):
@@ -26,10 +29,9 @@ class HostDevice(Device):
         """`launcher` goes before every command. It may emulate the CPU that the tools are for."""
         if launcher and not shutil.which(launcher[0]):
             raise UnreachableError(f"The launcher {launcher[0]} was not found. Install it.")
-        cores = os.sched_getaffinity(0) if _CAN_PIN else range(os.cpu_count() or 1)
         system = f"{platform.system()} {platform.release()}"
         machine = describe_machine(
-            _read_facts(), cores, architecture=platform.machine(), system=system
+            _read_facts(), usable_cores(), architecture=platform.machine(), system=system
         )
         if launcher:
             machine = msgspec.structs.replace(
@@ -53,19 +55,21 @@ class HostDevice(Device):
         return str(tool)
 
     def run(self, launches: Sequence[Launch]) -> list[Launched]:
-        with ExitStack() as stack:
-            stack.callback(self._running.clear)
-            started = []
-            for launch in launches:
-                folder = Path(
-                    stack.enter_context(tempfile.TemporaryDirectory(prefix="iree-bench-"))
-                )
-                command = [*self._launcher, *launch.command]
-                with _pinned_to(launch.cores):
-                    child = Child(command, timeout_s=launch.timeout_s, cwd=folder, env=launch.env)
-                self._running.append(child)
-                started.append((launch, stack.enter_context(child), folder))
+        with self._started(launches, own_group=False) as started:
             return [_finish(*process) for process in started]
+
+    def take_turns(self, launches: Sequence[Launch], ready: str, turn_s: float) -> list[Launched]:
+        with self._started(launches, own_group=True) as started:
+            rotate({child: folder / ready for _, child, folder in started}, turn_s)
+            return [_finish(*process) for process in started]
+
+    def spare_cores(self) -> int:
+        readings = ""
+        for _ in range(_LOAD_READINGS):
+            time.sleep(_POLL_S)
+            readings += _read([Path("/proc/loadavg")])
+        # The count is of the whole machine, also where we may use only a part of it.
+        return (os.cpu_count() or 1) - others_runnable(readings)
 
     def stop(self) -> None:
         for child in list(self._running):
@@ -74,17 +78,48 @@ class HostDevice(Device):
     def close(self) -> None:
         """Nothing was changed."""
 
-
-def _read_facts() -> dict[str, str]:
-    facts = {}
-    for path in (path for pattern in FACT_FILES for path in Path("/").glob(pattern[1:])):
-        with suppress(OSError):
-            facts[str(path)] = path.read_text(encoding="utf-8", errors="replace")
-    return facts
+    @contextmanager
+    def _started(
+        self, launches: Sequence[Launch], *, own_group: bool
+    ) -> Iterator[list[tuple[Launch, Child, Path]]]:
+        unset = {name: None for name in os.environ if name.startswith("BENCHMARK_")}
+        with ExitStack() as stack:
+            stack.callback(self._running.clear)
+            folders = [stack.enter_context(_folder_for(launch)) for launch in launches]
+            for launch, folder in zip(launches, folders, strict=True):
+                with pinned_to(launch.cores):
+                    child = Child(
+                        [*self._launcher, *launch.command],
+                        timeout_s=launch.timeout_s,
+                        cwd=folder,
+                        env={**unset, **launch.env},
+                        own_group=own_group,
+                    )
+                    self._running.append(stack.enter_context(child))
+            yield list(zip(launches, self._running[-len(launches) :], folders, strict=True))
 
 
 @contextmanager
-def _pinned_to(cores: Sequence[int]) -> Iterator[None]:
+def _folder_for(launch: Launch) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="iree-bench-") as folder:
+        for name, text in launch.texts.items():
+            Path(folder, name).write_text(text, encoding="utf-8")
+        for name, target in launch.links.items():
+            Path(folder, name).symlink_to(target)
+        yield Path(folder)
+
+
+def usable_cores() -> list[int]:
+    return sorted(os.sched_getaffinity(0) if _CAN_PIN else range(os.cpu_count() or 1))
+
+
+def _read_facts() -> dict[str, str]:
+    paths = (path for pattern in FACT_FILES for path in Path("/").glob(pattern[1:]))
+    return {str(path): text for path in paths if (text := _read([path]))}
+
+
+@contextmanager
+def pinned_to(cores: Sequence[int]) -> Iterator[None]:
     """A child inherits the affinity of the thread that starts it."""
     if not cores or not _CAN_PIN:
         yield
@@ -98,21 +133,33 @@ def _pinned_to(cores: Sequence[int]) -> Iterator[None]:
 
 
 def _finish(launch: Launch, child: Child, folder: Path) -> Launched:
-    # The kernel's own figure for a child starts at the size of its parent, which is us.
-    peaks = [0]
-    done = threading.Event()
+    # The kernel's own peak for a child starts at the size of its parent, which is us.
+    readings: set[str] = set()
+    done, process = threading.Event(), Path(f"/proc/{child.pid}")
 
     def watch() -> None:
         with suppress(OSError):
-            while not done.wait(_MEMORY_POLL_S):
-                status = Path(f"/proc/{child.pid}/status").read_bytes()
-                peaks.extend(int(kb) * 1024 for kb in re.findall(rb"VmHWM:\s*(\d+)", status))
+            while not done.wait(_POLL_S):
+                readings.add(_read([process / "status", *process.glob("task/*/comm")]))
 
+    watcher = threading.Thread(target=watch, daemon=True)
     if launch.watch_memory:
-        threading.Thread(target=watch, daemon=True).start()
+        watcher.start()
     try:
-        finished = child.wait()._replace(peak_bytes=max(peaks))
+        finished = child.wait()
     finally:
         done.set()
+    if launch.watch_memory:
+        watcher.join()
     paths = (folder / name for name in launch.collect)
-    return Launched(finished, {path.name: path.read_bytes() for path in paths if path.is_file()})
+    files = {path.name: path.read_bytes() for path in paths if path.is_file()}
+    return launched_with(finished, files, "".join(readings))
+
+
+def _read(paths: Sequence[Path]) -> str:
+    """As many of these files of /proc as are there."""
+    text = ""
+    for path in paths:
+        with suppress(OSError):
+            text += path.read_text(encoding="utf-8", errors="replace")
+    return text

@@ -13,19 +13,28 @@ from iree_bench.processes import Finished
 from iree_bench.run.devices.base import Launch, Launched
 from iree_bench.run.devices.link import COMMAND_TIMEOUT_S
 from iree_bench.run.devices.session import Session
+from iree_bench.run.devices.watching import launched_with
 
 # What `supervise` in device.sh leaves beside a launch's own folder.
 _RECORDS = ("leader", "status", "stdout", "stderr", "started", "ended", "timed-out", "memory")
 _SHORTEST_S = 0.001
+_PIECE_CHARACTERS = 16_000
 
 
-def run_launches(session: Session, launches: Sequence[Launch]) -> list[Launched]:
+def run_launches(
+    session: Session, launches: Sequence[Launch], turns: tuple[str, float] | None = None
+) -> list[Launched]:
+    """`turns` are the file and the seconds of `Device.take_turns`."""
     folder = f"{session.folder}/launch-{os.urandom(4).hex()}"
     lines, wanted = [f"mkdir {shlex.quote(folder)} || exit"], []
+    for number, launch in enumerate(launches):
+        lines += [f"{step} || exit" for step in _preparation(f"{folder}/{number}", launch)]
     for number, launch in enumerate(launches):
         lines.append(f"{_start(session, f'{folder}/{number}', launch)} || exit")
         names = [*_RECORDS, *(f"work/{name}" for name in launch.collect)]
         wanted += [f"{number}/{name}" for name in names]
+    if turns:
+        lines.append(shlex.join(["take_turns", folder, turns[0], f"{turns[1]:.3f}"]))
     lines += ["wait 2>/dev/null", shlex.join(["hand_over", folder, *wanted])]
     timeout_s = max(launch.timeout_s for launch in launches) + COMMAND_TIMEOUT_S
     archive = session.check("\n".join(lines), "run a tool", timeout_s).output
@@ -42,6 +51,17 @@ def run_launches(session: Session, launches: Sequence[Launch]) -> list[Launched]
             "there has free space, and that the device is not out of memory."
         )
     return [_launched(files) for files in records]
+
+
+def _preparation(folder: str, launch: Launch) -> list[str]:
+    steps = [["mkdir", folder, f"{folder}/work"]]
+    steps += [["ln", "-s", file, f"{folder}/work/{name}"] for name, file in launch.links.items()]
+    for name, text in launch.texts.items():
+        pieces = (
+            text[at : at + _PIECE_CHARACTERS] for at in range(0, len(text), _PIECE_CHARACTERS)
+        )
+        steps.append(["write", f"{folder}/work/{name}", *pieces])
+    return [shlex.join(step) for step in steps]
 
 
 def _start(session: Session, folder: str, launch: Launch) -> str:
@@ -69,10 +89,9 @@ def _launched(files: Mapping[str, bytes]) -> Launched:
         stderr=text("stderr"),
         timed_out=timed_out,
         wall_s=_elapsed(text("started"), text("timed-out" if timed_out else "ended")),
-        peak_bytes=max(map(int, re.findall(r"(\d+) kB", text("memory"))), default=0) * 1024,
     )
     written = {name[5:]: content for name, content in files.items() if name.startswith("work/")}
-    return Launched(finished, written)
+    return launched_with(finished, written, text("memory"))
 
 
 def _elapsed(start: str, end: str) -> float:

@@ -12,6 +12,7 @@ from iree_bench.run.devices.launches import run_launches
 from iree_bench.run.devices.machine import Machine
 from iree_bench.run.devices.session import Session
 from iree_bench.run.devices.store import Store
+from iree_bench.run.devices.watching import others_runnable
 
 # Below the range from which Linux gives out ports, so one of these is hardly ever taken.
 _QUIET_PORTS = range(20000, 32000)
@@ -36,6 +37,13 @@ class RemoteDevice(Device):
 
     def run(self, launches: Sequence[Launch]) -> list[Launched]:
         return run_launches(self._session, [self._with_libraries(each) for each in launches])
+
+    def take_turns(self, launches: Sequence[Launch], ready: str, turn_s: float) -> list[Launched]:
+        launches = [self._with_libraries(each) for each in launches]
+        return run_launches(self._session, launches, (ready, turn_s))
+
+    def spare_cores(self) -> int:
+        return len(self.machine.cores) - others_runnable(self._session.run("read_load").text)
 
     def stop(self) -> None:
         self._session.run('stop_launches "$session"')

@@ -27,7 +27,7 @@ from iree_bench.run.devices.link import COMMAND_TIMEOUT_S, Link, Reply
 
 _LOGIN_TIMEOUT_S = 90  # Someone may be typing a password.
 _CLOSE_TIMEOUT_S = 20
-_PROGRAMS = "df grep head setsid sha256sum tar taskset"
+_PROGRAMS = "df env grep head ln setsid sha256sum tar taskset"
 _NAME = re.compile(r"^(run-([0-9a-f]{8})-(\d+)-\d+) (yes|no) (yes|no)$", re.MULTILINE)
 _KEEPER = """{{
 for program in {programs}; do
