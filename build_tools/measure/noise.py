@@ -1,122 +1,169 @@
-"""How often `iree-bench compare` is right, beside IREE's old 5% rule on the same work.
+"""How often `iree-bench compare` is right.
 
-    scripts/venv.sh python build_tools/measure/noise.py [same] [single] [multi]
+    scripts/venv.sh python build_tools/measure/noise.py [same] [folders] [single] [multi] [slow]
 
-The work is a chain of matrix products, so "5% more" is 105 of them in place of 100. The suite
-that is compared with itself also has trained models of the default suite.
+Each comparison gets copies of its two trees in folders of different, random lengths. The work is
+a chain of matrix products, where "5% more" is 105 of them in place of 100, and trained models.
 """
 
 import argparse
 import os
+import random
+import shutil
 import statistics
 import tempfile
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
-from workbench import BIN, ROOT, TIMEOUT_S, build, execute, write_project
+from more_work import chain_mlir, looped_chain_mlir, with_more_work
+from workbench import BIN, ROOT, TIMEOUT_S, build, write_project
 
 from iree_bench import processes
 from iree_bench.compare.comparison import CaseComparison, read_comparison
-from iree_bench.run.benchmark_output import parse_benchmark_output
-from iree_bench.toolchain.runtime import Runtime
-from iree_bench.toolchain.tools import BENCHMARK_TOOL
+from iree_bench.tree.reader import open_tree
 
 BASE_PRODUCTS = 100
-OLD_THRESHOLD = 1.05
-SINGLE = "Chain/iree-local-sync"
-MULTI = "Chain/iree-local-task"
+SLOW_CALL_MS = 5000
+ONE_THREAD, TWO_THREADS = "local-sync", "local-task"
 # Two chains, six models on one thread, and two of them on two threads.
 TEN_CASES = "Chain/|fp32/iree-local-sync__CPU-[^/]*__1-thread|(Hand|Face)Landmark.*__2-thread"
+DEFAULT_SUITE = f"add_subdirectory([[{ROOT}/benchmarks/TFLite]] TFLite)"
+HAND_LANDMARK = (
+    "NAME HandLandmark VERIFY 1e-3 SOURCE "
+    "pypi://mediapipe==0.10.14/mediapipe/modules/hand_landmark/hand_landmark_lite.tflite "
+    "SHA256 048edd3645c9bf7397d19a9f6e3a42957d6e414c9bea6598030a2e9b624156e6"
+)
+DATA_TILING = "TRANSLATION_FLAGS --iree-opt-level=O2 --iree-opt-data-tiling"
 
-_SUITES = """
-foreach(driver IN ITEMS local-sync local-task)
-  iree_mlir_benchmark_suite(CATEGORY Noise GROUP_NAME host MODULES Chain.mlir
-    TARGET_BACKEND llvm-cpu DRIVER ${driver})
-endforeach()
-"""
+
+def suites_of(model: str, more: str = "") -> str:
+    common = f"CATEGORY Noise GROUP_NAME host MODULES {model} TARGET_BACKEND llvm-cpu {more}"
+    return (
+        f"iree_mlir_benchmark_suite({common} DRIVER local-sync)\n"
+        f"iree_mlir_benchmark_suite({common} RUNTIME_FLAGS --task_topology_group_count=2)\n"
+    )
 
 
-def chain_mlir(products: int) -> str:
-    tensor = "tensor<128x128xf32>"
-    lines = [f"func.func @main(%x0: {tensor}, %w: {tensor}) -> {tensor} {{"]
-    lines += [
-        f"  %x{n + 1} = stablehlo.dot %x{n}, %w : ({tensor}, {tensor}) -> {tensor}"
-        for n in range(products)
-    ]
-    return "\n".join([*lines, f"  return %x{products} : {tensor}", "}"])
+def tree_of(folder: Path, suites: str, files: dict[str, str] | None = None) -> Path:
+    place = Path(tempfile.mkdtemp(dir=folder))
+    write_project(place / "source", suites, files or {})
+    build(place / "source", place / "build", target="iree-benchmark-suites-host")
+    return place / "build/benchmark_suites"
 
 
 def chain_tree(folder: Path, percent_more: int, more_suites: str = "") -> Path:
-    source, build_dir = folder / "source", folder / f"plus-{percent_more}-{bool(more_suites)}"
-    products = BASE_PRODUCTS * (100 + percent_more) // 100
-    write_project(source, _SUITES + more_suites, {"Chain.mlir": chain_mlir(products)})
-    build(source, build_dir)
-    return build_dir / "benchmark_suites"
+    mlir = chain_mlir(BASE_PRODUCTS * (100 + percent_more) // 100)
+    return tree_of(folder, suites_of("Chain.mlir") + more_suites, {"Chain.mlir": mlir})
 
 
-def our_verdicts(base: Path, new: Path, pattern: str) -> list[CaseComparison]:
-    output = base.parent / "comparison.json"
-    output.unlink(missing_ok=True)
-    command = [str(BIN / "iree-bench"), "compare", str(base), str(new), "--measure-identical"]
-    processes.run([*command, "--filter", pattern, "--json", output], timeout_s=TIMEOUT_S)
-    return read_comparison(output).cases
+def verdicts(base: Path, new: Path, pattern: str, *options: str) -> list[CaseComparison]:
+    with tempfile.TemporaryDirectory() as scratch:
+        lengths = random.sample(range(1, 100), 2)
+        copies = [Path(scratch, "x" * length) for length in lengths]
+        for tree, copy in zip((base, new), copies, strict=True):
+            shutil.copytree(tree, copy)
+        output = Path(scratch, "comparison.json")
+        command = [str(BIN / "iree-bench"), "compare", *map(str, copies), "--measure-identical"]
+        command += ["--filter", pattern, "--json", str(output), *options]
+        processes.run(command, timeout_s=TIMEOUT_S)
+        return [case for case in read_comparison(output).cases if case.code != "not-built"]
 
 
-def old_verdict(base: Path, new: Path, case_id: str) -> str:
-    """The mean of ten repetitions in one launch for each side, one side after the other."""
-    tool = Runtime.installed().tool(BENCHMARK_TOOL)
-    flags = ["--benchmark_repetitions=10", "--benchmark_min_time=0.05s", "--benchmark_format=json"]
-    means = []
-    for tree in (base, new):
-        output = execute([tool, "--flagfile=flagfile", *flags], cwd=tree / case_id).stdout
-        rows = parse_benchmark_output(output.encode()).repetitions
-        means.append(statistics.fmean(row.wall_ms for row in rows))
-    if max(means) <= min(means) * OLD_THRESHOLD:
-        return "unchanged"
-    return "regressed" if means[1] > means[0] else "improved"
-
-
-def measure(title: str, base: Path, new: Path, pattern: str, rounds: int) -> None:
+def measure(
+    title: str, base: Path, new: Path, pattern: str, rounds: int, *options: str
+) -> list[CaseComparison]:
     """Count the rounds that report any change of a tree against itself, or else a regression."""
-    counted = {"regressed", "improved"} if base == new else {"regressed"}
-    ours = old = 0
-    cases: list[CaseComparison] = []
-    for _ in range(rounds):
-        found = our_verdicts(base, new, pattern)
-        ours += any(case.verdict in counted for case in found)
-        old += bool(counted & {old_verdict(base, new, case.id) for case in found})
-        cases += found
+    counted = {"regressed", "improved", "failed"} if base == new else {"regressed"}
+    found = [verdicts(base, new, pattern, *options) for _ in range(rounds)]
+    reported = sum(any(case.verdict in counted for case in cases) for cases in found)
+    cases = [case for cases in found for case in cases]
     seconds = [case.seconds for case in cases]
-    ratio = statistics.median(case.ratio or 1 for case in cases)
     print(
-        f"{title}: reported in {ours} of {rounds}; by the old rule in {old} of {rounds}.\n"
+        f"{title}: reported in {reported} of {rounds}.\n"
         f"  {len(cases) // rounds} a round, {dict(Counter(case.verdict for case in cases))}; "
-        f"median ratio {ratio:.3f}; seconds a case: median {statistics.median(seconds):.1f}, "
-        f"most {max(seconds):.1f}; load average {os.getloadavg()[1]:.1f}",
+        f"median ratio {statistics.median(case.ratio or 1 for case in cases):.3f}; seconds a case: "
+        f"median {statistics.median(seconds):.1f}, most {max(seconds):.1f}; "
+        f"{sum('busy' in case.caveats for case in cases)} called busy; "
+        f"load average {os.getloadavg()[1]:.1f}",
         flush=True,
     )
+    return cases
+
+
+def same(folder: Path) -> None:
+    suite = chain_tree(folder, 0, DEFAULT_SUITE)
+    measure("A suite against itself", suite, suite, TEN_CASES, 20)
+
+
+def folders(folder: Path) -> None:
+    plain, tiled = (tree_of(folder, suites_of(HAND_LANDMARK, more)) for more in ("", DATA_TILING))
+    cases = measure("HandLandmark, plain against data-tiled", plain, tiled, ONE_THREAD, 10)
+    median = statistics.median(case.ratio or 1 for case in cases)
+    intervals = [case.interval or (0, 0) for case in cases]
+    print(f"  {sum(low <= median <= high for low, high in intervals)} of 10 hold the median:")
+    print("  " + ", ".join(f"{low:.3f} to {high:.3f}" for low, high in intervals), flush=True)
+
+
+def model_trees(folder: Path) -> Callable[[int], Path]:
+    """Trees of HandLandmark that each do that many percent more work."""
+    plain = tree_of(folder, suites_of(HAND_LANDMARK))
+    tree = open_tree(plain)
+    (module,) = tree.modules.values()
+    source = tree.root.parent / module.work_folder / module.input
+
+    def with_products(products: int) -> Path:
+        files = {"Model.mlir": with_more_work(source, products)}
+        return tree_of(folder, suites_of("Model.mlir"), files)
+
+    # Many products are easy to measure, and say what one costs.
+    base, many = with_products(1), 200
+    (case,) = verdicts(base, with_products(1 + many), ONE_THREAD)
+    percent_each = 100 * ((case.ratio or 1) - 1) / many
+    return lambda percent: with_products(1 + round(percent / percent_each)) if percent else base
+
+
+def single(folder: Path) -> None:
+    for what, tree_with in (
+        ("A chain", lambda n: chain_tree(folder, n)),
+        ("HandLandmark", model_trees(folder)),
+    ):
+        base = tree_with(0)
+        for percent in (5, 3, 2):
+            measure(
+                f"{what}, one thread, {percent}% more", base, tree_with(percent), ONE_THREAD, 20
+            )
+
+
+def multi(folder: Path) -> None:
+    for what, tree_with in (
+        ("A chain", lambda n: chain_tree(folder, n)),
+        ("HandLandmark", model_trees(folder)),
+    ):
+        title = f"{what}, two threads, 5% more"
+        measure(title, tree_with(0), tree_with(5), TWO_THREADS, 10, "--threshold=2")
+
+
+def slow(folder: Path) -> None:
+    def looped(steps: int) -> Path:
+        return tree_of(folder, suites_of("Loop.mlir"), {"Loop.mlir": looped_chain_mlir(steps)})
+
+    short = looped(BASE_PRODUCTS)
+    (case,) = verdicts(short, short, ONE_THREAD)
+    steps = round(BASE_PRODUCTS * SLOW_CALL_MS / (case.base_ms or 1))
+    cases = measure("A slow call, twice the work", looped(steps), looped(2 * steps), ONE_THREAD, 3)
+    print(f"  The base's call took {statistics.median(c.base_ms or 0 for c in cases):.0f} ms.")
 
 
 def main() -> None:
+    parts = {part.__name__: part for part in (same, folders, single, multi, slow)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("parts", nargs="*", default=["same", "single", "multi"])
-    parts = parser.parse_args().parts
+    parser.add_argument("parts", nargs="*", default=list(parts))
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        base = chain_tree(folder, 0)
-        if "single" in parts:
-            for percent in (5, 3, 2):
-                measure(
-                    f"One thread, {percent}% more", base, chain_tree(folder, percent), SINGLE, 20
-                )
-        if "multi" in parts:
-            measure("All cores, 20% more", base, chain_tree(folder, 20), MULTI, 10)
-        if "same" in parts:
-            default_suite = f"add_subdirectory([[{ROOT}/benchmarks/TFLite]] TFLite)"
-            suite = chain_tree(folder, 0, default_suite)
-            measure("A suite against itself", suite, suite, TEN_CASES, 20)
+        for name in parser.parse_args().parts:
+            parts[name](Path(scratch))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from iree_bench import processes
 from iree_bench.processes import Finished
+from iree_bench.suite.plan import ALL_TARGET
 
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).resolve().parents[2]
@@ -35,8 +36,10 @@ def write_project(source: Path, suites: str, files: Mapping[str, str]) -> None:
         (source / name).write_text(text, encoding="utf-8")
 
 
-def build(source: Path, build_dir: Path, env: Mapping[str, str] | None = None) -> list[Finished]:
+def build(
+    source: Path, build_dir: Path, env: Mapping[str, str] | None = None, target: str = ALL_TARGET
+) -> list[Finished]:
     """Configure and build. Return how each of the two went."""
     configure = [BIN / "cmake", "-S", str(source), "-B", str(build_dir), "-G", "Ninja"]
-    compile_ = [BIN / "cmake", "--build", str(build_dir), "--target", "iree-benchmark-suites"]
+    compile_ = [BIN / "cmake", "--build", str(build_dir), "--target", target]
     return [execute(list(map(str, command)), env) for command in (configure, compile_)]

@@ -52,6 +52,7 @@ def test_presubmit(project):
             "presubmit", "--base=base", cwd=project.source, env=project.env, status=status
         )
         assert git("status", "--porcelain=v2", "--branch") + git("worktree", "list") == before
+        assert "with itself" not in output
         return output
 
     project.write("a.mlir", chain_mlir(10))
@@ -75,6 +76,10 @@ def test_presubmit(project):
     assert [path.name for path in reports.iterdir()] == ["comparison.md"]
 
     git("checkout", "-q", "base")
+    (project.source / "notes.txt").unlink()
+    output = iree_bench("presubmit", "--base=base", cwd=project.source, env=project.env)
+    assert "with itself" in output
+    assert "with itself" in (reports / "comparison.md").read_text()
     options = ("--base=base", "--target=nope")
     assert 'target "nope"' in iree_bench("presubmit", *options, cwd=project.source, status=2)
     assert "right --base?" in iree_bench("presubmit", "--base=nope", cwd=project.source, status=2)

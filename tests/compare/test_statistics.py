@@ -60,6 +60,24 @@ def test_sampling_stops_when_the_answer_is_clear():
     assert len(list(remaining)) == 94
 
 
+@pytest.mark.parametrize(
+    ("ratio", "verdict", "most_pairs"),
+    [(9.3 / 4.9, "regressed", 4), (10_000, "regressed", 2), (1.1, "regressed", 22), (1.0, "", 2)],
+)
+def test_budget_never_excuses_an_apparent_change(ratio, verdict, most_pairs):
+    generator = random.Random(0)
+    remaining = iter([(1.0, ratio * generator.gauss(1, 0.01)) for _ in range(100)])
+    decision = decide(remaining, 0.01, 0.005, is_over_budget=lambda: True)
+    assert decision.verdict == (verdict or "inconclusive")
+    assert 100 - len(list(remaining)) <= most_pairs
+
+
+def test_following_up_adds_no_false_alarms():
+    rate = SUITE_ERROR_RATE / 10
+    found = Counter(decide(pairs(n, 1, 0.1), 0, rate, lambda: True).verdict for n in range(1000))
+    assert found["regressed"] + found["improved"] <= 1000 * rate
+
+
 def test_a_dispatch_that_replaces_another_has_no_more_than_all_the_blame():
     (blamed,) = blame_dispatches({"f_dispatch_0_a": 2.0}, {"f_dispatch_0_b": 3.0}, 2.0, 3.0)
     assert blamed.share == 1

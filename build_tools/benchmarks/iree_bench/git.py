@@ -18,6 +18,13 @@ def head_of(folder: Path) -> str:
     return ""
 
 
+def is_dirty(folder: Path) -> bool:
+    """Whether the working tree around `folder` has changes, or new files that git sees."""
+    with suppress(BenchError):
+        return bool(_git(folder, ["status", "--porcelain"], "", {"GIT_OPTIONAL_LOCKS": "0"}))
+    return False
+
+
 def repository_of(folder: Path) -> Path:
     remedy = "Run this in a git checkout."
     return Path(_git(folder, ["rev-parse", "--show-toplevel"], remedy)).resolve()

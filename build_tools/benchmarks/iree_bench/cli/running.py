@@ -9,9 +9,11 @@ from iree_bench.cli.common import PATH, console, filter_option, progress
 from iree_bench.cli.device_options import SECONDS, device_options, timeout_option, tool_dir_option
 from iree_bench.cli.tracing import trace_with_progress, tracing_options
 from iree_bench.errors import BenchError, DeviceLostError, InputError, UnreachableError
+from iree_bench.files import check_writable
 from iree_bench.report.run_table import print_run
 from iree_bench.report.units import format_ms
 from iree_bench.run.devices.connect import DeviceChoice, connect
+from iree_bench.run.earlier import keeping_earlier
 from iree_bench.run.provenance import commit_of, runtime_for
 from iree_bench.run.results import CaseResult, Results, read_results, write_results
 from iree_bench.run.runner import Run, RunOptions
@@ -21,6 +23,7 @@ from iree_bench.run.traces import Tracer, Tracing
 from iree_bench.text import count
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree, matching_ids, open_tree
+from iree_bench.workflows.progress import to_stderr
 
 
 @click.command()
@@ -72,7 +75,8 @@ def run(
     records = chosen_records(tree, pattern, shard)
     is_default_file = output is None
     output = output or tree_path / "results.json"
-    earlier = read_results(output) if resume and output.exists() else None
+    check_writable(output)
+    earlier = read_results(output) if resume and output.is_file() else None
     runtime = runtime_for(tree, tool_dir)
     options = RunOptions(samples, min_time, timeout, dispatch_times, shard=shard or "")
     with connect(choice, runtime) as device:
@@ -84,7 +88,8 @@ def run(
             print_run(session.results(), console())
             click.echo(f"{output} is left as it was.")
             return exit_status(session.results(), session)
-        results = measure_with_progress(session, f"{output}. Add --resume to go on")
+        with keeping_earlier(output, to_stderr):
+            results = measure_with_progress(session, f"{output}. Add --resume to go on")
         all_traced = not tracer or trace_with_progress(tracer, session, resume=resume)
     print_run(results, console())
     click.echo(f"Results: {output}")
@@ -143,6 +148,7 @@ def chosen_records(tree: Tree, pattern: str | None, shard: str | None) -> list[C
 def merge(paths: tuple[Path, ...], output: Path) -> int:
     """Join the results of the shards of one run."""
     merged = merge_results({path: read_results(path) for path in paths})
-    write_results(output, merged)
+    with keeping_earlier(output, to_stderr):
+        write_results(output, merged)
     click.echo(f"Wrote {count(len(merged.cases), 'case')} to {output}")
     return exit_status(merged)

@@ -9,7 +9,7 @@ import msgspec
 from iree_bench import stored
 from iree_bench.files import write_atomically
 from iree_bench.run.devices.machine import Machine
-from iree_bench.run.results import Results, StaticFigures
+from iree_bench.run.results import Caveat, Results, StaticFigures
 
 FORMAT = 1
 _WHAT = "a comparison file"
@@ -19,7 +19,34 @@ Verdict = Literal[
     "failed", "regressed", "inconclusive", "improved", "added", "removed", "unchanged", "identical"
 ]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
-Method = Literal["shared core", "alternating", "separate runs"]
+Method = Literal["shared core", "taking turns", "alternating", "separate runs"]
+Outcome = Literal["passed", "failed", "undecided"]
+# Why a case has its verdict. Its `reason` says it in words, on which nothing may depend.
+ReasonCode = Literal[
+    "",
+    # With `failed`:
+    "broken",
+    "no-longer-runs",
+    "not-finite",
+    "outputs-differ",
+    # With `regressed`, where it is not the time:
+    "size",
+    "dispatch-count",
+    "memory",
+    "compile-time",
+    # With `removed` or `added`:
+    "expected-failure",
+    # A changed case that nothing was found out about:
+    "noisy",
+    "unfit-device",
+    "broken-in-base",
+    "broken-on-both-sides",
+    "not-built",
+    "machines-differ",
+    "gate-not-measured",
+    "interrupted",
+]
+Loss = Literal["removed", "expected-failure", "output-check"]
 
 
 class DispatchChange(msgspec.Struct, frozen=True):
@@ -29,10 +56,31 @@ class DispatchChange(msgspec.Struct, frozen=True):
     share: float  # Of the growth of all dispatches that grew.
 
 
+class MetricChange(msgspec.Struct, frozen=True):
+    """Peak memory in bytes, or compile time in CPU seconds. Only a gated one has an interval."""
+
+    base: float
+    new: float
+    interval: tuple[float, float] | None = None
+    verdict: Verdict | None = None
+    grown: list[DispatchChange] = []  # The compiler's passes that explain a regression.
+
+
+class AnswerChange(msgspec.Struct, frozen=True):
+    """The two sides' outputs against each other."""
+
+    kind: Literal["same", "different", "not finite", "not compared"]
+    text: str = ""
+    largest: float | None = None  # As VERIFY counts an error. None if there is no such figure.
+
+
 class CaseComparison(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     verdict: Verdict
     reason: str = ""
+    code: ReasonCode = ""
+    lost: Loss | None = None  # What the base checked, and the new side does not.
+    caveats: dict[Caveat, str] = {}
     ratio: float | None = None  # New time over base time.
     interval: tuple[float, float] | None = None
     threshold: float | None = None  # 0.05 is 5%.
@@ -47,10 +95,25 @@ class CaseComparison(msgspec.Struct, frozen=True, kw_only=True):
     dispatches: list[DispatchChange] = []
     base_static: StaticFigures | None = None
     new_static: StaticFigures | None = None
+    answers: AnswerChange | None = None
+    memory: MetricChange | None = None
+    device_memory: MetricChange | None = None
+    compile_time: MetricChange | None = None  # Only where both sides were compiled again.
 
     def __post_init__(self) -> None:
         if self.method and None in (self.ratio, self.interval, self.base_ms, self.new_ms):
             raise ValueError(f"{self.id} was timed, but lacks its ratio, interval or times")
+        if self.verdict == "removed" and not self.lost:
+            msgspec.structs.force_setattr(self, "lost", "removed")
+
+    @property
+    def is_unjudged(self) -> bool:
+        """Whether it changed, and we cannot say what the change did."""
+        is_without_base = self.verdict == "added" and self.code in (
+            "broken-in-base",
+            "unfit-device",
+        )
+        return self.verdict == "inconclusive" or is_without_base
 
 
 class Side(msgspec.Struct, frozen=True):
@@ -71,10 +134,24 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     new: Side
     notes: list[str] = []  # What a reader must know before trusting the verdicts.
     cases: Annotated[list[CaseComparison], msgspec.Meta(min_length=1)]
+    complete: bool = True  # False if it was cut short.
+    outcome: Outcome | None = None  # Left out, it follows from the cases.
+
+    def __post_init__(self) -> None:
+        if self.outcome is None:
+            failed = any(case.verdict in ("failed", "regressed") for case in self.cases)
+            undecided = not self.complete or any(case.is_unjudged for case in self.cases)
+            outcome = "failed" if failed else "undecided" if undecided else "passed"
+            msgspec.structs.force_setattr(self, "outcome", outcome)
 
     @property
     def passed(self) -> bool:
-        return not any(case.verdict in ("failed", "regressed") for case in self.cases)
+        """Whether it lets a change through, as an undecided one does too. See `outcome`."""
+        return self.outcome != "failed"
+
+    @property
+    def passed_strictly(self) -> bool:
+        return self.outcome == "passed" and not any(case.lost for case in self.cases)
 
     @property
     def counts(self) -> dict[Verdict, int]:

@@ -6,18 +6,16 @@ drift: what cases that did not change show between the runs, or else a default.
 
 import math
 import statistics
-from datetime import UTC, datetime
 from pathlib import Path
 
-import msgspec
-
-from iree_bench.compare import comparison
-from iree_bench.compare.comparison import CaseComparison, Comparison, Side
+from iree_bench.compare.comparison import CaseComparison, Comparison, MetricChange, Side
+from iree_bench.compare.concluding import conclude
 from iree_bench.compare.dispatches import blame_dispatches
 from iree_bench.compare.intervals import SUITE_ERROR_RATE, Estimate, t_quantile, unpaired_estimate
-from iree_bench.compare.notes import notes_on
+from iree_bench.compare.memory import metric_of
 from iree_bench.compare.request import DEFAULT_THRESHOLDS, Request
-from iree_bench.compare.untimed import ABSENT, State, fail_if_nothing_works, verdict_without_timing
+from iree_bench.compare.thresholds import Thresholds
+from iree_bench.compare.untimed import ABSENT, OK, Standing, State, verdict_before_timing
 from iree_bench.errors import InputError
 from iree_bench.run.devices.machine import differences
 from iree_bench.run.results import CaseResult, Results, read_results
@@ -27,6 +25,9 @@ DEFAULT_DRIFT = 0.10
 _MIN_DRIFT = 0.02
 # Fewer unchanged cases than this can only raise the drift above its default, not lower it.
 _ENOUGH_CONTROLS = 5
+# A file has one reading of a case's memory. Two readings of one case differ by less than this.
+_MEMORY_NOISE_BYTES = 1_000_000
+_UNLIKE = "The machines differ."
 
 
 def compare_files(base_path: Path, new_path: Path, request: Request) -> Comparison:
@@ -48,38 +49,35 @@ def compare_files(base_path: Path, new_path: Path, request: Request) -> Comparis
     drift, drift_note = _drift(request.drift, controls, error_rate)
     unlike = differences(base.machine, new.machine)
 
-    cases = []
+    cases, standings = [], {}
     for case_id in ids:
-        sides = base_cases.get(case_id), new_cases.get(case_id)
-        states = [
-            State(s.status, s.reason if s.status != "ok" else "") if s else ABSENT for s in sides
+        old, now = standings[case_id] = [
+            _standing(side.get(case_id)) for side in (base_cases, new_cases)
         ]
-        case = verdict_without_timing(case_id, *states)
-        statuses = {state.status for state in states}
-        is_same = statuses == {"skipped"} or (statuses == {"ok"} and not request.measure_identical)
-        if is_same and _is_identical(base_cases[case_id], new_cases[case_id]):
-            case = CaseComparison(id=case_id, verdict="identical", ratio=1.0)
-        elif unlike and statuses == {"ok", "skipped"}:
-            case = CaseComparison(id=case_id, verdict="inconclusive", reason="The machines differ.")
-        elif case is None:
-            threshold = thresholds.time.get(case_id, DEFAULT_THRESHOLDS["separate runs"])
-            case = _by_time(*timed[case_id], threshold, drift, error_rate, bool(unlike))
+        case = verdict_before_timing(case_id, old, now, measure_identical=request.measure_identical)
+        if case is None:
+            case = _by_time(*timed[case_id], thresholds, drift, error_rate, bool(unlike))
+        elif unlike and case.code == "no-longer-runs":
+            case = CaseComparison(
+                id=case_id, verdict="inconclusive", code="machines-differ", reason=_UNLIKE
+            )
         cases.append(case)
 
-    cases = [
-        msgspec.structs.replace(case, base_static=old and old.static, new_static=now and now.static)
-        for case in fail_if_nothing_works(cases)
-        for old, now in [(base_cases.get(case.id), new_cases.get(case.id))]
-    ]
     machine_note = f"The machines differ ({'; '.join(unlike)}), so times cannot decide a verdict."
-    base_side, new_side = Side.of_run(str(base_path), base), Side.of_run(str(new_path), new)
-    return Comparison(
-        format=comparison.FORMAT,
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        base=base_side,
-        new=new_side,
-        notes=[machine_note if unlike else drift_note, *notes_on(base_side, new_side, cases)],
-        cases=[thresholds.gate_static_figures(case) for case in cases],
+    sides = Side.of_run(str(base_path), base), Side.of_run(str(new_path), new)
+    return conclude(sides, cases, standings, thresholds, [machine_note if unlike else drift_note])
+
+
+def _standing(case: CaseResult | None) -> Standing:
+    if case is None:
+        return Standing(ABSENT)
+    unchecked = math.inf if case.status == "ok" else None
+    return Standing(
+        OK if case.status == "ok" else State(case.status, case.reason, case.code),
+        case.fingerprint,
+        case.static,
+        case.verification.tolerance if case.verification else unchecked,
+        was_launched=case.code in ("", "run-failed"),
     )
 
 
@@ -123,16 +121,17 @@ def _drift(
 def _by_time(
     base: CaseResult,
     new: CaseResult,
-    threshold: float,
+    thresholds: Thresholds,
     drift: float,
     error_rate: float,
     machines_differ: bool,
 ) -> CaseComparison:
+    threshold = thresholds.time.get(new.id, DEFAULT_THRESHOLDS["separate runs"])
     within_runs = unpaired_estimate(base.samples_ms, new.samples_ms, error_rate)
     estimate = Estimate(within_runs.centre, within_runs.half_width + drift)
     verdict, reason = estimate.verdict(threshold), ""
     if machines_differ:
-        verdict, reason = "inconclusive", "The machines differ."
+        verdict, reason = "inconclusive", _UNLIKE
     elif within_runs.half_width == math.inf:
         reason = "One sample says nothing of the noise. Run with --samples 5."
     elif verdict == "inconclusive":
@@ -143,6 +142,8 @@ def _by_time(
         id=new.id,
         verdict=verdict,
         reason=reason,
+        code="machines-differ" if machines_differ else "noisy" if verdict == "inconclusive" else "",
+        caveats=base.caveats | new.caveats,
         ratio=estimate.ratio,
         interval=estimate.interval,
         threshold=threshold,
@@ -152,4 +153,15 @@ def _by_time(
         base_samples_ms=base.samples_ms,
         new_samples_ms=new.samples_ms,
         dispatches=blamed if verdict == "regressed" else [],
+        memory=_memory(base, new, None if machines_differ else thresholds.memory.get(new.id)),
+        device_memory=metric_of(base.peak_device_bytes, new.peak_device_bytes),
     )
+
+
+def _memory(base: CaseResult, new: CaseResult, threshold: float | None) -> MetricChange | None:
+    change = metric_of(base.peak_memory_bytes, new.peak_memory_bytes)
+    if change is None or threshold is None:
+        return change
+    noise = math.log1p(_MIN_DRIFT + _MEMORY_NOISE_BYTES / max(change.base, change.new))
+    estimate = Estimate(math.log(change.new / change.base), noise)
+    return MetricChange(change.base, change.new, estimate.interval, estimate.verdict(threshold))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from iree_bench.compare.comparison import Method
-from iree_bench.compare.thresholds import Thresholds, by_case
+from iree_bench.compare.thresholds import Thresholds, by_case, parse_tolerance
 from iree_bench.errors import InputError
 from iree_bench.run.runner import RunOptions
 from iree_bench.tree.reader import matching_ids
@@ -12,10 +12,15 @@ from iree_bench.tree.reader import matching_ids
 # What each method can tell apart within its time on a shared machine.
 DEFAULT_THRESHOLDS: dict[Method, float] = {
     "shared core": 0.01,
+    "taking turns": 0.05,
     "alternating": 0.05,
     "separate runs": 0.05,
 }
-DEFAULT_BUDGETS_S: dict[Method, float] = {"shared core": 10.0, "alternating": 30.0}
+DEFAULT_BUDGETS_S: dict[Method, float] = {
+    "shared core": 10.0,
+    "taking turns": 30.0,
+    "alternating": 30.0,
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,9 @@ class Request:
     budget_s: float | None = None
     timeout_s: float = RunOptions.timeout_s
     drift: float | None = None
+    memory_thresholds: Sequence[str] = ()
+    compile_time_thresholds: Sequence[str] = ()
+    output_tolerances: Sequence[str] = ()
 
     def choose(self, base: Iterable[str], new: Iterable[str]) -> tuple[list[str], Thresholds]:
         """The ids to compare, and their thresholds."""
@@ -40,5 +48,11 @@ class Request:
                 "Check both paths. If only the first part differs, give the suites a CATEGORY."
             )
         ids = sorted(base_ids | new_ids)
-        rules = (self.thresholds, self.size_thresholds, self.dispatch_thresholds)
-        return matching_ids(ids, self.pattern), Thresholds(*(by_case(r, ids) for r in rules))
+        return matching_ids(ids, self.pattern), Thresholds(
+            time=by_case(self.thresholds, ids),
+            size=by_case(self.size_thresholds, ids),
+            dispatch_count=by_case(self.dispatch_thresholds, ids),
+            memory=by_case(self.memory_thresholds, ids),
+            compile_time=by_case(self.compile_time_thresholds, ids),
+            outputs=by_case(self.output_tolerances, ids, parse_tolerance),
+        )

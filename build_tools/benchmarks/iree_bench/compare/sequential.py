@@ -5,15 +5,21 @@ case's error rate. So the intervals of all looks hold together, whichever one en
 """
 
 import math
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from iree_bench.compare.comparison import Verdict
 from iree_bench.compare.intervals import Estimate, paired_estimate
 
 _LOOKS = (3, 6, 10, 15, 22, 32, 48, 72, 110, 170, 270, 450)
+_MIN_PAIRS = 2
 _MIN_FRESH_PAIRS = 3
 _CONFIRMATION_ERROR_RATE = 0.05
+# A change that seems this far past the threshold is followed up, whatever the budget.
+_APPARENT = 0.03
+# No noise that both sides meet moves every pair by this factor, so two pairs can show it.
+_HUGE = 1.5
 
 
 class Decision(NamedTuple):
@@ -23,8 +29,34 @@ class Decision(NamedTuple):
     is_unconfirmed: bool = False
 
 
-def decide(pairs: Iterable[tuple[float, float]], threshold: float, error_rate: float) -> Decision:
-    """Take pairs of base and new times until they decide, or until there are no more."""
+class Budget:
+    """It is over once another round, as long as the last, would not fit."""
+
+    def __init__(self, seconds: float) -> None:
+        self._deadline = time.monotonic() + seconds
+        self._round_s = 0.0
+
+    def rounds(self, take: Callable[[], Sequence[float]]) -> Iterator[tuple[float, float]]:
+        while True:
+            started = time.monotonic()
+            base, new = take()
+            self._round_s = time.monotonic() - started
+            yield base, new
+
+    def is_over(self) -> bool:
+        return time.monotonic() + self._round_s >= self._deadline
+
+
+def decide(
+    pairs: Iterable[tuple[float, float]],
+    threshold: float,
+    error_rate: float,
+    is_over_budget: Callable[[], bool] = lambda: False,
+) -> Decision:
+    """Take pairs of base and new figures until they decide, or until there are no more.
+
+    The budget ends the search for a small change. An apparent one is confirmed or refuted.
+    """
     log_ratios: list[float] = []
     first_seen: dict[Verdict, int] = {}
 
@@ -40,11 +72,25 @@ def decide(pairs: Iterable[tuple[float, float]], threshold: float, error_rate: f
                 return Decision(verdict, estimate)
         return Decision("inconclusive", estimate, is_unconfirmed=True)
 
+    decision = None
     for base, new in pairs:
         log_ratios.append(math.log(new / base))
         if len(log_ratios) in _LOOKS:
             decision = look()
             if decision.verdict != "inconclusive" or len(log_ratios) == _LOOKS[-1]:
                 return decision
-    # The time ran out between two looks. This one takes the place of the next.
+        if len(log_ratios) >= _MIN_PAIRS and is_over_budget():
+            estimate = paired_estimate(log_ratios, error_rate)
+            verdict = estimate.verdict(threshold)
+            if verdict in ("regressed", "improved") and _is_huge(log_ratios, threshold):
+                return Decision(verdict, estimate)
+            is_apparent = abs(estimate.centre) > math.log1p(threshold + _APPARENT)
+            if not is_apparent and not (decision and decision.is_unconfirmed):
+                break
+    # The sampling ended between two looks. This one takes the place of the next.
     return look()
+
+
+def _is_huge(log_ratios: list[float], threshold: float) -> bool:
+    limit = math.log(_HUGE * (1 + threshold))
+    return min(log_ratios) > limit or max(log_ratios) < -limit

@@ -1,29 +1,37 @@
 """Comparing two trees by measuring both in one run."""
 
+import math
 from collections.abc import Callable
-from datetime import UTC, datetime
 from typing import NamedTuple
 
-import msgspec
+from msgspec.structs import replace
 
-from iree_bench.compare import comparison
-from iree_bench.compare.comparison import CaseComparison, Comparison, Side
+from iree_bench.compare.comparison import CaseComparison, Comparison, MetricChange, Side
+from iree_bench.compare.compile_times import Recipe, compare_compiles, recipe_of
+from iree_bench.compare.concluding import conclude, finished
+from iree_bench.compare.gates import gate_answers
 from iree_bench.compare.intervals import SUITE_ERROR_RATE
-from iree_bench.compare.notes import notes_on
+from iree_bench.compare.memory import measure_memory, metric_of
 from iree_bench.compare.pairs import BASE, NEW, BaseFailedError, Pair
 from iree_bench.compare.request import Request
+from iree_bench.compare.thresholds import not_measured
 from iree_bench.compare.untimed import (
     ABSENT,
     NOT_BUILT,
     OK,
+    Standing,
     State,
-    fail_if_nothing_works,
+    is_identical,
+    verdict_before_timing,
     verdict_without_timing,
 )
+from iree_bench.errors import BenchError
 from iree_bench.run.cases import Case, CaseError, load_case, static_figures
+from iree_bench.run.caveats import caveats_of, spare_cores
+from iree_bench.run.profiles import peak_device_bytes
 from iree_bench.run.provenance import machine_of, tool_versions
-from iree_bench.run.results import StaticFigures
-from iree_bench.run.staged import Sample, StagedCase, check_can_run
+from iree_bench.run.runner import code_of
+from iree_bench.run.staged import StagedCase, Trial, check_can_run
 from iree_bench.run.station import Station
 from iree_bench.tree.reader import Tree
 
@@ -35,109 +43,159 @@ class TreeSide(NamedTuple):
     station: Station
 
 
-class _Loaded(NamedTuple):
-    state: State
-    case: Case | None = None
-    static: StaticFigures | None = None
-
-
 class TreeComparison:
     def __init__(self, base: TreeSide, new: TreeSide, request: Request) -> None:
         self._sides = (base, new)
         self._request = request
         self._records = [{case.id: case for case in side.tree.cases} for side in self._sides]
         ids, self._thresholds = request.choose(self._records[BASE], self._records[NEW])
-        self._loaded = {
-            case_id: [self._load(side, case_id) for side in (BASE, NEW)] for case_id in ids
-        }
+        self._standings: dict[str, list[Standing]] = {}
         self._verdicts: dict[str, CaseComparison] = {}
-        self.pending: list[str] = []  # The cases that need the device.
+        self._to_run: dict[str, list[Case | None]] = {}
+        self._to_compile: set[str] = set()
+        self._compiled: dict[tuple[tuple[Recipe, ...], float], MetricChange] = {}
         for case_id in ids:
-            if verdict := self._without_running(case_id):
-                self._verdicts[case_id] = verdict
-            else:
-                self.pending.append(case_id)
+            self._sort(case_id)
+        # The cases that need the device, or the compiler.
+        self.pending = [i for i in ids if i in self._to_run or i in self._to_compile]
+        self._unfinished = set(self.pending)
 
     def measure_all(self, on_case: Callable[[CaseComparison], None]) -> Comparison:
+        error_rate = SUITE_ERROR_RATE / max(1, len(self.pending))
         for case_id in self.pending:
-            self._verdicts[case_id] = self._measure(case_id, SUITE_ERROR_RATE / len(self.pending))
-            on_case(self._verdicts[case_id])
-        cases = [
-            msgspec.structs.replace(case, base_static=base.static, new_static=new.static)
-            for case in fail_if_nothing_works([self._verdicts[i] for i in self._loaded])
-            for base, new in [self._loaded[case.id]]
+            if case_id in self._to_run:
+                self._verdicts[case_id] = self._measure(case_id, error_rate)
+            if case_id in self._to_compile and self._verdicts[case_id].verdict != "failed":
+                self._verdicts[case_id] = self._with_compile_time(case_id, error_rate)
+            self._unfinished.remove(case_id)
+            on_case(finished(self._verdicts[case_id], self._standings[case_id], self._thresholds))
+        return self.so_far()
+
+    def so_far(self) -> Comparison:
+        """The comparison as it stands, also after something has cut it short."""
+        reason = "The comparison ended before this case."
+        verdicts = [
+            CaseComparison(id=case_id, verdict="inconclusive", code="interrupted", reason=reason)
+            if case_id in self._unfinished
+            else self._verdicts[case_id]
+            for case_id in self._standings
         ]
-        base, new = (
+        sides = [
             Side(s.name, s.commit, machine_of(s.station), tool_versions(s.tree, s.station.runtime))
             for s in self._sides
-        )
-        return Comparison(
-            format=comparison.FORMAT,
-            created=datetime.now(UTC).isoformat(timespec="seconds"),
-            base=base,
-            new=new,
-            notes=notes_on(base, new, cases),
-            cases=[self._thresholds.gate_static_figures(case) for case in cases],
-        )
+        ]
+        return conclude(sides, verdicts, self._standings, self._thresholds)
 
-    def _load(self, side: int, case_id: str) -> _Loaded:
+    def _sort(self, case_id: str) -> None:
+        """Give a case its verdict now, or list what it needs."""
+        loaded = [self._load(side, case_id) for side in (BASE, NEW)]
+        standings = self._standings[case_id] = [standing for standing, _ in loaded]
+        cases, measure_identical = [case for _, case in loaded], self._request.measure_identical
+        is_settled = is_identical(*standings) and not measure_identical
+        if not is_settled:
+            for side, case in enumerate(cases):
+                try:
+                    if case:
+                        check_can_run(case, self._sides[side].station)
+                except CaseError as error:
+                    self._note_failure(side, case_id, error)
+        verdict = verdict_before_timing(case_id, *standings, measure_identical=measure_identical)
+        # Even a case with nothing to compare with has to work.
+        if verdict is None or (verdict.verdict != "identical" and standings[NEW].state == OK):
+            self._to_run[case_id] = cases
+        else:
+            self._verdicts[case_id] = verdict
+        if case_id in self._thresholds.compile_time and all(cases):
+            self._to_compile.add(case_id)
+
+    def _load(self, side: int, case_id: str) -> tuple[Standing, Case | None]:
         tree, record = self._sides[side].tree, self._records[side].get(case_id)
         if record is None:
-            return _Loaded(NOT_BUILT if case_id in tree.not_built else ABSENT)
+            return Standing(NOT_BUILT if case_id in tree.not_built else ABSENT), None
         try:
-            return _Loaded(OK, load_case(tree, record), static_figures(tree, record))
+            case = load_case(tree, record)
         except CaseError as error:
-            return _Loaded(State(error.status, str(error)))
+            return Standing(State(error.status, str(error), code_of(record, error))), None
+        fingerprint = case.fingerprint(self._sides[side].station.runtime)
+        tolerance = case.expectation.tolerance if case.expectation else math.inf
+        return Standing(OK, fingerprint, static_figures(tree, record), tolerance), case
 
-    def _without_running(self, case_id: str) -> CaseComparison | None:
-        base, new = self._loaded[case_id]
-        if self._is_identical(base, new) and not self._request.measure_identical:
-            return CaseComparison(id=case_id, verdict="identical", ratio=1.0)
-        states = [self._state_on_device(side, case_id) for side in (BASE, NEW)]
-        if states[NEW] == OK:  # Even a case with nothing to compare with has to work.
-            return None
-        if self._is_identical(base, new) and not states[NEW].is_broken:
-            return CaseComparison(id=case_id, verdict="identical", ratio=1.0)
-        return verdict_without_timing(case_id, *states)
-
-    def _is_identical(self, base: _Loaded, new: _Loaded) -> bool:
-        if not base.case or not new.case:
-            return base.state.status == new.state.status == "skipped"  # XFAIL on both sides.
-        runtimes = [side.station.runtime for side in self._sides]
-        return base.case.fingerprint(runtimes[BASE]) == new.case.fingerprint(runtimes[NEW])
-
-    def _state_on_device(self, side: int, case_id: str) -> State:
-        loaded = self._loaded[case_id][side]
-        try:
-            if loaded.case:
-                check_can_run(loaded.case, self._sides[side].station)
-        except CaseError as error:
-            return State(error.status, str(error))
-        return loaded.state
+    def _note_failure(self, side: int, case_id: str, error: CaseError) -> None:
+        state = State(error.status, str(error), code_of(self._records[side][case_id], error))
+        self._standings[case_id][side] = self._standings[case_id][side]._replace(state=state)
 
     def _measure(self, case_id: str, error_rate: float) -> CaseComparison:
-        states = [self._state_on_device(side, case_id) for side in (BASE, NEW)]
+        standings = self._standings[case_id]
         staged: list[StagedCase] = []
-        calls: list[Sample] = []
-        for side, loaded in enumerate(self._loaded[case_id]):
+        trials: list[Trial] = []
+        for side, case in enumerate(self._to_run[case_id]):
             try:
-                if loaded.case and states[side] == OK:
+                if case and standings[side].state == OK:
+                    standings[side] = standings[side]._replace(was_launched=True)
                     staged.append(
-                        StagedCase(loaded.case, self._sides[side].station, self._request.timeout_s)
+                        StagedCase(case, self._sides[side].station, self._request.timeout_s)
                     )
-                    calls.append(staged[-1].try_out().call)
+                    trials.append(staged[-1].try_out())
             except CaseError as error:
-                states[side] = State(error.status, str(error))
-        if verdict := verdict_without_timing(case_id, *states):
+                self._note_failure(side, case_id, error)
+        if verdict := verdict_without_timing(case_id, *(each.state for each in standings)):
             return verdict
-        # After the pushes and the cooling, which are no part of the budget.
-        conditions = self._sides[NEW].station.device.settle()
         try:
-            threshold = self._thresholds.time.get(case_id)
-            case = Pair(staged, calls).compare(threshold, self._request.budget_s, error_rate)
-            return msgspec.structs.replace(case, conditions=conditions)
+            return self._measure_both(case_id, staged, trials, error_rate)
         except BaseFailedError as error:
             reason = f"The base failed while it was timed: {error}"
-            return CaseComparison(id=case_id, verdict="inconclusive", reason=reason)
+            return CaseComparison(
+                id=case_id, verdict="inconclusive", code="broken-in-base", reason=reason
+            )
         except CaseError as error:
-            return CaseComparison(id=case_id, verdict="failed", reason=str(error))
+            return CaseComparison(id=case_id, verdict="failed", code="broken", reason=str(error))
+
+    def _measure_both(
+        self, case_id: str, staged: list[StagedCase], trials: list[Trial], error_rate: float
+    ) -> CaseComparison:
+        from iree_bench.compare.answers import compare_answers
+
+        thresholds, budget_s = self._thresholds, self._request.budget_s
+        tolerance = thresholds.outputs.get(case_id)
+        answers = None if staged[NEW].case.expectation else compare_answers(*staged)
+        untimed = CaseComparison(id=case_id, verdict="unchanged", answers=answers)
+        if (wrong := gate_answers(untimed, tolerance)).verdict == "failed":
+            return wrong
+
+        # After the pushes and the cooling, which are no part of the budget.
+        conditions = self._sides[NEW].station.device.settle()
+        spare = [spare_cores(staged[NEW])]
+        pair = Pair(staged, [trial.call for trial in trials])
+        case = pair.compare(thresholds.time.get(case_id), budget_s, error_rate)
+        spare.append(spare_cores(staged[NEW]))
+        case = replace(
+            case,
+            conditions=conditions,
+            caveats=caveats_of(staged[NEW], trials[NEW], spare),
+            answers=answers,
+            memory=metric_of(*(trial.peak_memory_bytes for trial in trials)),
+        )
+        if (limit := thresholds.memory.get(case_id)) is not None:
+            statics = (standing.static for standing in self._standings[case_id])
+            case = replace(
+                case,
+                memory=measure_memory(staged, trials, limit, budget_s, error_rate),
+                device_memory=metric_of(*map(peak_device_bytes, staged, trials, statics)),
+            )
+        return gate_answers(case, tolerance)
+
+    def _with_compile_time(self, case_id: str, error_rate: float) -> CaseComparison:
+        case, limit = self._verdicts[case_id], self._thresholds.compile_time[case_id]
+        trees = (side.tree for side in self._sides)
+        try:
+            recipes = tuple(map(recipe_of, trees, (records[case_id] for records in self._records)))
+            if recipes[BASE].work == recipes[NEW].work and not self._request.measure_identical:
+                return case
+            # Many cases share each module.
+            if (recipes, limit) not in self._compiled:
+                self._compiled[recipes, limit] = compare_compiles(
+                    recipes, limit, self._request.budget_s, error_rate
+                )
+        except BenchError as error:
+            return not_measured(case, f"Its compile time was not measured: {error}")
+        return replace(case, compile_time=self._compiled[recipes, limit])

@@ -2,7 +2,8 @@
 
 from iree_bench.compare.comparison import CaseComparison, Comparison
 from iree_bench.report.rendering import render
-from iree_bench.report.static_changes import static_changes
+from iree_bench.report.static_changes import remarks_about, static_changes
+from iree_bench.report.summary import OUTCOME_WORDS, remarks_on
 from iree_bench.text import count
 
 # GitHub refuses a comment of more than 65,536 characters. Bytes are the safer count.
@@ -13,7 +14,9 @@ _MAX_MARKDOWN_CASES = 500
 
 def headline(comparison: Comparison) -> str:
     counts = ", ".join(f"{number:,} {verdict}" for verdict, number in comparison.counts.items())
-    return f"{'Passed' if comparison.passed else 'FAILED'}: {counts}"
+    verdicts = f"{OUTCOME_WORDS[comparison.outcome]}: {counts}"
+    remarks = " ".join(remarks_on(comparison))
+    return f"{verdicts}. {remarks}" if remarks else verdicts
 
 
 def render_terminal(comparison: Comparison) -> str:
@@ -35,7 +38,8 @@ def render_junit(comparison: Comparison) -> str:
 
 
 def _remarkable(comparison: Comparison) -> list[CaseComparison]:
-    return [case for case in comparison.worst_first() if case.verdict != "identical"]
+    cases = comparison.worst_first()
+    return [case for case in cases if case.verdict != "identical" or static_changes(case)]
 
 
 def _render(template: str, comparison: Comparison, cases: list[CaseComparison], limit: int) -> str:
@@ -47,4 +51,5 @@ def _render(template: str, comparison: Comparison, cases: list[CaseComparison], 
         cases=cases[:limit],
         left_out=count(left_out, "more case") if left_out > 0 else "",
         static_changes=static_changes,
+        remarks=remarks_about,
     )

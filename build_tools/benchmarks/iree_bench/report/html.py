@@ -9,6 +9,8 @@ import msgspec
 from iree_bench.compare.comparison import Comparison, Side
 from iree_bench.compare.trend import Trend
 from iree_bench.report.rendering import render
+from iree_bench.report.static_changes import remarks_about
+from iree_bench.report.summary import remarks_on
 from iree_bench.report.trend_rows import Outcome, trend_rows
 from iree_bench.run.results import Results, Status
 from iree_bench.text import count, format_bytes
@@ -20,23 +22,26 @@ def render_comparison_page(comparison: Comparison) -> str:
     counts = comparison.counts
     timed = sum(case.method is not None for case in comparison.cases)
     worse = [f"{counts[word]:,} {word}" for word in counts if word in ("failed", "regressed")]
-    unclear = sum(
-        case.verdict == "inconclusive" and case.method is not None for case in comparison.cases
-    )
-    good_news = "no regression found" + (f", {unclear:,} undecided" if unclear else "")
+    title, tone = {
+        "passed": ("Passed: no regression found", "good"),
+        "undecided": ("Undecided: not every change was judged", "unsure"),
+        "failed": (f"Did not pass: {', '.join(worse) or 'nothing was built'}", "bad"),
+    }[comparison.outcome or "undecided"]
+    cases = comparison.worst_first()
+    remarks = {case.id: texts for case in cases if (texts := remarks_about(case))}
     return _render_page(
         "comparison",
-        title=f"Passed: {good_news}" if comparison.passed else f"Did not pass: {', '.join(worse)}",
-        tone="good" if comparison.passed else "bad",
+        title=title,
+        tone=tone,
         summary=[
             count(len(comparison.cases), "case"),
             f"{timed:,} timed",
             _when(comparison.created),
         ],
-        notes=comparison.notes,
+        notes=[*remarks_on(comparison), *comparison.notes],
         sides={"Base": comparison.base, "New": comparison.new},
         counts=counts.items(),
-        data={"cases": comparison.worst_first()},
+        data={"cases": cases, "remarks": remarks},
     )
 
 

@@ -11,7 +11,7 @@ from iree_bench.run.results import CaseResult, Results
 from iree_bench.text import count, format_bytes, indent
 
 _TOP_DISPATCHES = 5
-_SKIPPED_SHOWN = 3
+_IDS_SHOWN = 3
 
 
 def print_run(results: Results, console: Console) -> None:
@@ -25,13 +25,19 @@ def print_run(results: Results, console: Console) -> None:
         if case.dispatches_ms:
             console.print(_dispatches(case), soft_wrap=True)
 
+    caveats: dict[str, list[str]] = {}
+    for case in measured:
+        for text in case.caveats.values():
+            caveats.setdefault(text, []).append(case.id)
+    for text, ids in caveats.items():
+        console.print(f"\nNote: {text}\n{_some_ids(ids)}", soft_wrap=True)
+
     skipped: dict[str, list[str]] = {}
     for case in results.cases:
         if case.status == "skipped":
             skipped.setdefault(case.reason, []).append(case.id)
     for reason, ids in skipped.items():
-        more = [f"and {len(ids) - _SKIPPED_SHOWN:,} more"] if ids[_SKIPPED_SHOWN:] else []
-        listed = indent("\n".join(ids[:_SKIPPED_SHOWN] + more))
+        listed = _some_ids(ids)
         console.print(f"\n{count(len(ids), 'case')} skipped: {reason}\n{listed}", soft_wrap=True)
     for case in results.cases:
         if case.status in ("failed", "timeout"):
@@ -39,6 +45,11 @@ def print_run(results: Results, console: Console) -> None:
             console.print(heading, indent(case.reason), sep="\n", soft_wrap=True)
     statuses = Counter(case.status for case in results.cases)
     console.print("\n" + ", ".join(f"{n:,} {status}" for status, n in sorted(statuses.items())))
+
+
+def _some_ids(ids: list[str]) -> str:
+    more = [f"and {len(ids) - _IDS_SHOWN:,} more"] if ids[_IDS_SHOWN:] else []
+    return indent("\n".join(ids[:_IDS_SHOWN] + more))
 
 
 def _table(cases: list[CaseResult], is_narrow: bool) -> Table:

@@ -8,11 +8,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import click
-
 from iree_bench.git import is_ignored
 from iree_bench.toolchain.pins import Pin, changed_pins, pins_in
 from iree_bench.toolchain.releases import is_installed, provide_tools
+from iree_bench.workflows.progress import Say, to_stderr
 
 _TOOLS_VARIABLE = "IREE_HOST_BIN_DIR"
 
@@ -23,19 +22,19 @@ def tools_for_both(
     definitions: Sequence[str],
     base_tools: Path | None,
     downloads: Path,
+    say: Say = to_stderr,
 ) -> tuple[Path | None, Path | None]:
     """The base's folder of tools and the change's. None leaves it to the side's configure."""
     base_pins, new_pins = changed_pins(
         pins_in(base_folders), pins_in(new_folders, lambda file: not is_ignored(file))
     )
     if not _names_own_tools(definitions):
-        base_tools = base_tools or _pinned_tools("The base", base_pins, downloads / "base")
-        return base_tools, _pinned_tools("The change", new_pins, downloads / "new")
+        base_tools = base_tools or _pinned_tools("The base", base_pins, downloads / "base", say)
+        return base_tools, _pinned_tools("The change", new_pins, downloads / "new", say)
     if (base_pins or new_pins) and not base_tools:
-        click.echo(
+        say(
             f"warning: The change to IREE's pins is not measured: {_TOOLS_VARIABLE} gives both "
-            "sides the same tools. Leave it out, or add --base-host-bin-dir.",
-            err=True,
+            "sides the same tools. Leave it out, or add --base-host-bin-dir."
         )
     return base_tools, None
 
@@ -45,10 +44,10 @@ def _names_own_tools(definitions: Sequence[str]) -> bool:
     return bool(defined[-1] if defined else os.environ.get(_TOOLS_VARIABLE))
 
 
-def _pinned_tools(side: str, pins: list[Pin], folder: Path) -> Path | None:
+def _pinned_tools(side: str, pins: list[Pin], folder: Path, say: Say) -> Path | None:
     missing = [pin for pin in pins if not is_installed(pin)]
     if not missing:
         return None
-    click.echo(f"{side} pins {' and '.join(map(str, missing))}; downloading that", err=True)
+    say(f"{side} pins {' and '.join(map(str, missing))}; downloading that")
     provide_tools(missing, folder)
     return folder

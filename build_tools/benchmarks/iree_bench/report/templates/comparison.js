@@ -64,7 +64,33 @@ function modulePanel(row) {
     figure.format(figure.of(row.new_static)),
     formatFigureChange(figureRatio(figure, row)),
   ]);
-  return panel("Module", plainTable(["", "Base", "New", "Change"], lines));
+  const caution = small("Compile times are as the builds recorded them, perhaps in a cache or on another machine.");
+  return panel("Module", plainTable(["", "Base", "New", "Change"], lines), caution);
+}
+
+// A figure that was measured for a gate has an interval.
+function metricsPanel(row) {
+  const lines = [
+    ["Peak memory", row.memory, formatBytes],
+    ["Peak device memory", row.device_memory, formatBytes],
+    ["Compile CPU time", row.compile_time, formatSeconds],
+  ]
+    .filter(([, metric]) => metric)
+    .map(([title, { base, new: now, interval }, format]) => [
+      title,
+      format(base),
+      format(now),
+      [formatFigureChange(now / base), small(formatInterval(interval))],
+    ]);
+  return lines.length && panel("Also measured", plainTable(["", "Base", "New", "Change"], lines));
+}
+
+const remarksOf = (row) => (Object.hasOwn(data.remarks, row.id) ? data.remarks[row.id] : []);
+
+function whyOf(row) {
+  const [worst] = row.dispatches;
+  if (worst) return `${Math.round(worst.share * 100)}% of it is ${worst.name}`;
+  return row.reason || remarksOf(row).join(" ");
 }
 
 function dispatchesPanel(row) {
@@ -106,8 +132,15 @@ showCases({
     "Module changes": [verdictColumn, ...MODULE_FIGURES.map(changeColumn)],
     "Module figures": [verdictColumn, ...moduleColumns((row) => row.new_static ?? row.base_static)],
   },
-  why: ({ reason, dispatches: [worst] }) => (worst ? `${Math.round(worst.share * 100)}% of it is ${worst.name}` : reason),
-  panels: (row) => [reasonPanel(row.reason), dispatchesPanel(row), samplesPanel(row), modulePanel(row)],
+  why: whyOf,
+  panels: (row) => [
+    reasonPanel(row.reason),
+    remarksPanel(remarksOf(row)),
+    dispatchesPanel(row),
+    samplesPanel(row),
+    metricsPanel(row),
+    modulePanel(row),
+  ],
   legend:
     "The dot is the change in time, the line its interval, and the shaded band the threshold. " +
     "An interval that crosses the band's edge is inconclusive. The axis is stretched near zero.",

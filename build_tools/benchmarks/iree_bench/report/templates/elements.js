@@ -16,6 +16,7 @@ const word = (text) => html("span", { class: "word", "data-word": text }, text);
 const panel = (title, ...content) => html("section", {}, html("h2", {}, title), content);
 const widePanel = (title, ...content) => fill(panel(title, content), { class: "wide" }, []);
 const reasonPanel = (reason) => reason && widePanel("Reason", html("pre", {}, reason));
+const remarksPanel = (remarks) => remarks.length && widePanel("Notes", remarks.map((text) => html("p", {}, text)));
 
 // The first `textColumns` hold text, and the rest figures.
 function plainTable(headings, rows, textColumns = 1) {

@@ -81,9 +81,10 @@ showCases({
     ],
     "Module figures": [statusColumn, ...moduleColumns((row) => row.static)],
   },
-  why: (row) => row.reason,
+  why: (row) => row.reason || Object.values(row.caveats).join(" "),
   panels: (row) => [
     reasonPanel(row.reason),
+    remarksPanel(Object.values(row.caveats)),
     row.samples_ms.length && widePanel("Samples", samplesPlot({ Launches: row.samples_ms })),
     factsPanel(row),
     modulePanel(row),

@@ -1,0 +1,45 @@
+"""Measuring the peak memory of a case's two sides, for a gate."""
+
+import statistics
+from collections.abc import Sequence
+
+from iree_bench.compare.comparison import MetricChange
+from iree_bench.compare.pairs import telling_the_base_apart
+from iree_bench.compare.sequential import Budget, decide
+from iree_bench.run.staged import StagedCase, Trial
+from iree_bench.run.timer import blaming
+
+_BUDGET_S = 5.0
+
+
+def metric_of(base: float | None, new: float | None) -> MetricChange | None:
+    """One reading a side, which can be shown and cannot gate."""
+    return MetricChange(base, new) if base and new else None
+
+
+def measure_memory(
+    staged: Sequence[StagedCase],
+    trials: Sequence[Trial],
+    threshold: float,
+    budget_s: float | None,
+    error_rate: float,
+) -> MetricChange | None:
+    """None where the device does not show it."""
+    first = [trial.peak_memory_bytes or 0 for trial in trials]
+    if not all(first):
+        return None
+    peaks: list[list[float]] = [[] for _ in staged]
+
+    def take() -> list[float]:
+        for side, trial in enumerate(trials):
+            with blaming(side):
+                peaks[side].append(
+                    staged[side].watch(trial.call).finished.peak_bytes or first[side]
+                )
+        return [side[-1] for side in peaks]
+
+    budget = Budget(budget_s or _BUDGET_S)
+    with telling_the_base_apart():
+        verdict, estimate, _ = decide(budget.rounds(take), threshold, error_rate, budget.is_over)
+    base = statistics.median(peaks[0])
+    return MetricChange(base, base * estimate.ratio, estimate.interval, verdict)

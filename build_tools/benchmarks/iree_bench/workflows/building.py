@@ -1,0 +1,74 @@
+"""Configuring and building a CMake project, as a user would."""
+
+import shlex
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from iree_bench.errors import BenchError, InputError
+from iree_bench.processes import Child, Finished
+from iree_bench.suite.plan import ALL_TARGET
+from iree_bench.text import indent
+from iree_bench.tree.manifest import MANIFEST_FILE, TREE_FOLDER
+from iree_bench.workflows.progress import Say
+
+_BUILD_TIMEOUT_S = 12 * 3600
+_POLL_S = 0.05
+
+
+def cmake_config_dir() -> Path:
+    package = Path(__file__).parent.parent
+    return package / "cmake" if (package / "cmake").is_dir() else package.parents[1] / "cmake"
+
+
+def build_project(
+    source: Path,
+    build_dir: Path,
+    *,
+    target: str = ALL_TARGET,
+    definitions: Sequence[str] = (),
+    say: Say = lambda _line: None,
+) -> Finished:
+    """A module that fails is not fatal here: the tree says so. `say` gets the build's lines."""
+    tools = Path(sys.executable).parent
+    cmake, ninja = (str(tools / n) if (tools / n).exists() else n for n in ("cmake", "ninja"))
+    settings = [f"IreeBenchmarkSuite_DIR={cmake_config_dir()}"]
+    if (tools / "iree-bench-build").exists():  # A copy of a checkout would look for its own .venv.
+        settings.append(f"IREE_BENCH_COMMAND={tools / 'iree-bench-build'}")
+    configure = [cmake, "-S", str(source), "-B", str(build_dir), "--no-warn-unused-cli"]
+    if not (build_dir / "CMakeCache.txt").exists():
+        configure += ["-GNinja", f"-DCMAKE_MAKE_PROGRAM={ninja}"]
+    configure += [f"-D{setting}" for setting in [*settings, *definitions]]
+    build_dir.mkdir(parents=True, exist_ok=True)
+    log = build_dir / "build.log"
+
+    finished = _run(configure, log, lambda _line: None)
+    if not finished.ok:
+        raise BenchError(_failure(configure, finished))
+    finished = _run([cmake, "--build", str(build_dir), "--target", target], log, say)
+    if not finished.ok and "ninja: error: unknown target" in finished.stderr:
+        raise InputError(
+            f'The target "{target}" is not in {source}. This lists those that are: '
+            f"{shlex.join(['cmake', '--build', str(build_dir), '-t', 'help'])}"
+        )
+    if not finished.ok and not (build_dir / TREE_FOLDER / MANIFEST_FILE).exists():
+        raise BenchError(_failure([cmake, "--build", str(build_dir)], finished))
+    return finished
+
+
+def _failure(command: list[str], finished: Finished) -> str:
+    step = shlex.join(["cmake", *command[1:3]])
+    return f"`{step}` {finished.ending}.\n{indent(finished.stderr)}"
+
+
+def _run(command: list[str], log: Path, say: Say) -> Finished:
+    with Child(command, timeout_s=_BUILD_TIMEOUT_S, log=log) as child, log.open("rb") as written:
+        pending, is_over = b"", False
+        while not is_over:
+            time.sleep(_POLL_S)
+            is_over = child.has_ended()
+            *lines, pending = (pending + written.read()).split(b"\n")
+            for line in lines:
+                say(line.decode(errors="replace"))
+        return child.wait()

@@ -1,0 +1,99 @@
+"""The pre-submit step: building a change and the commit that it branched from."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from iree_bench import files
+from iree_bench.compare.comparison import Comparison
+from iree_bench.errors import BenchError, InputError
+from iree_bench.git import export_revision, head_of, is_dirty, merge_base, repository_of
+from iree_bench.suite.plan import ALL_TARGET, IMPORT_TARGET
+from iree_bench.workflows.building import build_project
+from iree_bench.workflows.progress import Say, to_stderr
+
+REPORTS_FOLDER = "reports"
+
+
+class BuiltSides(NamedTuple):
+    base: Path
+    new: Path
+    base_commit: str
+    is_one_commit: bool  # Neither the files nor the tools differ.
+
+    def described(self, comparison: Comparison) -> Comparison:
+        """A comparison of these two, with what only git knows of them."""
+        notes = [
+            f"This compared the commit {self.base_commit[:12]} with itself: the working tree has "
+            "no change from --base. Check out the change, or give an earlier --base, as HEAD~1."
+        ] * self.is_one_commit
+        base = replace(comparison.base, commit=self.base_commit)
+        return replace(comparison, base=base, notes=[*notes, *comparison.notes])
+
+
+def claim_work_folder(work: Path) -> None:
+    """Clear what the last run left, but only in a folder that is ours."""
+    marker, ours = work / ".gitignore", "# iree-bench presubmit\n*\n"
+    is_ours = marker.is_file() and marker.read_text(encoding="utf-8") == ours
+    if not is_ours and work.exists() and any(work.iterdir()):
+        raise InputError(f"{work} holds other files. Give --work-dir a folder of its own.")
+    files.write_atomically(marker, ours)
+    # New build directories take their modules from the cache, and no old setting from anywhere.
+    for name in (REPORTS_FOLDER, "source", "tools", "base", "new"):
+        files.remove(work / name)
+
+
+def find_base(source: Path, base: str, target: str = ALL_TARGET) -> str:
+    """The commit to compare with."""
+    if target == IMPORT_TARGET:
+        raise InputError(f"{target} makes no cases to compare. Give another --target.")
+    return merge_base(repository_of(source), base)
+
+
+def build_sides(
+    source: Path,
+    commit: str,
+    work: Path,
+    *,
+    target: str = ALL_TARGET,
+    definitions: Sequence[str] = (),
+    base_host_bin_dir: Path | None = None,
+    say: Say = to_stderr,
+) -> BuiltSides:
+    """The working tree, the index and the branches are left as they are."""
+    # It needs a library that a machine which only runs cases does not have.
+    from iree_bench.workflows.pinned_tools import tools_for_both
+
+    repository = repository_of(source)
+    # Under the checkout's own name, which is the default category of suites at its top.
+    exported = work / "source" / repository.name
+    export_revision(repository, commit, exported)
+    base_source = exported / source.relative_to(repository)
+    base_tools, new_tools = tools_for_both(
+        [exported, base_source],
+        [repository, source],
+        definitions,
+        base_host_bin_dir,
+        work / "tools",
+        say,
+    )
+    for what, folder, name, tools in (
+        ("the change", source, "new", new_tools),
+        (f"the base, {commit[:12]}", base_source, "base", base_tools),
+    ):
+        say(f"Building {what}")
+        own_tools = [f"IREE_HOST_BIN_DIR={tools.resolve()}"] if tools else []
+        try:
+            build_project(
+                folder,
+                work / name,
+                target=target,
+                definitions=[*definitions, *own_tools],
+                say=lambda line: say(f"  {line}"),
+            )
+        except BenchError as error:
+            raise type(error)(f"Building {what} failed: {error}") from error
+    is_one_commit = commit == head_of(repository) and not is_dirty(repository) and not base_tools
+    return BuiltSides(work / "base", work / "new", commit, is_one_commit)
