@@ -1,11 +1,12 @@
-"""Suite files of 2021 and 2022 build unchanged."""
+"""Suite files of 2021 and 2022 build."""
 
 import gzip
 import io
 import tarfile
 
+from iree_bench.suite.arguments import parse_suite_arguments
 from iree_bench.suite.legacy import Translator
-from tests.projects import run_by_hand, scale_mlir
+from tests.projects import rule, run_by_hand, scale_mlir
 from tests.rigs.web import web_server
 
 # Backend, architecture, flags and driver, as old files spelt them.
@@ -99,6 +100,48 @@ def test_2022_records(project):
         [f"Cat/Net-fp32/{folder}__full-inference,default-flags" for folder in FOLDERS]
         + ["Cat/Net-fp32/iree-dylib__CPU-ARM64-v8A__x"]
     )
+
+
+def test_bare_values_and_the_later_flags_of_2022(project):
+    project.write("net.mlir", scale_mlir())
+    arm = (
+        "--iree-llvm-target-triple=aarch64-none-linux-android29 --iree-llvm-link-embedded=true "
+        "--iree-input-type=tosa --iree-flow-inline-constants-max-byte-length=2048 "
+        "--iree-flow-enable-data-tiling --iree-llvmcpu-enable-pad-consumer-fusion "
+        '"--iree-flow-mmt4d-target-options=arch=aarch64 features=+dotprod" '
+        "--iree-flow-enable-fuse-padding-into-consumer-ops "
+        "--iree-flow-enable-fuse-padding-into-linalg-consumer-ops "
+        "--iree-flow-enable-aggressive-fusion --iree-flow-demote-i64-to-i32 "
+        "--iree-llvmcpu-fail-on-out-of-bounds-stack-allocation=false"
+    )
+    riscv = (
+        "--iree-llvm-target-triple=riscv64 --iree-llvm-target-cpu=generic-rv64 "
+        "--iree-llvm-target-abi=lp64d --iree-llvm-target-cpu-features=+m,+a,+f,+d,+zvl512b,+v "
+        "--riscv-v-fixed-length-vector-lmul-max=8"
+    )
+    project.make(
+        'set(A "BERT_BASE" "fp32,imagenet" "net.mlir" "main" "4xf32")\n'
+        'set(B "B" "fp16" "net.mlir" "main" "4xf32")\n'
+        "set(C NAME C TAGS fp32 MLIR_SOURCE net.mlir ENTRY_FUNCTION main FUNCTION_INPUTS 4xf32)\n"
+        + rule(f"MODULES ${{A}} ${{B}} TARGET_BACKEND dylib-llvm-aot TRANSLATION_FLAGS {arm}")
+        + rule(f'MODULES "${{A}}" TARGET_BACKEND dylib-llvm-aot TRANSLATION_FLAGS {riscv}')
+        + rule(
+            'MODULES "${C}" TARGET_BACKEND cuda '
+            "COMPILATION_FLAGS --iree-hal-cuda-llvm-target-arch=sm_80"
+        )
+    )
+    assert [case_id.removesuffix("__full-inference") for case_id in project.case_ids()] == [
+        "Cat/B-fp16/iree-local-task__CPU-ARM64-v8A",
+        "Cat/BERT_BASE-fp32,imagenet/iree-local-task__CPU-ARM64-v8A",
+        "Cat/BERT_BASE-fp32,imagenet/iree-local-task__CPU-RV64",
+        "Cat/C-fp32/iree-cuda__GPU-CUDA-sm_80",
+    ]
+
+
+def test_five_sources_are_five_models():
+    sources = [f"{name}.mlir" for name in "abcde"]
+    _, records = parse_suite_arguments(["MODULES", *sources])
+    assert records == [{"SOURCE": [source]} for source in sources]
 
 
 def test_a_compiler_that_knows_an_old_flag_gets_it():

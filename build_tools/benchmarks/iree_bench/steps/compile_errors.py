@@ -77,7 +77,7 @@ def _advice(error: str, log: str, compiler: Compiler, flags: Sequence[str]) -> I
     if producer := _PRODUCER.search(log):
         if producer[1] != compiler.mlir_version:
             yield (
-                f"This MLIR was written by {producer[1]}, and IREE {compiler.version} has "
+                f"This MLIR was written by {producer[1]}, and the compiler has "
                 f"{compiler.mlir_version}. If the model is sound, use a compiler and an importer "
                 "or exporter that are closer in age."
             )

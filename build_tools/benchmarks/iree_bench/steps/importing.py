@@ -107,7 +107,8 @@ def _is_readable(context: Context, mlir: HeldFile) -> bool:
     """False only if the compiler says that it is not. Other trouble is for the compile to show."""
 
     def produce(folder: Path) -> None:
-        flags = ["--compile-to=start", "--emit-mlir-bytecode", "-o=/dev/null"]
+        # The shortest stretch of the pipeline: the compiler cannot be asked only to parse.
+        flags = ["--compile-from=input", "--compile-to=abi", "--emit-mlir-bytecode", "-o=/dev/null"]
         command = [str(context.compiler.path), str(mlir.path), *flags]
         finished = processes.run(command, timeout_s=WORKER_TIMEOUT_S)
         write_info(folder, finished.ok or " error: " not in finished.stderr)
