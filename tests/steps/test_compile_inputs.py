@@ -122,6 +122,13 @@ def test_a_spec_in_a_pipeline_and_a_declared_file(project):
     assert "included.txt changed" in iree_bench("cache", "why", project.build_dir)
 
 
+def test_an_edit_during_the_compile_is_not_kept_under_the_old_key(project):
+    project.write("a.mlir", scale_mlir())
+    project.use_compiler_wrapper(before=f"echo more >>{project.write('rules.txt', '')}")
+    body = rule("MODULES a.mlir TARGET_BACKEND vmvx COMPILE_DEPENDS rules.txt")
+    assert "changed during the build: file 1, rules.txt" in project.make(body, status="fails")
+
+
 def test_the_linker_variable_counts_and_is_in_the_commands(project):
     project.write("a.mlir", scale_mlir())
     project.make(rule("MODULES a.mlir TARGET_BACKEND llvm-cpu"))

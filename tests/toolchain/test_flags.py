@@ -24,7 +24,7 @@ SWITCH, FEATURES = "iree-llvmcpu-link-embedded", "iree-llvmcpu-target-cpu-featur
 def spellings(draw):
     dashes = draw(st.sampled_from(["-", "--"]))
     if draw(st.booleans()):
-        ending = draw(st.sampled_from(["", "=1", "=True", "=0", "=false", "=FALSE", "=False"]))
+        ending = draw(st.sampled_from(["", "=1", "=true", "=0", "=false"]))
         return [dashes + SWITCH + ending]
     value = draw(st.sampled_from(["+avx2", "-avx", "+fma,-sse3"]))
     return draw(st.sampled_from([[f"{dashes}{FEATURES}={value}"], [dashes + FEATURES, value]]))

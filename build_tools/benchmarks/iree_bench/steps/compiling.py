@@ -3,10 +3,12 @@
 import json
 import shutil
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from iree_bench.errors import BenchError
 from iree_bench.files import file_digest
@@ -87,9 +89,10 @@ class CompileStep:
         return last.cpu_s if last else imported.info.operations * _SECONDS_PER_OPERATION
 
     def compile(self, module: Module, suite: Suite, imported: Imported) -> Compiled:
-        resolved = self._resolve(module.flags, module)
+        resolved = self._resolve(module)
         if added := flags_that_keep_types(imported.info, resolved.flags):
-            resolved = self._resolve((*module.flags, *added), module)
+            module = replace(module, flags=(*module.flags, *added))
+            resolved = self._resolve(module)
         key = Key(
             "compile", {"model": imported.mlir.sha256, **self._compiler_facts, **resolved.facts}
         )
@@ -107,10 +110,11 @@ class CompileStep:
         file = held(entry, MODULE_FILE)
         return Compiled(key.name, file, info, resolved.flags, parameters, resolved.environment)
 
-    def _resolve(self, flags: tuple[str, ...], module: Module) -> ResolvedFlags:
+    def _resolve(self, module: Module, *, afresh: bool = False) -> ResolvedFlags:
         """Many modules have the same flags, and a folder that these name is read once."""
-        arguments = (flags, Path(module.folder), module.dependencies)
-        return self._resolved.get(arguments, lambda: resolve_flags(self._context, *arguments))
+        arguments = (module.flags, Path(module.folder), module.dependencies)
+        resolve = partial(resolve_flags, self._context, *arguments)
+        return resolve() if afresh else self._resolved.get(arguments, resolve)
 
     def _run(self, request: _Request) -> Entry:
         return self._context.store.run(request.key, lambda folder: self._produce(request, folder))
@@ -154,6 +158,7 @@ class CompileStep:
 
         if context.compiler.stamp() != self._stamp:
             raise BenchError(f"{context.compiler.path} changed during the build. Build again.")
+        self._check_inputs_held_still(request)
         if not finished.ok:
             raise self._failure(request, finished, log)
         write_info(folder, _describe(folder, finished, log))
@@ -161,6 +166,14 @@ class CompileStep:
         context.console.say(
             f"Compiled {suite.folder} for {suite.target_label}{where} in {finished.wall_s:.1f} s"
         )
+
+    def _check_inputs_held_still(self, request: _Request) -> None:
+        """What is read in place can be edited meanwhile, and the result would get the old key."""
+        if request.resolved.needs_this_machine:
+            now = self._resolve(request.module, afresh=True).facts
+            for label, fact in request.resolved.facts.items():
+                if now.get(label) != fact:
+                    raise BenchError(f"An input changed during the build: {label}. Build again.")
 
     def _job(self, request: _Request) -> CompileJob:
         flags, outputs = [], {}

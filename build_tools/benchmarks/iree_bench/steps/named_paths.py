@@ -97,6 +97,8 @@ def _files_below(top: Path, build_dir: Path) -> list[Path]:
                     f"The compile reads {top}, which holds over {_MAX_FOLDER_FILES:,} files. "
                     "Each would have to be checked on every build; name a smaller folder."
                 )
+            if path.name == "__pycache__":  # A script that the compile runs may write it.
+                continue
             if path.is_file():
                 files.append(path)
             elif path.is_dir() and (real := path.resolve()) not in closed:
