@@ -83,6 +83,11 @@ def _advice(error: str, log: str, compiler: Compiler, flags: Sequence[str]) -> I
             )
     elif _PARSER_ERROR.search(error):
         yield f"Was this MLIR written for a compiler other than IREE {compiler.version}?"
+    if re.search(r"undefined symbol: __(aeabi_\w+|[a-z]+[sd]f[23])$", error):
+        yield (
+            "The target CPU lacks an instruction, and modules have no library to stand in for it. "
+            "Name your CPU with --iree-llvmcpu-target-cpu or --iree-llvmcpu-target-cpu-features."
+        )
     chip = last_value(flags, "iree-cuda-target")
     if "missing GPU target" in error and chip:
         number = re.match(r"sm_(\d+)", chip)

@@ -118,9 +118,12 @@ def _cpu_defaults(flags: list[str], label: str) -> tuple[list[str], str]:
             )
     has_cpu = last_value(flags, _CPU, _FEATURES) is not None
     baseline = []
-    if meant_for and meant_for.features and not has_cpu:
+    # A triple of the user's own stands as it is, unless Linux prescribes an ABI that it lacks.
+    is_open = meant_for and (not triple or (meant_for.abi and "linux" in triple))
+    if meant_for and meant_for.features and is_open and not has_cpu:
         baseline = [f"--{_FEATURES}={meant_for.features}"]
-        baseline += [] if last_value(flags, _ABI) else [f"--{_ABI}={meant_for.abi}"]
+        if meant_for.abi and not last_value(flags, _ABI):
+            baseline.append(f"--{_ABI}={meant_for.abi}")
     if triple:
         if named and meant_for and named != meant_for:
             raise InputError(

@@ -12,7 +12,7 @@ class Architecture(NamedTuple):
     label: str  # The default TARGET_ARCHITECTURE.
     triple: str
     spellings: str  # A pattern for labels, triples, ABIs and `uname -m`.
-    # Where the triple alone means a CPU without floating point, what Linux boards have.
+    # What boards have, where the triple alone would need library routines that modules lack.
     abi: str = ""
     features: str = ""
 
@@ -27,6 +27,7 @@ ARCHITECTURES = (
         "CPU-ARM32",
         "armv7a-unknown-linux-gnueabihf",
         r"arm(_?32|v[5-7]|v8l|eabi|hf)|aarch32|^arm(-none|-unknown|-linux|$)",
+        features="+neon,+vfp4,+hwdiv-arm",
     ),
     Architecture(
         "riscv_64",
@@ -66,6 +67,8 @@ _KERNEL_NAMES = {name: name for name in _SAME_NAME.split()} | {
     "amx-tile": "amx_tile",
     "amx-int8": "amx_int8",
     "amx-bf16": "amx_bf16",
+    "vfp4": "vfpv4",
+    "hwdiv-arm": "idiva",
     "dotprod": "asimddp",
     "fullfp16": "asimdhp",
     "fp16fml": "asimdfhm",
