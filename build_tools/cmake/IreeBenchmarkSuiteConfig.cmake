@@ -137,6 +137,7 @@ endfunction()
 
 function(_iree_bench_add_targets)
   include("${CMAKE_BINARY_DIR}/iree-bench/targets.cmake")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${files_read}")
   get_property(tools TARGET iree-benchmark-suites PROPERTY IREE_BENCH_BUILT_TOOLS)
   get_property(dependencies TARGET iree-benchmark-suites PROPERTY MANUALLY_ADDED_DEPENDENCIES)
   if(further_targets AND CMAKE_GENERATOR STREQUAL "Ninja")

@@ -16,6 +16,7 @@ from iree_bench.suite.sources import parse_hub_file
 from tests.projects import rule, scale_mlir
 from tests.rigs.tls import make_certificate
 from tests.rigs.web import redirect, web_server
+from tests.steps.test_formats import write_onnx
 
 OLD, NEW = (random.Random(seed).randbytes(10_000) for seed in (1, 2))
 DATE = "Tue, 01 Jan 2019 00:00:00 GMT"
@@ -195,3 +196,17 @@ def test_build_continues_the_last_one_s_download_and_its_advice_pins_the_right_f
     assert ranges_asked(server)[:3] == [None, "bytes=100-", "bytes=100-"]
     assert f"its record: SHA256 {hashlib.sha256(model).hexdigest()}" in output
     assert f"PARAMETERS: #sha256={hashlib.sha256(archive).hexdigest()}" in output
+
+
+def test_external_data_is_pinned_by_itself(project):
+    write_onnx(project.source / "net.onnx", 1)
+    files = {f"/{name}": (project.source / name).read_bytes() for name in ("net.onnx", "w.bin")}
+    model_pin, data_pin = (hashlib.sha256(content).hexdigest() for content in files.values())
+    with web_server(files) as server:
+        pinned = f"SOURCE;{server.url}/net.onnx;SHA256;{model_pin}"
+        wrong = f"DATA_SHA256;w.bin={model_pin}"
+        records = f'"{pinned}" "NAME;b;{pinned};{wrong}" "NAME;c;SOURCE;net.onnx;{wrong}"'
+        project.declare(rule(f"MODULES {records} TARGET_BACKEND vmvx")).configure()
+        output = project.build("iree-benchmark-import-models", status="fails")
+    assert f"Add to its record: DATA_SHA256 w.bin={data_pin}" in output
+    assert output.count("w.bin has the wrong checksum") == 2

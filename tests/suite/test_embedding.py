@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from iree_bench.suite import configure
+from iree_bench.suite.plan import read_plan
 from tests.projects import COMPILER, ROOT, Project, execute, iree_bench, rule, scale_mlir
 from tests.rigs import require_program, write_script
 
@@ -99,3 +100,12 @@ def test_setting_that_is_exported_too_late_gets_a_warning_whose_advice_works(pro
 
     project.env["IREE_BUILD_BENCHMARKS"] = "OFF"
     assert "IREE_BUILD_BENCHMARKS is exported, but ignored" in project.configure()
+
+
+def test_edited_response_file_is_planned_again(project):
+    project.write("my ${x}.rsp", "--iree-rocm-target=gfx942")
+    project.declare(rule("MODULES a.mlir TARGET_BACKEND rocm TRANSLATION_FLAGS [[@my ${x}.rsp]]"))
+    project.configure()
+    project.write("my ${x}.rsp", "--iree-rocm-target=gfx90a")
+    project.build("iree-benchmark-import-models")
+    assert "gfx90a" in read_plan(project.build_dir).suites[0].first_case_id

@@ -1,6 +1,7 @@
 """The one call that CMake makes at the end of configuration."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -28,7 +29,7 @@ def configure(source_dir: Path, build_dir: Path) -> str:
     planner = _planned(settings, calls, source_dir, names_only=settings.builds_compiler)
     result = planner.plan()
     write_atomically(build_dir / plan.PLAN_FILE, msgspec.msgpack.encode(result))
-    write_atomically(build_dir / plan.TARGETS_FILE, _as_cmake(planner.cmake_targets()))
+    write_atomically(build_dir / plan.TARGETS_FILE, _as_cmake(planner))
 
     cases = sum(len(suite.cases) for suite in result.suites)
     contents = f"{count(cases, 'case')}, {count(len(result.modules), 'module')}"
@@ -70,10 +71,18 @@ def _planned(
     return planner
 
 
-def _as_cmake(targets: list[str]) -> str:
-    # The planner has reduced these names to characters that mean nothing to CMake.
-    first, further = targets[:_MAX_FULL_TARGETS], targets[_MAX_FULL_TARGETS:]
-    return f'set(first_targets "{";".join(first)}")\nset(further_targets "{";".join(further)}")\n'
+def _as_cmake(planner: Planner) -> str:
+    targets = planner.cmake_targets()
+    lists = {
+        "first_targets": targets[:_MAX_FULL_TARGETS],
+        "further_targets": targets[_MAX_FULL_TARGETS:],
+        "files_read": sorted(map(str, planner.translator.response_files)),
+    }
+    lines = []
+    for name, items in lists.items():
+        escaped = (re.sub(r'[\\"$;]', r"\\\g<0>", item) for item in items)
+        lines.append(f'set({name} "{";".join(escaped)}")\n')
+    return "".join(lines)
 
 
 def _read_text(path: Path) -> str:

@@ -85,22 +85,22 @@ class Planner:
         inside = file.is_relative_to(self._source_dir)
         return os.path.relpath(file, self._source_dir) if inside else str(file)
 
-    def _target(self, fields: Fields) -> targets.Target:
+    def _target(self, fields: Fields, folder: Path) -> targets.Target:
         flags = [*fields.get("TRANSLATION_FLAGS", []), *fields.get("COMPILATION_FLAGS", [])]
         name, architecture = one(fields, "TARGET_BACKEND"), one(fields, "TARGET_ARCHITECTURE")
-        key = (name, architecture, *flags)
+        key = (name, architecture, str(folder), *flags)
         if key not in self._resolved_targets:
             backend = targets.find_backend(self.translator.backend(name), self._compiler)
-            flags = self.translator.compile_flags(
-                [*_one_by_one(flags), *self._settings.compile_flags]
-            )
-            self._resolved_targets[key] = targets.resolve_target(backend, flags, architecture)
+            flags = self.translator.compile_flags([*flags, *self._settings.compile_flags])
+            expanded = self.translator.expand_response_files(flags, folder)
+            target = targets.resolve_target(backend, flags, architecture, expanded)
+            self._resolved_targets[key] = target
         return self._resolved_targets[key]
 
     def _add_suites(
         self, fields: Fields, models: list[tuple[str, NamedModel]], folder: Path
     ) -> None:
-        target = self._target(fields)
+        target = self._target(fields, folder)
         typed_driver = one(fields, "DRIVER")
         driver = targets.choose_driver(target.backend, self.translator.driver(typed_driver))
         flags = self.translator.runtime_flags(_one_by_one(fields.get("RUNTIME_FLAGS", [])))
