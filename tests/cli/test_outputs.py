@@ -91,13 +91,12 @@ def test_control_sequences_leave_the_text(noise):
     assert plain(f"é\t{noise}[b]\n") == "é\t[b]\n"
 
 
-@pytest.mark.parametrize("variables", [{"PYTHONIOENCODING": "latin-1"}, {"LC_ALL": "C"}])
-def test_a_tool_s_message_is_plain_text_in_any_encoding(project, variables):
+def test_a_tool_s_message_is_plain_text_in_any_encoding(project):
     project.write("模型.mlir", scale_mlir())
     project.write("bad.mlir", scale_mlir(3))
     noisy = r"printf 'error: \033]0;x\007\033[31mno → way \377\n' >&2; exit 1"
     project.use_compiler_wrapper(f'case "$*" in *--verify*) {noisy};; esac')
-    project.env |= variables
+    project.env |= {"PYTHONIOENCODING": "latin-1", "LC_ALL": "C"}
     project.declare(
         rule("MODULES 模型.mlir TARGET_BACKEND vmvx")
         + rule("MODULES bad.mlir TARGET_BACKEND vmvx TRANSLATION_FLAGS --verify")

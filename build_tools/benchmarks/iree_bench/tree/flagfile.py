@@ -62,9 +62,11 @@ def file_named_by(flag: str) -> str | None:
 
 
 def split_scope(archive: str) -> tuple[str, str]:
-    """The scope and the file in a value of --parameters. An = after a slash belongs to the file."""
+    """The scope and the file in a value of --parameters. No scope starts like a path."""
     scope, has_scope, file = archive.partition("=")
-    return (scope, file) if has_scope and "/" not in scope else ("", archive)
+    return (
+        (scope, file) if has_scope and not scope.startswith(("/", "./", "../")) else ("", archive)
+    )
 
 
 def _check_one_line(flag: str) -> None:
