@@ -21,6 +21,7 @@ from iree_bench.errors import BenchError
 from iree_bench.files import file_digest
 from iree_bench.processes import Child
 from iree_bench.run.devices.host import pinned_to, usable_cores
+from iree_bench.steps.compile_flags import EXPORT_FLAG
 from iree_bench.toolchain.compiler import environment_for
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree
@@ -32,7 +33,6 @@ _TIMING_FLAGS = ("--mlir-disable-threading", "--mlir-timing", "--mlir-timing-dis
 _PASS = re.compile(
     r"^ +([\d.]+) \( *[\d.]+%\) +(?!root$|Total$|Pipeline Coll|')(\S.*)$", re.MULTILINE
 )
-_EXPORT = re.compile(r"(--?iree-(?:parameter-export|opt-export-parameters)=(?:[^=/]*=)?).+")
 
 
 class Recipe(NamedTuple):
@@ -120,7 +120,7 @@ def _compile_together(recipes: Sequence[Recipe]) -> dict[int, tuple[float, str]]
 
 def _start(recipe: Recipe, output: Path) -> Child:
     flags = [
-        f"{export[1]}{output}.irpa" if (export := _EXPORT.fullmatch(flag)) else flag
+        f"{export[1]}{output}.irpa" if (export := EXPORT_FLAG.fullmatch(flag)) else flag
         for flag in recipe.flags
     ]
     return Child(

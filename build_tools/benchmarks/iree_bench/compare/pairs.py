@@ -1,5 +1,6 @@
 """Timing the two sides of one case so that both meet the same noise."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from iree_bench.run.timer import EntrantError, Timer
 
 # The rest of the budget is kept for finding the dispatches of a regression.
 _SAMPLING_SHARE = 0.9
+# Where the user sets no threshold, an interval this narrow is worth waiting for.
+_PRECISION = 0.02
 _DISPATCH_LAUNCHES = 3
 _DISPATCH_LAUNCH_S = 0.08
 
@@ -47,11 +50,14 @@ class Pair:
         self, threshold: float | None, budget_s: float | None, error_rate: float
     ) -> CaseComparison:
         timer = self._timer
+        precision = _PRECISION if threshold is None else math.inf
         threshold = DEFAULT_THRESHOLDS[timer.method] if threshold is None else threshold
         budget_s = budget_s or DEFAULT_BUDGETS_S[timer.method]
         budget = Budget(budget_s * _SAMPLING_SHARE)
         with telling_the_base_apart():
-            decision = decide(budget.rounds(timer.round), threshold, error_rate, budget.is_over)
+            decision = decide(
+                budget.rounds(timer.round), threshold, error_rate, budget.is_over, precision
+            )
         base_ms = timer.alone_ms(BASE)
         new_ms = base_ms * decision.estimate.ratio
         is_open = decision.verdict == "inconclusive"

@@ -52,10 +52,12 @@ def decide(
     threshold: float,
     error_rate: float,
     is_over_budget: Callable[[], bool] = lambda: False,
+    precision: float = math.inf,
 ) -> Decision:
     """Take pairs of base and new figures until they decide, or until there are no more.
 
     The budget ends the search for a small change. An apparent one is confirmed or refuted.
+    Within the budget, an unchanged figure is sampled until its half-width is `precision`.
     """
     log_ratios: list[float] = []
     first_seen: dict[Verdict, int] = {}
@@ -72,12 +74,16 @@ def decide(
                 return Decision(verdict, estimate)
         return Decision("inconclusive", estimate, is_unconfirmed=True)
 
-    decision = None
+    decision = unchanged = None
     for base, new in pairs:
         log_ratios.append(math.log(new / base))
         if len(log_ratios) in _LOOKS:
             decision = look()
-            if decision.verdict != "inconclusive" or len(log_ratios) == _LOOKS[-1]:
+            is_vague = decision.verdict == "unchanged" and decision.estimate.half_width > precision
+            unchanged = decision if is_vague else unchanged
+            if (decision.verdict != "inconclusive" and not is_vague) or len(log_ratios) == _LOOKS[
+                -1
+            ]:
                 return decision
         if len(log_ratios) >= _MIN_PAIRS and is_over_budget():
             estimate = paired_estimate(log_ratios, error_rate)
@@ -88,7 +94,8 @@ def decide(
             if not is_apparent and not (decision and decision.is_unconfirmed):
                 break
     # The sampling ended between two looks. This one takes the place of the next.
-    return look()
+    decision = look()
+    return unchanged if unchanged and decision.verdict == "inconclusive" else decision
 
 
 def _is_huge(log_ratios: list[float], threshold: float) -> bool:
