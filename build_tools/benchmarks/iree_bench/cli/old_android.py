@@ -17,11 +17,11 @@ from iree_bench.errors import InputError
 from iree_bench.files import check_writable, locked, remove
 from iree_bench.git import head_of
 from iree_bench.report.run_table import print_run
+from iree_bench.results.runs import read_results
 from iree_bench.run.cases import CaseError, load_case
 from iree_bench.run.devices.connect import DeviceChoice, connect
 from iree_bench.run.old_output import OldReports, is_vmvx
 from iree_bench.run.provenance import commit_of
-from iree_bench.run.results import read_results
 from iree_bench.run.runner import Run, RunOptions
 from iree_bench.run.station import Station
 from iree_bench.run.traces import Tracer, Tracing

@@ -13,7 +13,7 @@ from iree_bench.errors import InputError
 from iree_bench.files import check_writable, write_atomically
 from iree_bench.report import html
 from iree_bench.report.comparison_text import headline
-from iree_bench.run.results import read_results
+from iree_bench.results.runs import read_results
 
 
 @click.command()

@@ -12,12 +12,12 @@ from iree_bench.errors import BenchError, DeviceLostError, InputError, Unreachab
 from iree_bench.files import check_writable
 from iree_bench.report.run_table import print_run
 from iree_bench.report.units import format_ms
+from iree_bench.results.earlier import keeping_earlier
+from iree_bench.results.runs import CaseResult, Results, read_results, write_results
+from iree_bench.results.shards import merge_results
 from iree_bench.run.devices.connect import DeviceChoice, connect
-from iree_bench.run.earlier import keeping_earlier
 from iree_bench.run.provenance import commit_of, runtime_for
-from iree_bench.run.results import CaseResult, Results, read_results, write_results
 from iree_bench.run.runner import Run, RunOptions
-from iree_bench.run.shards import merge_results
 from iree_bench.run.station import Station
 from iree_bench.run.traces import Tracer, Tracing
 from iree_bench.text import count

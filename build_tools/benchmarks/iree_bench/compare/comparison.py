@@ -8,8 +8,8 @@ import msgspec
 
 from iree_bench import stored
 from iree_bench.files import write_atomically
-from iree_bench.run.devices.machine import Machine
-from iree_bench.run.results import Caveat, Results, StaticFigures
+from iree_bench.results.machine import Machine
+from iree_bench.results.runs import Caveat, Results, StaticFigures
 
 FORMAT = 1
 _WHAT = "a comparison file"

@@ -17,8 +17,8 @@ from iree_bench.compare.request import DEFAULT_THRESHOLDS, Request
 from iree_bench.compare.thresholds import Thresholds
 from iree_bench.compare.untimed import ABSENT, OK, Standing, State, verdict_before_timing
 from iree_bench.errors import InputError
-from iree_bench.run.devices.machine import differences
-from iree_bench.run.results import CaseResult, Results, read_results
+from iree_bench.results.machine import differences
+from iree_bench.results.runs import CaseResult, Results, read_results
 from iree_bench.text import count
 
 DEFAULT_DRIFT = 0.10

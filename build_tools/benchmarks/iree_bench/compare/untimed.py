@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from iree_bench.compare.comparison import CaseComparison, Loss, ReasonCode, Verdict
-from iree_bench.run.results import Fingerprint, ResultCode, StaticFigures
+from iree_bench.results.runs import Fingerprint, ResultCode, StaticFigures
 
 
 class State(NamedTuple):

@@ -12,7 +12,7 @@ from iree_bench.report.rendering import render
 from iree_bench.report.static_changes import remarks_about
 from iree_bench.report.summary import remarks_on
 from iree_bench.report.trend_rows import Outcome, trend_rows
-from iree_bench.run.results import Results, Status
+from iree_bench.results.runs import Results, Status
 from iree_bench.text import count, format_bytes
 
 _STATUSES_WORST_FIRST: tuple[Status, ...] = ("failed", "timeout", "ok", "skipped")

@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from iree_bench.report.units import format_ms, format_spread
-from iree_bench.run.results import CaseResult, Results
+from iree_bench.results.runs import CaseResult, Results
 from iree_bench.text import count, format_bytes, indent
 
 _TOP_DISPATCHES = 5

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from iree_bench.compare.comparison import CaseComparison, MetricChange
 from iree_bench.report.units import format_change, format_ms
-from iree_bench.run.results import StaticFigures
+from iree_bench.results.runs import StaticFigures
 from iree_bench.text import format_bytes
 
 # A figure with one reading a side is shown only if it moved by both the factor and the amount.

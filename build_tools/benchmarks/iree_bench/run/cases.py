@@ -9,7 +9,7 @@ from pathlib import Path
 from iree_bench.digests import current_digest, stamp_of
 from iree_bench.errors import BenchError
 from iree_bench.files import bytes_digest, file_digest
-from iree_bench.run.results import Fingerprint, StaticFigures, Status, Verification
+from iree_bench.results.runs import Fingerprint, StaticFigures, Status, Verification
 from iree_bench.steps.signatures import declared_function
 from iree_bench.text import decode
 from iree_bench.toolchain.backends import CPU_DRIVERS, driver_of

@@ -1,6 +1,6 @@
 """What a reader must know before trusting a case's time."""
 
-from iree_bench.run.results import Caveat
+from iree_bench.results.runs import Caveat
 from iree_bench.run.staged import StagedCase, Trial
 from iree_bench.text import count
 

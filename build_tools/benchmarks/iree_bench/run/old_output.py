@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from iree_bench.files import bytes_digest, write_atomically
-from iree_bench.run.benchmark_output import as_valid_json, parse_benchmark_output
+from iree_bench.results.benchmark_output import as_valid_json, parse_benchmark_output
+from iree_bench.results.runs import CaseResult, Results
 from iree_bench.run.cases import Case
-from iree_bench.run.results import CaseResult, Results
 from iree_bench.run.staged import Schedule, StagedCase
 from iree_bench.tree.names import parse_case_id
 

@@ -1,7 +1,7 @@
 """Which cores a case runs on, from its mode and the machine's own topology."""
 
+from iree_bench.results.machine import Machine
 from iree_bench.run.cases import Case, CaseError
-from iree_bench.run.devices.machine import Machine
 
 
 def cores_for(case: Case, machine: Machine) -> list[int]:

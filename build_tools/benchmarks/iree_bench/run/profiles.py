@@ -9,7 +9,7 @@ import msgspec
 
 from iree_bench import processes
 from iree_bench.errors import UnreachableError
-from iree_bench.run.results import StaticFigures
+from iree_bench.results.runs import StaticFigures
 from iree_bench.run.staged import ONE_CALL, Schedule, StagedCase, Trial
 from iree_bench.toolchain.tools import RUNTIME_FOLDER, find_in, wheel_folder
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from iree_bench.git import head_of
-from iree_bench.run.devices.machine import Machine
+from iree_bench.results.machine import Machine
 from iree_bench.run.station import Station
 from iree_bench.toolchain.runtime import Runtime
 from iree_bench.toolchain.tools import find_runtime_folder

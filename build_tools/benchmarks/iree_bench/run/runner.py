@@ -11,13 +11,13 @@ import msgspec
 
 from iree_bench.errors import InputError
 from iree_bench.files import is_stream
-from iree_bench.run import results as results_file
+from iree_bench.results import runs as results_file
+from iree_bench.results.machine import differences
+from iree_bench.results.runs import CaseResult, Fingerprint, ResultCode, Results
 from iree_bench.run.cases import Case, CaseError, load_case, static_figures
 from iree_bench.run.caveats import caveats_of, spare_cores
-from iree_bench.run.devices.machine import differences
 from iree_bench.run.profiles import peak_device_bytes
 from iree_bench.run.provenance import machine_of, tool_versions
-from iree_bench.run.results import CaseResult, Fingerprint, ResultCode, Results
 from iree_bench.run.staged import Schedule, StagedCase, check_can_run, schedule_for
 from iree_bench.run.station import Station
 from iree_bench.toolchain.runtime import MissingToolError

@@ -6,13 +6,13 @@ import statistics
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from iree_bench.results.benchmark_output import BenchmarkOutput, parse_benchmark_output
+from iree_bench.results.runs import Verification
 from iree_bench.run import diagnosis
-from iree_bench.run.benchmark_output import BenchmarkOutput, parse_benchmark_output
 from iree_bench.run.cases import Case, CaseError
 from iree_bench.run.devices.base import Launch, Launched, Watched
 from iree_bench.run.layout import padded_path, padding
 from iree_bench.run.pinning import cores_for
-from iree_bench.run.results import Verification
 from iree_bench.run.station import Station, runtime_message
 from iree_bench.toolchain.tools import BENCHMARK_TOOL, RUN_TOOL, find_in
 from iree_bench.tree.flagfile import FLAGFILE, file_named_by, flag_values

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from iree_bench.errors import BenchError
+from iree_bench.results.runs import Verification
 from iree_bench.run.cases import CaseError
-from iree_bench.run.results import Verification
 from iree_bench.steps.arrays import byte_size, from_bytes
 from iree_bench.tree.elements import ELEMENTS
 from iree_bench.tree.manifest import Expectation

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 from iree_bench import processes
@@ -86,7 +86,6 @@ class Compiler:
         return finished.stdout
 
 
-@cache
 def environment_for(compiler: Path) -> dict[str, str]:
     """IREE puts the paths of its linker and its temporary files into a shell command, unquoted."""
     environment: dict[str, str] = {}

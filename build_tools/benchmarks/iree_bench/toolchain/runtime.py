@@ -3,11 +3,12 @@
 import re
 import shutil
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
+from iree_bench.digests import current_digest
 from iree_bench.errors import UnreachableError
-from iree_bench.files import bytes_digest, file_digest
+from iree_bench.files import bytes_digest
 from iree_bench.toolchain.programs import linked_libraries
 from iree_bench.toolchain.tools import BENCHMARK_TOOL, RUN_TOOL, find_in, find_runtime_folder
 
@@ -17,12 +18,15 @@ class MissingToolError(UnreachableError):
 
 
 class Runtime:
+    """It remembers what it finds. Make a new one once the tools may have been replaced."""
+
     def __init__(self, folder: Path) -> None:
         if not folder.is_dir():
             raise UnreachableError(
                 f"{folder} is not a folder. Name one that holds {BENCHMARK_TOOL}."
             )
         self.folder = folder.absolute()
+        self._identities: dict[str, str] = {}
 
     @classmethod
     def installed(cls) -> "Runtime":
@@ -51,7 +55,13 @@ class Runtime:
         return self.tool(RUN_TOOL if has_only_run_tool else BENCHMARK_TOOL)
 
     def identity(self, name: str) -> str:
-        return _identity(self.tool(name))
+        """A digest of the tool and of IREE's libraries that it loads."""
+        if name not in self._identities:
+            tool = self.tool(name)
+            libraries = [path for path in linked_libraries(tool) if "iree" in path.name.lower()]
+            digests = map(current_digest, [tool, *libraries])
+            self._identities[name] = bytes_digest(" ".join(digests).encode())
+        return self._identities[name]
 
     @cached_property
     def version(self) -> str:
@@ -63,16 +73,9 @@ class Runtime:
         return "unknown"
 
 
-@cache
 def _native_tool(path: Path) -> Path:
     """A wheel's launcher in bin/ says nothing of the runtime, and adds Python to every launch."""
     with path.open("rb") as file:
         is_launcher = b"iree._runtime" in file.read(1024)
     native = path.parent.parent.glob(f"lib*/python*/*-packages/iree/_runtime_libs/{path.name}")
     return next(native, path) if is_launcher else path
-
-
-@cache
-def _identity(tool: Path) -> str:
-    libraries = [path for path in linked_libraries(tool) if "iree" in path.name.lower()]
-    return bytes_digest(" ".join(map(file_digest, [tool, *libraries])).encode())

@@ -12,8 +12,8 @@ import msgspec
 from iree_bench import processes
 from iree_bench.errors import InputError, UnreachableError
 from iree_bench.processes import Finished
+from iree_bench.results.machine import Machine
 from iree_bench.run.devices.link import COMMAND_TIMEOUT_S, Link
-from iree_bench.run.devices.machine import Machine
 from iree_bench.run.devices.session import Session
 from iree_bench.run.devices.survey import describe_remote
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from iree_bench.processes import Finished
-from iree_bench.run.devices.machine import Machine
+from iree_bench.results.machine import Machine
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from iree_bench.errors import InputError, UnreachableError
+from iree_bench.results.machine import Machine
 from iree_bench.run.devices.adb import AdbLink, describe_phone
 from iree_bench.run.devices.base import Device
 from iree_bench.run.devices.frequencies import pin_frequencies
 from iree_bench.run.devices.host import HostDevice
 from iree_bench.run.devices.link import Link
-from iree_bench.run.devices.machine import Machine
 from iree_bench.run.devices.remote import RemoteDevice
 from iree_bench.run.devices.session import Session
 from iree_bench.run.devices.ssh import SshLink, describe_board

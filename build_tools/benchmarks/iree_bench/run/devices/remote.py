@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from iree_bench.results.machine import Machine
 from iree_bench.run.devices.base import Device, Launch, Launched, Tunnel
 from iree_bench.run.devices.conditions import Conditions
 from iree_bench.run.devices.launches import run_launches
-from iree_bench.run.devices.machine import Machine
 from iree_bench.run.devices.session import Session
 from iree_bench.run.devices.store import Store
 from iree_bench.run.devices.watching import others_runnable

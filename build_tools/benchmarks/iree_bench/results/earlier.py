@@ -8,7 +8,7 @@ from pathlib import Path
 
 from iree_bench.errors import InputError
 from iree_bench.files import staged
-from iree_bench.run.results import read_results
+from iree_bench.results.runs import read_results
 from iree_bench.text import count
 
 

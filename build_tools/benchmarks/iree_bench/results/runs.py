@@ -1,0 +1,118 @@
+"""The results file. docs/running.md describes the format."""
+
+import statistics
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from iree_bench import stored
+from iree_bench.errors import InputError
+from iree_bench.files import write_atomically
+from iree_bench.results.machine import Machine
+from iree_bench.results.old_results import convert_old_results, is_old_results
+from iree_bench.toolchain.vmfb import Sizes
+
+FORMAT = 1
+_WHAT = "a results file"
+# How a file without codes marks an XFAIL. It is what those files hold, so it never changes.
+_STORED_XFAIL = "it is expected not to compile (XFAIL): "
+
+Status = Literal["ok", "failed", "timeout", "skipped"]
+# Why a case has no time. Its `reason` says it in words, on which nothing may depend.
+ResultCode = Literal["", "expected-failure", "build-failed", "unfit-device", "run-failed"]
+Caveat = Literal["busy", "threads"]
+Milliseconds = Annotated[float, msgspec.Meta(gt=0, lt=1e12)]
+
+
+class Fingerprint(msgspec.Struct, frozen=True):
+    """Digests of all that decides what a case does. Equal fingerprints are the same work."""
+
+    module: str
+    flags: str
+    inputs: str
+    runtime: str
+
+
+class Verification(msgspec.Struct, frozen=True):
+    passed: bool
+    largest_error: float | None  # None if the outputs could not be compared, or one is no number.
+    tolerance: float
+    origin: str
+
+
+class StaticFigures(msgspec.Struct, frozen=True):
+    """What is known of a module without running it."""
+
+    sizes: Sizes
+    dispatch_count: int | None = None
+    transient_bytes: int | None = None
+    compile_cpu_s: float | None = None
+
+
+class CaseResult(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    status: Status
+    reason: str = ""
+    code: ResultCode = ""
+    caveats: dict[Caveat, str] = {}
+    samples_ms: list[Milliseconds] = []  # One for each launch.
+    # "process" for a tool that does not time itself: a sample then includes its start-up.
+    timed: Literal["function", "process"] = "function"
+    iterations: int = 0  # Behind each sample.
+    cores: list[int] = []
+    verification: Verification | None = None
+    peak_memory_bytes: int | None = None
+    peak_device_bytes: int | None = None
+    dispatches_ms: dict[str, float] = {}
+    conditions: dict[str, float] = {}
+    fingerprint: Fingerprint | None = None
+    static: StaticFigures | None = None
+
+    @property
+    def median_ms(self) -> float:
+        return statistics.median(self.samples_ms)
+
+
+class Results(msgspec.Struct, frozen=True, kw_only=True):
+    format: int
+    created: str = ""  # In ISO 8601.
+    commit: str = ""
+    shard: str = ""  # Such as 1/4, if this is one part of a run.
+    machine: Machine = Machine()
+    tools: dict[str, str] = {}
+    # False while cases are still to come: the run is going on, or was interrupted.
+    complete: bool = True
+    cases: list[CaseResult]
+
+
+def write_results(path: Path, results: Results) -> None:
+    write_atomically(path, stored.encode(results))
+
+
+def read_results(path: Path) -> Results:
+    """Read our own format, or the one that IREE's Android runner wrote."""
+    document = stored.read_json(path, _WHAT)
+    if "base" in document and "new" in document:
+        raise InputError(f"{path} is a comparison, not {_WHAT}. Give what `iree-bench run` wrote.")
+    if is_old_results(document):
+        document = convert_old_results(path, document)
+    results = stored.convert(path, document, Results, _WHAT, FORMAT)
+    results = msgspec.structs.replace(results, cases=list(map(_with_code, results.cases)))
+    seen = set()
+    for case in results.cases:
+        if case.id in seen or (case.status == "ok" and not case.samples_ms):
+            problem = "twice" if case.id in seen else "as ok, but without samples"
+            raise InputError(f"{path} lists {case.id} {problem}. Run the cases again.")
+        seen.add(case.id)
+    return results
+
+
+def _with_code(case: CaseResult) -> CaseResult:
+    """The first release stored no codes."""
+    if case.code or case.status == "ok":
+        return case
+    code: ResultCode = "run-failed" if case.fingerprint else "build-failed"
+    if case.status == "skipped":
+        code = "expected-failure" if case.reason.startswith(_STORED_XFAIL) else "unfit-device"
+    return msgspec.structs.replace(case, code=code)
