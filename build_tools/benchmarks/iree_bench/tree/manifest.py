@@ -13,6 +13,7 @@ COMPILE_TIMES_FILE = "compile-times.json"
 MODULE_FOLDER = "vmfb"
 DATA_FOLDER = "data"
 FORMAT = 1
+IREE = "iree"
 
 CaseState = Literal["built", "expected-failure", "failed"]
 
@@ -50,6 +51,28 @@ class Expectation(msgspec.Struct, frozen=True):
         return self.types or [""] * len(self.outputs)
 
 
+class Throughput(msgspec.Struct, frozen=True):
+    """How many of what one call handles, as 128 tokens."""
+
+    count: float
+    unit: str
+
+
+class CaseFacts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """What a case is. Its folder's name follows from these, and not the other way round."""
+
+    model: str
+    target: str  # TARGET_ARCHITECTURE.
+    mode: str  # Such as "1-thread,big-core", without the variant.
+    engine: str = IREE  # Or a baseline's name.
+    variant: str = ""
+    threads: int | None = None  # Of the CPU, where the suite says.
+    inputs: tuple[str, ...] = ()  # Their types, as "1x128xi64".
+    throughput: Throughput | None = None
+    plain: str = ""  # For a variant: the id of the case without its flags.
+    baseline: str = ""  # The id of the case that runs the model in its own runtime.
+
+
 class CaseRecord(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     id: str
     state: CaseState
@@ -58,6 +81,7 @@ class CaseRecord(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     expectation: Expectation | None = None
     reason: str = ""
     twin: str = ""  # Its key in `twins`, if another compile than the module's first made it.
+    facts: CaseFacts | None = None  # None in a tree of the first release, and if made by hand.
 
     @property
     def compile_key(self) -> str:
