@@ -172,6 +172,11 @@ def stop_all() -> None:
         child.kill()
 
 
+def allow_children() -> None:
+    """Undo `stop_all`, once the threads that it stopped have ended."""
+    _stopping.clear()
+
+
 def raise_if_stopping() -> None:
     if _stopping.is_set():
         raise KeyboardInterrupt
