@@ -17,7 +17,7 @@ _MIN_PAIRS = 2
 _MIN_FRESH_PAIRS = 3
 _CONFIRMATION_ERROR_RATE = 0.05
 # A change that seems this far past the threshold is followed up, whatever the budget.
-_APPARENT = 0.03
+_APPARENT = 0.02
 # No noise that both sides meet moves every pair by this factor, so two pairs can show it.
 _HUGE = 1.5
 
