@@ -16,7 +16,6 @@ from obstore.exceptions import BaseError
 from iree_bench.errors import InputError
 from iree_bench.steps.once import Once
 from iree_bench.steps.remote import options
-from iree_bench.steps.remote.http_reader import StatusError, read_object
 from iree_bench.steps.remote.service import Service, UnavailableError
 from iree_bench.text import shorten
 from iree_bench.urls import basic_authorization, redact, scheme_of, without_user
@@ -66,6 +65,8 @@ class Objects:
             raise RefusedError("It has no such bucket or folder.") from error
 
     def _read_from(self, server: SplitResult, name: str) -> bytes | None:
+        from iree_bench.steps.remote.http_reader import StatusError, read_object
+
         try:
             return read_object(server, name, self._service, MAX_OBJECT_BYTES)
         except StatusError as error:
