@@ -95,4 +95,5 @@ def run_all(tasks: Sequence[Callable[[], T]], threads: int) -> list[T | BenchErr
         except BaseException:
             processes.stop_all()
             pool.shutdown(cancel_futures=True)
+            processes.allow_children()
             raise
