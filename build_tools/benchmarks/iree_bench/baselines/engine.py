@@ -1,0 +1,38 @@
+"""What the tool asks of a runtime: a module of its name here, with `load(Request) -> Loaded`."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from numpy.typing import NDArray
+
+from iree_bench.errors import InputError
+from iree_bench.text import count
+
+T = TypeVar("T")
+
+
+class Request(NamedTuple):
+    model: Path  # It may be a link, under another name than its own.
+    function: str
+    # In IREE's order. A type that NumPy lacks is widened, and a bool or an integer without a sign
+    # may come as a signed integer of its width.
+    inputs: list[NDArray[Any]]
+    threads: int
+    side_files: dict[str, Path]  # By the name under which the model asks for each.
+
+    def inputs_for(self, arguments: Sequence[T]) -> list[tuple[T, NDArray[Any]]]:
+        """Each of the model's arguments with its input."""
+        if len(arguments) != len(self.inputs):
+            raise InputError(
+                f"The model takes {count(len(arguments), 'input')}, and got {len(self.inputs)}. "
+                "Give one --input for each."
+            )
+        return list(zip(arguments, self.inputs, strict=True))
+
+
+class Loaded(NamedTuple):
+    # One inference, finished when it returns. As in IREE's tool, the inputs are already in place.
+    call: Callable[[], Any]
+    # From what `call` returned to the outputs, in IREE's order. This is not timed.
+    outputs: Callable[[Any], Sequence[NDArray[Any]]]

@@ -1,0 +1,51 @@
+"""LiteRT, with its default kernels and the XNNPACK delegate that it applies to them."""
+
+from functools import partial
+
+from ai_edge_litert.interpreter import Interpreter
+
+from iree_bench.baselines.engine import Loaded, Request
+
+
+def load(request: Request) -> Loaded:
+    interpreter = Interpreter(model_path=str(request.model), num_threads=request.threads)
+    if len(interpreter.get_signature_list()) > 1:
+        return _one_of_several(interpreter, request)
+    inputs = request.inputs_for(interpreter.get_input_details())
+    for tensor, array in inputs:
+        if tuple(tensor["shape"]) != array.shape:
+            interpreter.resize_tensor_input(tensor["index"], array.shape, strict=True)
+    interpreter.allocate_tensors()
+    for tensor, array in inputs:
+        interpreter.set_tensor(tensor["index"], array.view(tensor["dtype"]))
+    outputs = [tensor["index"] for tensor in interpreter.get_output_details()]
+    return Loaded(interpreter.invoke, lambda _: list(map(interpreter.get_tensor, outputs)))
+
+
+def _one_of_several(interpreter: Interpreter, request: Request) -> Loaded:
+    """Only a signature's runner reaches the other subgraphs. It copies the inputs in each call."""
+    runner = interpreter.get_signature_runner(request.function)
+    input_order, output_order = _order_in_subgraph(request)
+    arrays = dict(request.inputs_for(input_order))
+    inputs = {
+        name: arrays[tensor["index"]].view(tensor["dtype"])
+        for name, tensor in runner.get_input_details().items()
+    }
+    names = {tensor["index"]: name for name, tensor in runner.get_output_details().items()}
+    return Loaded(
+        partial(runner, **inputs), lambda results: [results[names[i]] for i in output_order]
+    )
+
+
+def _order_in_subgraph(request: Request) -> tuple[list[int], list[int]]:
+    """IREE's arguments and results follow the subgraph's tensors, and not the signature's names."""
+    from ai_edge_litert import schema_py_generated as schema
+
+    model = schema.Model.GetRootAs(request.model.read_bytes())
+    signatures = map(model.SignatureDefs, range(model.SignatureDefsLength()))
+    chosen = next(s for s in signatures if s.SignatureKey().decode() == request.function)
+    graph = model.Subgraphs(chosen.SubgraphIndex())
+    return (
+        list(map(graph.Inputs, range(graph.InputsLength()))),
+        list(map(graph.Outputs, range(graph.OutputsLength()))),
+    )
