@@ -3,15 +3,19 @@
 import shlex
 import sysconfig
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import click
 
 from iree_bench.cli.cmake_entry import cmake_package_dir
 from iree_bench.cli.common import PATH, filter_option, format_option, print_json
-from iree_bench.text import count, plain
-from iree_bench.tree.flagfile import FLAGFILE, TOOL_FILE
-from iree_bench.tree.manifest import CaseRecord
+from iree_bench.text import count, plain, some_of
+from iree_bench.tree.flagfile import FLAGFILE, TOOL_FILE, flag_values, parse_flagfile
+from iree_bench.tree.manifest import IREE, CaseRecord
 from iree_bench.tree.reader import Tree, matching_ids, open_tree
 
 
@@ -36,14 +40,17 @@ def list_cases(tree_path: Path, pattern: str | None, commands: bool, output_form
     """List the cases and their state. With --filter, also the commands that reproduce them."""
     tree = open_tree(tree_path)
     wanted = set(matching_ids([case.id for case in tree.cases], pattern))
-    rows = [_describe(tree, case) for case in tree.cases if case.id in wanted]
+    # Many cases share each compile.
+    compile_command = cache(
+        partial(tree.compile_command, output=str(Path.cwd() / "reproduced.vmfb"))
+    )
+    rows = [_describe(tree, case, compile_command) for case in tree.cases if case.id in wanted]
     if output_format == "json":
         print_json({"cases": rows})
         return
     for row in rows:
-        click.echo(
-            f"{row['state']:<17}{row['id']}" + (f"  ({row['reason']})" * bool(row["reason"]))
-        )
+        inputs, reason = some_of(row["inputs"]), row["reason"] and f"({row['reason']})"
+        click.echo("  ".join(filter(None, [f"{row['state']:<17}{row['id']}", inputs, reason])))
         for step in ("compile", "run") if commands or pattern else ():
             if row[step]:
                 click.echo(f"  {step + ':':<9}{row[step]}")
@@ -51,16 +58,38 @@ def list_cases(tree_path: Path, pattern: str | None, commands: bool, output_form
     click.echo(", ".join([count(len(rows), "case"), *(f"{n:,} {s}" for s, n in states.items())]))
 
 
-def _describe(tree: Tree, case: CaseRecord) -> dict[str, str]:
-    row = {"id": case.id, "state": case.state, "reason": plain(case.reason), "group": case.group}
+def _describe(
+    tree: Tree, case: CaseRecord, compile_command: Callable[[str], str]
+) -> dict[str, Any]:
+    row: dict[str, Any] = {
+        "id": case.id,
+        "state": case.state,
+        "reason": plain(case.reason),
+        "group": case.group,
+    }
     row |= {"module": case.module, "compile": "", "run": ""}
+    row["inputs"] = case.facts.inputs if case.facts else ()
     if case.state != "built":
         return row
     folder = tree.root / case.id
-    needed = (folder / FLAGFILE, folder / TOOL_FILE, tree.root / case.module)
+    needed = (
+        folder / FLAGFILE,
+        folder / TOOL_FILE,
+        tree.root / case.module,
+        *_files_of_baseline(folder, case),
+    )
     if missing := [path.name for path in needed if not path.exists()]:
         row |= {"state": "incomplete", "reason": f"{missing[0]} is missing; build again"}
     if case.module in tree.modules:
-        row["compile"] = tree.compile_command(case.compile_key, str(Path.cwd() / "reproduced.vmfb"))
+        row["compile"] = compile_command(case.compile_key)
     row["run"] = f"cd {shlex.quote(str(folder))} && $(cat {TOOL_FILE}) --flagfile={FLAGFILE}"
     return row
+
+
+def _files_of_baseline(folder: Path, case: CaseRecord) -> list[Path]:
+    """It has no module in its record."""
+    if case.facts and case.facts.engine != IREE:
+        with suppress(OSError):
+            flags = parse_flagfile((folder / FLAGFILE).read_bytes())
+            return [folder / name for name in flag_values(flags, "module")]
+    return []

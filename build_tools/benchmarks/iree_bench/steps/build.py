@@ -131,6 +131,8 @@ class _Build:
         assembler = TreeAssembler(self._context, self._build_dir)
         for suite in filter(self._is_wanted, self._plan.suites):
             self._add_wanted(suite, assembler)
+        for (origin, engine), reason in assembler.unfit_baselines.items():
+            self._outcome.add_unfit_baseline(origin, engine, reason)
         if self._target != ALL_TARGET:
             self._context.store.frozen = True
             self._keep_others(assembler)
@@ -157,7 +159,7 @@ class _Build:
         error = result if isinstance(result, BenchError) else None
         if not isinstance(result, BenchError):
             error = scheduler.attempt(lambda: assembler.add(suite, result))
-            if xfail_reason:
+            if xfail_reason and not suite.inherits_xfail:
                 self._outcome.add_unexpected_pass(suite)
         if error and self._is_expected(suite, error):
             self._outcome.add_expected_failure(suite, xfail_reason, error)

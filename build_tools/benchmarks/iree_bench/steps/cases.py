@@ -4,7 +4,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from iree_bench.steps.cache.entries import HeldFile
+from iree_bench.steps.baseline_cases import BaselineCases, engine_for
+from iree_bench.steps.case_data import CaseData, from_case, types_of
+from iree_bench.steps.case_facts import iree_facts
 from iree_bench.steps.compiling import Compiled
 from iree_bench.steps.context import Context
 from iree_bench.steps.data import Reference
@@ -16,7 +18,6 @@ from iree_bench.suite.plan import Model, Module, Suite
 from iree_bench.tree import manifest
 from iree_bench.tree.flagfile import file_named_by, flag_values, render_flagfile, split_scope
 from iree_bench.tree.manifest import CaseRecord, CaseState, Expectation, ModuleRecord
-from iree_bench.tree.values import file_input, literal_input
 from iree_bench.tree.writer import CaseFiles, Payload, TreeContents
 
 
@@ -31,13 +32,17 @@ class Runnable(NamedTuple):
     inputs: list[Value]
     reference: Reference | None
     results: list[str] | None = None  # Their types, if they are known.
+    # The inputs in the model's own types, whatever the flags made of them. Only for baselines.
+    own_inputs: list[Value] = []  # noqa: RUF012 - never changed
 
 
 class TreeAssembler:
     def __init__(self, context: Context, build_dir: Path) -> None:
         self.contents = TreeContents()
+        self.unfit_baselines: dict[tuple[str, str], str] = {}  # By the suite and the engine.
         self._context = context
         self._build_dir = build_dir
+        self._baselines = BaselineCases(self.contents)
         # Models that come to the same bytes share one file, named after the first of them.
         self._module_paths: dict[tuple[str, str], str] = {}
         self._compiles: dict[str, dict[tuple[str, ...], tuple[str, ModuleRecord]]] = {}
@@ -53,16 +58,23 @@ class TreeAssembler:
         if key not in self._rendered:
             self._rendered[key] = self._render(suite, runnable, module)
         files, expectation = self._rendered[key]
-        for case_id in suite.case_ids:
+        original, engine = runnable.prepared.original, ""
+        if suite.baselines:
+            engine = engine_for(suite, original)
+            self._baselines.add(suite, original, runnable.function, runnable.own_inputs)
+            shown = runnable.model.shown_source
+            for unfit, reason in self._baselines.refuse_unfit(suite, original, shown).items():
+                self.unfit_baselines[suite.origin, unfit] = reason
+        for case_id, facts in iree_facts(suite, types_of(runnable.inputs), engine):
             self.contents.case_files[case_id] = files
             self.contents.cases.append(
-                CaseRecord(case_id, "built", module, suite.group, expectation, twin=twin)
+                CaseRecord(case_id, "built", module, suite.group, expectation, "", twin, facts)
             )
 
     def add_unbuilt(self, suite: Suite, state: CaseState, reason: str) -> None:
         self.contents.cases += [
-            CaseRecord(case_id, state, group=suite.group, reason=reason)
-            for case_id in suite.case_ids
+            CaseRecord(case_id, state, group=suite.group, reason=reason, facts=facts)
+            for case_id, facts in iree_facts(suite)
         ]
 
     def _check_parameters(self, suite: Suite, runnable: Runnable) -> None:
@@ -118,29 +130,17 @@ class TreeAssembler:
     def _render(
         self, suite: Suite, runnable: Runnable, module: str
     ) -> tuple[CaseFiles, Expectation | None]:
-        def data(file: HeldFile, suffix: str) -> str:
-            path = f"{suite.category}/{manifest.DATA_FOLDER}/{file.sha256[:40]}{suffix}"
-            self.contents.payloads[path] = Payload(*file)
-            return path
-
-        def from_case(path: str) -> str:
-            return "../../" + path.partition("/")[2]
-
-        def as_input(value: Value) -> str:
-            if value.tensor and value.file:
-                return file_input(value.tensor, from_case(data(value.file, value.file.path.suffix)))
-            return (value.tensor and literal_input(value.tensor)) or value.number
-
-        inputs = map(as_input, runnable.inputs)
+        data = CaseData(self.contents, suite.category)
+        inputs = map(data.as_input, runnable.inputs)
         flags = []
         for scope, archive in runnable.prepared.parameters + runnable.compiled.parameters:
-            path = from_case(data(archive, archive_suffix(archive.path)))
+            path = data.named(archive, archive_suffix(archive.path))
             flags.append(f"--parameters={scope}={path}" if scope else f"--parameters={path}")
         for flag in suite.runtime_flags:
             if name := file_named_by(flag):
                 file = snapshot(self._context, Path(name))
                 suffix = re.sub(r"[@=\s]", "_", file.path.suffix.lower())
-                flag = flag.removesuffix(name) + from_case(data(file, suffix))
+                flag = flag.removesuffix(name) + data.named(file, suffix)
             flags.append(flag)
         flagfile = render_flagfile(
             from_case(module), suite.device, runnable.function, inputs, flags
@@ -148,7 +148,7 @@ class TreeAssembler:
 
         expectation = None
         if reference := runnable.reference:
-            outputs = [data(file, ".npy") for file in reference.outputs]
+            outputs = [data.add(file, ".npy") for file in reference.outputs]
             expectation = Expectation(
                 outputs, runnable.model.tolerance, reference.origin, list(reference.types)
             )

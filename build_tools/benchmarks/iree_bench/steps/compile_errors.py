@@ -37,6 +37,10 @@ def is_about_the_model(finished: Finished) -> bool:
     return not was_killed and not any(fault.search(finished.stderr) for fault in faults)
 
 
+def has_bad_flag(finished: Finished) -> bool:
+    return bool(_BAD_FLAG.search(finished.stderr))
+
+
 def explain_failure(finished: Finished, compiler: Compiler, flags: Sequence[str] = ()) -> str:
     """The first line is the cause. The compiler's first error is there, or on the last line."""
     log = finished.stderr
@@ -73,6 +77,8 @@ def _outside_cause(finished: Finished) -> str:
 
 
 def _advice(error: str, log: str, compiler: Compiler, flags: Sequence[str]) -> Iterator[str]:
+    if nearest := re.search(r"^\S*iree-compile: (Did you mean '.*'\?)$", log, re.MULTILINE):
+        yield nearest[1]
     # Every error in reading bytecode names its producer, also one that is about the model.
     if producer := _PRODUCER.search(log):
         if producer[1] != compiler.mlir_version:

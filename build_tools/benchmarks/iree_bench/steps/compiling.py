@@ -1,6 +1,7 @@
 """The compile step."""
 
 import json
+import shlex
 import shutil
 from contextlib import suppress
 from functools import partial
@@ -14,7 +15,7 @@ from iree_bench.errors import BenchError
 from iree_bench.files import file_digest
 from iree_bench.processes import Finished
 from iree_bench.steps.cache.entries import Entry, HeldFile, Key, held, write_info
-from iree_bench.steps.compile_errors import explain_failure, is_about_the_model
+from iree_bench.steps.compile_errors import explain_failure, has_bad_flag, is_about_the_model
 from iree_bench.steps.compile_flags import EXPORT_FLAG, ResolvedFlags, resolve_flags
 from iree_bench.steps.compile_job import (
     MODULE_FILE,
@@ -164,7 +165,7 @@ class CompileStep:
         write_info(folder, _describe(folder, finished, log))
         log.unlink()
         context.console.say(
-            f"Compiled {suite.folder} for {suite.target_label}{where} in {finished.wall_s:.1f} s"
+            f"Compiled {suite.title} for {suite.target_label}{where} in {finished.wall_s:.1f} s"
         )
 
     def _check_inputs_held_still(self, request: _Request) -> None:
@@ -200,6 +201,11 @@ class CompileStep:
     def _failure(self, request: _Request, finished: Finished, log: Path) -> BenchError:
         explanation = explain_failure(finished, self._context.compiler, request.resolved.flags)
         cause, _, advice = explanation.partition("\n")
+        if has_bad_flag(finished):
+            variant = request.suite.variant
+            where = f'the variant "{variant}"' if variant else "the suite's compile flags"
+            listing = f"{shlex.quote(str(self._context.compiler.path))} --help"
+            advice = f"{advice}\nCorrect it in {where}. To see all flags: {listing}"
         source = request.imported.mlir.path
         command = compile_command(
             self._context.compiler.path,

@@ -28,21 +28,26 @@ class Outcome:
     def add_failure(self, suite: Suite, error: BenchError) -> None:
         self.failures.setdefault(error, []).append(suite)
 
+    def add_unfit_baseline(self, origin: str, engine: str, reason: str) -> None:
+        """No module has failed, so this failure has no suites."""
+        self.failures[BenchError(f"{origin}: BASELINES {engine} does not fit. {reason}")] = []
+
     def add_expected_failure(self, suite: Suite, reason: str, error: BenchError) -> None:
         cause = shorten(str(error).partition("\n")[0], 160)
-        text = f"{suite.folder} for {suite.target_label}: {reason}\n  {cause}"
+        text = f"{suite.title} for {suite.target_label}: {reason}\n  {cause}"
         self.expected_failures[text] = None
 
     def add_unexpected_pass(self, suite: Suite) -> None:
-        self.unexpected_passes[f"{suite.folder} for {suite.target_label} ({suite.origin})"] = None
+        self.unexpected_passes[f"{suite.title} for {suite.target_label} ({suite.origin})"] = None
 
     def describe_failures(self) -> str:
         blocks = []
         for error, suites in list(self.failures.items())[:_MAX_SHOWN_FAILURES]:
+            if not suites:
+                blocks.append(f"error: {error}")
+                continue
             targets = some_of(dict.fromkeys(suite.target_label for suite in suites), 4)
-            heading = (
-                f"error: {suites[0].origin}: {suites[0].folder} cannot be built for {targets}."
-            )
+            heading = f"error: {suites[0].origin}: {suites[0].title} cannot be built for {targets}."
             blocks.append(f"{heading}\n{indent(str(error))}")
         if (hidden := len(self.failures) - len(blocks)) > 0:
             blocks.append(
@@ -73,8 +78,8 @@ class Outcome:
             f"{n:,} from the {place}" for place, n in self.origins.items() if "cache" in place
         ]:
             work += f" ({', '.join(caches)})"
-        if self.failures:
-            work += f", {len(self.failures):,} failed"
+        if failed := sum(map(bool, self.failures.values())):
+            work += f", {failed:,} failed"
         state = "" if self.tree_changed or self.failures else ", up to date"
         lines.append(f"Modules: {work}. {count(self.cases, 'case')} in {self.tree}{state}.")
         return "\n".join(lines)

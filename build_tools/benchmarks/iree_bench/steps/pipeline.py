@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from iree_bench.errors import BenchError
+from iree_bench.steps.baseline_cases import own_runtime
 from iree_bench.steps.cache.store import NotBuiltError
 from iree_bench.steps.cases import Runnable
 from iree_bench.steps.compiling import CompileStep
@@ -27,6 +28,7 @@ class Pipeline:
         self._plan = plan
         self._fetcher = fetcher
         self._step = step
+        self._with_baselines = {suite.module for suite in plan.suites if suite.baselines}
 
     def model_of(self, suite: Suite) -> int:
         return self._plan.modules[suite.module].model
@@ -100,4 +102,10 @@ class Pipeline:
         arguments = signature.arguments if signature else []
         inputs = with_elements_of(self._context, (reference or entry).inputs, arguments)
         types = None if results is None else list(map(str, results))
-        return Runnable(model, module, prepared, compiled, function, inputs, reference, types)
+        own_inputs = []
+        if suite.module in self._with_baselines and own_runtime(prepared.original):
+            arguments = written.arguments if written else []
+            own_inputs = with_elements_of(self._context, (reference or entry).inputs, arguments)
+        return Runnable(
+            model, module, prepared, compiled, function, inputs, reference, types, own_inputs
+        )

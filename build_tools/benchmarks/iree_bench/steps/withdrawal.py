@@ -26,7 +26,8 @@ def _withdraw(build_dir: Path, cause: str) -> None:
     earlier = read_manifest(root)
     reason = f"The last build failed as a whole: {cause}"
     cases = [
-        CaseRecord(case.id, "failed", group=case.group, reason=reason) for case in earlier.cases
+        CaseRecord(case.id, "failed", group=case.group, reason=reason, facts=case.facts)
+        for case in earlier.cases
     ]
     memo = DigestMemo(build_dir / manifest.STATE_FOLDER / "digests.json")
     write_tree(root, TreeContents(cases, earlier.not_built), memo)

@@ -33,6 +33,8 @@ def configure(source_dir: Path, build_dir: Path) -> str:
 
     cases = sum(len(suite.cases) for suite in result.suites)
     contents = f"{count(cases, 'case')}, {count(len(result.modules), 'module')}"
+    if any(suite.baselines for suite in result.suites):
+        contents += ", and their baselines"
     if settings.builds_compiler:
         contents = f"for the {COMPILER} that this project builds"
     lines = [f"-- Benchmark suites: {contents}; build them with --target {plan.ALL_TARGET}"]

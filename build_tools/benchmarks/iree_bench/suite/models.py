@@ -11,6 +11,7 @@ from iree_bench.errors import InputError
 from iree_bench.suite import sources
 from iree_bench.suite.arguments import Fields
 from iree_bench.suite.plan import Model, Source
+from iree_bench.tree.manifest import Throughput
 from iree_bench.tree.names import check_name, suite_folder
 from iree_bench.tree.values import is_npy_file, parse_tensor, split_values
 from iree_bench.urls import redact, scheme_of
@@ -18,6 +19,7 @@ from iree_bench.urls import redact, scheme_of
 DEFAULT_TOLERANCE = 1e-4
 PACKAGE_PREFIX = "package:"
 _PLAIN_FILE = re.compile(r"\.(tflite|onnx|mlir|mlirbc|py)$", re.IGNORECASE)
+_LABELS = ("NAME", "TAGS", "THROUGHPUT")
 _TRUE = ("ON", "TRUE", "YES")
 _FALSE = ("OFF", "FALSE", "NO")
 
@@ -27,6 +29,7 @@ class NamedModel(NamedTuple):
     folder: str
     category: str  # Only the 2021 form gives each model its own.
     model: Model
+    throughput: Throughput | None = None
 
 
 def one(fields: Fields, keyword: str) -> str:
@@ -54,9 +57,20 @@ def parse_model(fields: Fields, folder: Path, import_flags: list[str]) -> NamedM
     tags = comma_list(",".join(fields.get("TAGS", [])))
     is_plain = _PLAIN_FILE.search(sources.file_name(location)) or one(fields, "MEMBER")
     # Large suites have many records that differ only in their names.
-    rest = tuple((k, tuple(values)) for k, values in fields.items() if k not in ("NAME", "TAGS"))
+    rest = tuple((k, tuple(values)) for k, values in fields.items() if k not in _LABELS)
     model = _model(rest, location, "" if is_plain else name, folder, tuple(import_flags))
-    return NamedModel(name, suite_folder(name, tags), one(fields, "CATEGORY"), model)
+    throughput = _throughput(" ".join(fields["THROUGHPUT"])) if "THROUGHPUT" in fields else None
+    return NamedModel(name, suite_folder(name, tags), one(fields, "CATEGORY"), model, throughput)
+
+
+def _throughput(text: str) -> Throughput:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?(?:e\d\d?)?) +(\D.{0,39})", " ".join(text.split()))
+    if not match or not 0 < float(match[1]) < math.inf or not match[2].isprintable():
+        raise InputError(
+            f'THROUGHPUT "{text}" is not a count and a unit. Say what one call handles, as '
+            'THROUGHPUT "128 tokens".'
+        )
+    return Throughput(float(match[1]), match[2])
 
 
 @cache

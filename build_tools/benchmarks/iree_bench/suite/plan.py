@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from iree_bench.errors import InputError
-from iree_bench.tree.manifest import STATE_FOLDER
+from iree_bench.tree.manifest import STATE_FOLDER, Throughput
 
 DECLARATIONS_FILE = f"{STATE_FOLDER}/declarations"
 PLAN_FILE = f"{STATE_FOLDER}/plan.msgpack"
@@ -74,8 +74,14 @@ class Module(msgspec.Struct, frozen=True, kw_only=True):
     dependencies: tuple[str, ...] = ()  # COMPILE_DEPENDS, as typed.
 
 
+class Mode(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    name: str
+    threads: int | None
+    of_baseline: str = ""  # The mode in the name of its baseline's case.
+
+
 class Suite(msgspec.Struct, frozen=True, kw_only=True, array_like=True, gc=False):
-    """The cases of one model in one call of the rule. They differ in name only."""
+    """The cases of one model in one call of the rule, with one set of flags: one for each mode."""
 
     origin: str  # The file and the suite, for messages.
     module: int
@@ -89,6 +95,18 @@ class Suite(msgspec.Struct, frozen=True, kw_only=True, array_like=True, gc=False
     tool: str
     runtime_flags: tuple[str, ...]
     targets: tuple[str, ...]
+    config: str = ""
+    architecture: str = ""
+    modes: tuple[Mode, ...] = ()  # One for each of `cases`.
+    variant: str = ""
+    inherits_xfail: bool = False  # A variant of a model under XFAIL may compile, unremarked.
+    baselines: tuple[str, ...] = ()  # Engines, or "auto": only the build sees the model's format.
+    throughput: Throughput | None = None
+
+    @property
+    def title(self) -> str:
+        """For messages."""
+        return f"{self.folder} (variant {self.variant})" if self.variant else self.folder
 
     @property
     def first_case_id(self) -> str:

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -11,14 +12,17 @@ from iree_bench.errors import InputError
 from iree_bench.files import bytes_digest
 from iree_bench.suite import legacy, sources, targets
 from iree_bench.suite.arguments import Fields, RuleCall, parse_suite_arguments
+from iree_bench.suite.baselines import BaselineNames, parse_baselines
 from iree_bench.suite.models import NamedModel, comma_list, name_of, one, parse_model
-from iree_bench.suite.plan import ALL_TARGET, Model, Module, Plan, Settings, Suite
+from iree_bench.suite.plan import ALL_TARGET, Mode, Model, Module, Plan, Settings, Suite
+from iree_bench.suite.variants import parse_variants
 from iree_bench.text import did_you_mean, shorten
 from iree_bench.toolchain.backends import driver_of
 from iree_bench.toolchain.compiler import Compiler
+from iree_bench.toolchain.engines import ENGINES
 from iree_bench.toolchain.tools import BENCHMARK_TOOL
 from iree_bench.tree import names
-from iree_bench.tree.flagfile import check_runtime_flag, file_named_by, flag_values
+from iree_bench.tree.flagfile import check_runtime_flag, file_named_by, flag_values, threads_of
 from iree_bench.tree.manifest import DATA_FOLDER, MODULE_FOLDER
 from iree_bench.urls import redact
 
@@ -39,6 +43,7 @@ class Planner:
         self._modules: dict[Module, int] = {}
         self._suites: list[Suite] = []
         self._origin_by_id: dict[str, str] = {}
+        self._baseline_names = BaselineNames()
         self._groups: dict[str, None] = {}
         self._names: dict[str, None] = {}
         # Large suites repeat the same few targets and files many times over.
@@ -85,62 +90,97 @@ class Planner:
         inside = file.is_relative_to(self._source_dir)
         return os.path.relpath(file, self._source_dir) if inside else str(file)
 
-    def _target(self, fields: Fields, folder: Path) -> targets.Target:
+    def _target(self, fields: Fields, folder: Path, more_flags: list[str]) -> targets.Target:
         flags = [*fields.get("TRANSLATION_FLAGS", []), *fields.get("COMPILATION_FLAGS", [])]
         name, architecture = one(fields, "TARGET_BACKEND"), one(fields, "TARGET_ARCHITECTURE")
+        flags += [*self._settings.compile_flags, *more_flags]
         key = (name, architecture, str(folder), *flags)
         if key not in self._resolved_targets:
             backend = targets.find_backend(self.translator.backend(name), self._compiler)
-            flags = self.translator.compile_flags([*flags, *self._settings.compile_flags])
+            flags = self.translator.compile_flags(flags)
             expanded = self.translator.expand_response_files(flags, folder)
             target = targets.resolve_target(backend, flags, architecture, expanded)
             self._resolved_targets[key] = target
         return self._resolved_targets[key]
 
+    def _variant_flags(self, fields: Fields, folder: Path) -> dict[str, tuple[str, ...]]:
+        """All the compile flags of each variant."""
+        variants = {}
+        for name, flags in parse_variants(fields.get("VARIANTS", [])).items():
+            try:
+                variants[name] = self._target(fields, folder, flags).flags
+            except InputError as error:
+                raise InputError(f'In the variant "{name}": {error}') from error
+        return variants
+
     def _add_suites(
         self, fields: Fields, models: list[tuple[str, NamedModel]], folder: Path
     ) -> None:
-        target = self._target(fields, folder)
+        target = self._target(fields, folder, [])
+        flag_sets = {"": target.flags, **self._variant_flags(fields, folder)}
         typed_driver = one(fields, "DRIVER")
         driver = targets.choose_driver(target.backend, self.translator.driver(typed_driver))
         flags = self.translator.runtime_flags(_one_by_one(fields.get("RUNTIME_FLAGS", [])))
         device, runtime_flags = _take_device(driver, _resolve_runtime_flags(flags, folder))
         config = one(fields, "CONFIG") or f"iree-{typed_driver or driver}"
-        cases = _case_folders(fields, config, target.architecture)
+        names.check_name("CONFIG", config)
+        architecture = names.check_name("TARGET_ARCHITECTURE", target.architecture)
+        modes = tuple(
+            Mode(name, threads_of(device, name.split(","), runtime_flags))
+            for name in _mode_names(fields)
+        )
+        baselines = parse_baselines(fields.get("BASELINES", []), driver)
         tool = names.check_name("BENCHMARK_TOOL", one(fields, "BENCHMARK_TOOL") or BENCHMARK_TOOL)
         group = one(fields, "GROUP_NAME")
         timeout_s = _timeout(fields)
-        expected_failures = _expected_failures(fields, [named.name for _, named in models])
+        expected_failures = _expected_failures(fields, [n.name for _, n in models], flag_sets)
 
         for origin, named in models:
-            module = Module(
-                model=_index(self._models, named.model),
-                backend=target.backend.name,
-                flags=target.flags,
-                folder=str(folder),
-                timeout_s=timeout_s,
-                expected_failure=expected_failures.get(named.name, ""),
-                dependencies=tuple(fields.get("COMPILE_DEPENDS", [])),
-            )
             if named.folder in (MODULE_FOLDER, DATA_FOLDER):
                 raise InputError(f'The tree uses the folder "{named.folder}". Give another NAME.')
             category = one(fields, "CATEGORY") or named.category or folder.name.lstrip(".")
-            suite = Suite(
-                origin=origin,
-                module=_index(self._modules, module),
-                name=named.name,
-                category=names.check_name("CATEGORY", category),
-                folder=named.folder,
-                cases=cases,
-                target_label=f"{target.backend.name} {target.architecture}",
-                group=group,
-                device=device,
-                tool=tool,
-                runtime_flags=runtime_flags,
-                targets=tuple(_cmake_target(name) for name in (named.name, group) if name),
-            )
-            self._claim_ids(suite)
-            self._suites.append(suite)
+            place, own_modes = f"{category}/{named.folder}/{architecture}", modes
+            if baselines:
+                claim = self._baseline_names.claim
+                own_modes = tuple(claim(place, mode, named.model, origin) for mode in modes)
+            for mode in modes if config.lower() in ENGINES else ():
+                self._baseline_names.reserve(place, mode.name, origin)
+            for variant, compile_flags in flag_sets.items():
+                excuse = expected_failures.get(f"{named.name},{variant}")
+                module = Module(
+                    model=_index(self._models, named.model),
+                    backend=target.backend.name,
+                    flags=compile_flags,
+                    folder=str(folder),
+                    timeout_s=timeout_s,
+                    expected_failure=excuse or expected_failures.get(named.name, ""),
+                    dependencies=tuple(fields.get("COMPILE_DEPENDS", [])),
+                )
+                suite = Suite(
+                    origin=origin,
+                    module=_index(self._modules, module),
+                    name=named.name,
+                    category=names.check_name("CATEGORY", category),
+                    folder=named.folder,
+                    cases=tuple(
+                        names.case_folder(config, architecture, m.name, variant) for m in modes
+                    ),
+                    target_label=f"{target.backend.name} {architecture}",
+                    group=group,
+                    device=device,
+                    tool=tool,
+                    runtime_flags=runtime_flags,
+                    targets=tuple(_cmake_target(name) for name in (named.name, group) if name),
+                    config=config,
+                    architecture=architecture,
+                    modes=own_modes,
+                    variant=variant,
+                    inherits_xfail=bool(variant and module.expected_failure and not excuse),
+                    baselines=baselines,
+                    throughput=named.throughput,
+                )
+                self._claim_ids(suite)
+                self._suites.append(suite)
 
     def _claim_ids(self, suite: Suite) -> None:
         for case_id in suite.case_ids:
@@ -177,12 +217,10 @@ def _cmake_target(name: str) -> str:
     return f"{ALL_TARGET}-{plain}{suffix}"
 
 
-def _case_folders(fields: Fields, config: str, architecture: str) -> tuple[str, ...]:
+def _mode_names(fields: Fields) -> list[str]:
     modes = [*fields.get("BENCHMARK_MODES", []), *fields.get("BENCHMARK_MODE", [])]
-    names.check_name("CONFIG", config)
-    names.check_name("TARGET_ARCHITECTURE", architecture)
-    tidy = (names.check_name("BENCHMARK_MODES", ",".join(comma_list(mode))) for mode in modes)
-    return tuple(names.case_folder(config, architecture, m) for m in list(tidy) or [DEFAULT_MODE])
+    tidy = [names.check_name("BENCHMARK_MODES", ",".join(comma_list(mode))) for mode in modes]
+    return tidy or [DEFAULT_MODE]
 
 
 def _one_by_one(flags: list[str]) -> list[str]:
@@ -229,8 +267,12 @@ def _timeout(fields: Fields) -> float:
     return seconds
 
 
-def _expected_failures(fields: Fields, model_names: list[str]) -> dict[str, str]:
+def _expected_failures(
+    fields: Fields, models: list[str], variants: Iterable[str]
+) -> dict[str, str]:
+    """The reasons, by a model's name or, for one of its variants, by `Name,variant`."""
     words = fields.get("XFAIL", [])
+    model_names = models + [f"{name},{v}" for v in variants if v and words for name in models]
     for name in words[::2]:
         if name not in model_names:
             raise InputError(

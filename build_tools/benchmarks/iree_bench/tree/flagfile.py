@@ -1,9 +1,11 @@
 """Flagfiles: one `--flag=value` a line, never quoted."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from urllib.parse import quote
 
 from iree_bench.errors import InputError
 from iree_bench.text import decode
+from iree_bench.toolchain.backends import CPU_DRIVERS, driver_of
 
 FLAGFILE = "flagfile"
 TOOL_FILE = "tool"
@@ -35,6 +37,24 @@ def render_flagfile(
     return "\n".join(lines) + "\n"
 
 
+def render_baseline_flagfile(
+    engine: str,
+    threads: int | None,
+    model: str,
+    function: str,
+    inputs: Iterable[str],
+    side_files: Mapping[str, str],
+) -> str:
+    lines = [f"--engine={engine}", *([f"--threads={threads}"] if threads else [])]
+    lines += [f"--module={model}", f"--function={function}"]
+    lines += [f"--input={value}" for value in inputs]
+    # Quoted, a name can neither hold an = nor start like a path.
+    lines += [f"--parameters={quote(name, safe='')}={path}" for name, path in side_files.items()]
+    for line in lines:
+        _check_one_line(line)
+    return "\n".join(lines) + "\n"
+
+
 def parse_flagfile(content: bytes) -> list[str]:
     """The flags, whatever editor saved the file last."""
     lines = (line.strip() for line in decode(content).replace("\r", "\n").split("\n"))
@@ -45,6 +65,18 @@ def flag_values(flags: Iterable[str], name: str) -> list[str]:
     """The value of each `--name=value` or `-name=value`."""
     pairs = (flag.lstrip("-").partition("=") for flag in flags if flag.startswith("-"))
     return [value for key, _, value in pairs if key == name]
+
+
+def threads_of(device: str, modes: Iterable[str], flags: Sequence[str]) -> int | None:
+    """How many CPU threads do a case's work, if it says."""
+    if driver_of(device) not in CPU_DRIVERS:
+        return None
+    if driver_of(device) == "local-sync":
+        return 1
+    counts = [mode.removesuffix("-thread") for mode in modes if mode.endswith("-thread")]
+    counts += flag_values(flags, "task_topology_max_group_count")
+    counts += flag_values(flags, "task_topology_group_count")
+    return next((int(n) for n in reversed(counts) if n.isdecimal() and int(n)), None)
 
 
 def file_named_by(flag: str) -> str | None:

@@ -36,7 +36,10 @@ def suite_folder(name: str, tags: tuple[str, ...]) -> str:
     return check_name("NAME with TAGS", f"{name}-{','.join(tags)}" if tags else name)
 
 
-def case_folder(config: str, architecture: str, mode: str) -> str:
+@cache
+def case_folder(config: str, architecture: str, mode: str, variant: str = "") -> str:
+    """For a baseline, `config` is its engine."""
+    mode += f",{variant}" if variant else ""
     if _SEPARATOR in config or _SEPARATOR in architecture:
         raise InputError(
             f'"{_SEPARATOR}" separates the parts of a case\'s name. Remove it from '
