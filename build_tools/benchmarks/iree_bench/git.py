@@ -18,10 +18,19 @@ def head_of(folder: Path) -> str:
     return ""
 
 
-def is_dirty(folder: Path) -> bool:
-    """Whether the working tree around `folder` has changes, or new files that git sees."""
+def date_of(folder: Path, commit: str) -> str:
+    """When a commit landed, in ISO 8601. It is empty if git does not know it around `folder`."""
     with suppress(BenchError):
-        return bool(_git(folder, ["status", "--porcelain"], "", {"GIT_OPTIONAL_LOCKS": "0"}))
+        query = ["log", "-1", "--no-show-signature", "--format=%cI", "--end-of-options", commit]
+        return _git(folder, [*query, "--"], "") if commit else ""
+    return ""
+
+
+def is_dirty(folder: Path, *, new_files: bool = True) -> bool:
+    """Whether the working tree around `folder` has changes, or new files that git sees."""
+    query = ["status", "--porcelain", *["--untracked-files=no"] * (not new_files)]
+    with suppress(BenchError):
+        return bool(_git(folder, query, "", {"GIT_OPTIONAL_LOCKS": "0"}))
     return False
 
 

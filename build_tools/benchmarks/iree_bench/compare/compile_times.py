@@ -44,12 +44,13 @@ class Recipe(NamedTuple):
     flags: tuple[str, ...]
     environment: tuple[tuple[str, str], ...]
     module: Path
+    compiler_digest: str
 
     @property
     def work(self) -> tuple[object, ...]:
         """Equal for two compiles that do the same. A work folder is named by what it holds."""
         return (
-            self.compiler.resolve(),
+            self.compiler_digest or self.compiler.resolve(),
             self.folder.name,
             self.flags,
             self.environment,
@@ -68,6 +69,7 @@ def recipe_of(tree: Tree, record: CaseRecord) -> Recipe:
         tuple(module.flags),
         tuple(sorted(module.environment.items())),
         tree.root / record.module,
+        tree.tools.compiler_digest,
     )
     for path in (recipe.compiler, recipe.folder / recipe.input):
         if not path.is_file():

@@ -11,15 +11,16 @@ from pathlib import Path
 from iree_bench.compare.comparison import CaseComparison, Comparison, MetricChange, Side
 from iree_bench.compare.concluding import conclude
 from iree_bench.compare.dispatches import blame_dispatches
-from iree_bench.compare.intervals import SUITE_ERROR_RATE, Estimate, t_quantile, unpaired_estimate
 from iree_bench.compare.memory import metric_of
 from iree_bench.compare.request import DEFAULT_THRESHOLDS, Request
 from iree_bench.compare.thresholds import Thresholds
 from iree_bench.compare.untimed import ABSENT, OK, Standing, State, verdict_before_timing
 from iree_bench.errors import InputError
+from iree_bench.results.intervals import SUITE_ERROR_RATE, Estimate, t_quantile, unpaired_estimate
 from iree_bench.results.machine import differences
 from iree_bench.results.runs import CaseResult, Results, read_results
 from iree_bench.text import count
+from iree_bench.tree.manifest import IREE
 
 DEFAULT_DRIFT = 0.10
 _MIN_DRIFT = 0.02
@@ -78,6 +79,7 @@ def _standing(case: CaseResult | None) -> Standing:
         case.static,
         case.verification.tolerance if case.verification else unchecked,
         was_launched=case.code in ("", "run-failed"),
+        is_baseline=case.engine != IREE,
     )
 
 

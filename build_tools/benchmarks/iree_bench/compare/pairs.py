@@ -10,6 +10,7 @@ from iree_bench.compare.dispatches import blame_dispatches
 from iree_bench.compare.request import DEFAULT_BUDGETS_S, DEFAULT_THRESHOLDS
 from iree_bench.compare.sequential import Budget, Decision, decide
 from iree_bench.run.cases import CaseError
+from iree_bench.run.profiles import dispatch_times
 from iree_bench.run.staged import Sample, StagedCase, schedule_for
 from iree_bench.run.timer import EntrantError, Timer
 
@@ -79,13 +80,11 @@ class Pair:
         )
 
     def _blame(self, base_ms: float, new_ms: float) -> list[DispatchChange]:
-        if not all(staged.times_itself for staged in self._staged):
-            return []
         fastest = []
         for staged, call_ms in zip(self._staged, (base_ms, new_ms), strict=True):
             schedule = schedule_for(call_ms, _DISPATCH_LAUNCH_S)
             launches = _DISPATCH_LAUNCHES if schedule.timed_iterations > 1 else 1
-            runs = [staged.dispatch_times(schedule) for _ in range(launches)]
+            runs = [dispatch_times(staged, schedule) for _ in range(launches)]
             if not runs[0]:
                 return []
             # Noise only ever adds to a dispatch's time.

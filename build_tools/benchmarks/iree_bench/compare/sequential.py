@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from iree_bench.compare.comparison import Verdict
-from iree_bench.compare.intervals import Estimate, paired_estimate
+from iree_bench.results.intervals import Estimate, paired_estimate
 
 _LOOKS = (3, 6, 10, 15, 22, 32, 48, 72, 110, 170, 270, 450)
 _MIN_PAIRS = 2

@@ -10,7 +10,6 @@ from iree_bench.compare.comparison import CaseComparison, Comparison, MetricChan
 from iree_bench.compare.compile_times import Recipe, compare_compiles, recipe_of
 from iree_bench.compare.concluding import conclude, finished
 from iree_bench.compare.gates import gate_answers
-from iree_bench.compare.intervals import SUITE_ERROR_RATE
 from iree_bench.compare.memory import measure_memory, metric_of
 from iree_bench.compare.pairs import BASE, NEW, BaseFailedError, Pair
 from iree_bench.compare.request import Request
@@ -26,6 +25,7 @@ from iree_bench.compare.untimed import (
     verdict_without_timing,
 )
 from iree_bench.errors import BenchError
+from iree_bench.results.intervals import SUITE_ERROR_RATE
 from iree_bench.run.cases import Case, CaseError, load_case, static_figures
 from iree_bench.run.caveats import caveats_of, spare_cores
 from iree_bench.run.profiles import peak_device_bytes
@@ -33,6 +33,7 @@ from iree_bench.run.provenance import machine_of, tool_versions
 from iree_bench.run.runner import code_of
 from iree_bench.run.staged import StagedCase, Trial, check_can_run
 from iree_bench.run.station import Station
+from iree_bench.tree.manifest import IREE
 from iree_bench.tree.reader import Tree
 
 
@@ -105,20 +106,23 @@ class TreeComparison:
             self._to_run[case_id] = cases
         else:
             self._verdicts[case_id] = verdict
-        if case_id in self._thresholds.compile_time and all(cases):
+        if case_id in self._thresholds.compile_time and all(c and not c.is_baseline for c in cases):
             self._to_compile.add(case_id)
 
     def _load(self, side: int, case_id: str) -> tuple[Standing, Case | None]:
         tree, record = self._sides[side].tree, self._records[side].get(case_id)
         if record is None:
             return Standing(NOT_BUILT if case_id in tree.not_built else ABSENT), None
+        is_baseline = bool(record.facts and record.facts.engine != IREE)
         try:
             case = load_case(tree, record)
         except CaseError as error:
-            return Standing(State(error.status, str(error), code_of(record, error))), None
+            state = State(error.status, str(error), code_of(record, error))
+            return Standing(state, is_baseline=is_baseline), None
         fingerprint = case.fingerprint(self._sides[side].station.runtime)
         tolerance = case.expectation.tolerance if case.expectation else math.inf
-        return Standing(OK, fingerprint, static_figures(tree, record), tolerance), case
+        static = static_figures(tree, record)
+        return Standing(OK, fingerprint, static, tolerance, is_baseline=is_baseline), case
 
     def _note_failure(self, side: int, case_id: str, error: CaseError) -> None:
         state = State(error.status, str(error), code_of(self._records[side][case_id], error))
@@ -157,7 +161,8 @@ class TreeComparison:
 
         thresholds, budget_s = self._thresholds, self._request.budget_s
         tolerance = thresholds.outputs.get(case_id)
-        answers = None if staged[NEW].case.expectation else compare_answers(*staged)
+        is_checked = staged[NEW].case.expectation or staged[NEW].case.is_baseline
+        answers = None if is_checked else compare_answers(*staged)
         untimed = CaseComparison(id=case_id, verdict="unchanged", answers=answers)
         if (wrong := gate_answers(untimed, tolerance)).verdict == "failed":
             return wrong

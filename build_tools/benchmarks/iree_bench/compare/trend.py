@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from iree_bench.compare.intervals import SUITE_ERROR_RATE, t_quantile
+from iree_bench.results.intervals import SUITE_ERROR_RATE, t_quantile
 from iree_bench.results.runs import CaseResult, Results
 from iree_bench.run.devices.machine import Machine, differences
 from iree_bench.text import some_of

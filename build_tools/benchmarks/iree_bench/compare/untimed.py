@@ -38,6 +38,7 @@ class Standing(NamedTuple):
     static: StaticFigures | None = None
     tolerance: float | None = None  # Of its output check: infinite without one, None if unknown.
     was_launched: bool = False
+    is_baseline: bool = False
 
 
 def is_identical(base: Standing, new: Standing) -> bool:
@@ -107,6 +108,8 @@ def loss_between(base: Standing, new: Standing) -> Loss | None:
 def nothing_works(cases: Iterable[tuple[CaseComparison, Standing]]) -> str:
     """Why nothing speaks for the new side, if that is so. Identical cases were not looked at."""
     declared = [(case, new) for case, new in cases if new.state.status != "absent"]
+    # That another runtime works says nothing for IREE.
+    declared = [(case, new) for case, new in declared if not new.is_baseline]
     if declared and not any(new.state.is_built for _, new in declared):
         return "No case was built, so there is nothing to judge the change by."
     launched = [new for _, new in declared if new.was_launched]

@@ -11,7 +11,9 @@ from iree_bench.errors import InputError
 from iree_bench.files import write_atomically
 from iree_bench.results.machine import Machine
 from iree_bench.results.old_results import convert_old_results, is_old_results
+from iree_bench.toolchain.identity import Toolchain
 from iree_bench.toolchain.vmfb import Sizes
+from iree_bench.tree.manifest import IREE, Throughput
 
 FORMAT = 1
 _WHAT = "a results file"
@@ -21,8 +23,9 @@ _STORED_XFAIL = "it is expected not to compile (XFAIL): "
 Status = Literal["ok", "failed", "timeout", "skipped"]
 # Why a case has no time. Its `reason` says it in words, on which nothing may depend.
 ResultCode = Literal["", "expected-failure", "build-failed", "unfit-device", "run-failed"]
-Caveat = Literal["busy", "threads"]
+Caveat = Literal["busy", "threads", "no-ratio"]
 Milliseconds = Annotated[float, msgspec.Meta(gt=0, lt=1e12)]
+Positive = Annotated[float, msgspec.Meta(gt=0)]
 
 
 class Fingerprint(msgspec.Struct, frozen=True):
@@ -39,6 +42,7 @@ class Verification(msgspec.Struct, frozen=True):
     largest_error: float | None  # None if the outputs could not be compared, or one is no number.
     tolerance: float
     origin: str
+    scores: dict[str, float] = {}  # Of its other checks, such as a cosine similarity.
 
 
 class StaticFigures(msgspec.Struct, frozen=True):
@@ -50,16 +54,41 @@ class StaticFigures(msgspec.Struct, frozen=True):
     compile_cpu_s: float | None = None
 
 
+class Percentiles(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Of single calls, in milliseconds. One is absent where there were too few calls."""
+
+    p50: Milliseconds | None = None
+    p90: Milliseconds | None = None
+    p99: Milliseconds | None = None
+
+
+class Versus(msgspec.Struct, frozen=True):
+    """A case's time over another's, from timing the two together."""
+
+    id: str
+    ratio: Positive
+    interval: tuple[Positive, Positive]
+    name: str = ""  # What reports call the other, as "LiteRT".
+
+
 class CaseResult(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     status: Status
     reason: str = ""
     code: ResultCode = ""
+    engine: str = IREE
+    settings: str = ""  # Of a baseline: its version, and how it was set up.
+    inputs: list[str] = []  # Their types, as "1x128xi64".
+    throughput: Throughput | None = None  # What one call handles.
     caveats: dict[Caveat, str] = {}
-    samples_ms: list[Milliseconds] = []  # One for each launch.
+    samples_ms: list[Milliseconds] = []  # One for each launch. A wrong answer has them on request.
     # "process" for a tool that does not time itself: a sample then includes its start-up.
     timed: Literal["function", "process"] = "function"
     iterations: int = 0  # Behind each sample.
+    latency_ms: Percentiles | None = None
+    startup_ms: Milliseconds | None = None
+    versus: Versus | None = None  # Against its baseline.
+    versus_plain: Versus | None = None  # Of a variant.
     cores: list[int] = []
     verification: Verification | None = None
     peak_memory_bytes: int | None = None
@@ -73,14 +102,25 @@ class CaseResult(msgspec.Struct, frozen=True, kw_only=True):
     def median_ms(self) -> float:
         return statistics.median(self.samples_ms)
 
+    @property
+    def per_second(self) -> float | None:
+        """How many of `throughput.unit`."""
+        if self.throughput and self.samples_ms:
+            return self.throughput.count * 1000 / self.median_ms
+        return None
+
 
 class Results(msgspec.Struct, frozen=True, kw_only=True):
     format: int
     created: str = ""  # In ISO 8601.
     commit: str = ""
+    commit_date: str = ""  # In ISO 8601, where it is known.
+    dirty: bool = False  # The working tree had changes from that commit.
     shard: str = ""  # Such as 1/4, if this is one part of a run.
     machine: Machine = Machine()
     tools: dict[str, str] = {}
+    compiler: Toolchain = Toolchain()
+    runtime: Toolchain = Toolchain()
     # False while cases are still to come: the run is going on, or was interrupted.
     complete: bool = True
     cases: list[CaseResult]

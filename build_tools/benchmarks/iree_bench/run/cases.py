@@ -13,15 +13,17 @@ from iree_bench.results.runs import Fingerprint, StaticFigures, Status, Verifica
 from iree_bench.steps.signatures import declared_function
 from iree_bench.text import decode
 from iree_bench.toolchain.backends import CPU_DRIVERS, driver_of
+from iree_bench.toolchain.engines import ENGINES
 from iree_bench.toolchain.runtime import Runtime
-from iree_bench.toolchain.vmfb import ModuleContents, inspect_module
+from iree_bench.toolchain.vmfb import ModuleContents, Sizes, inspect_module
 from iree_bench.tree.flagfile import FLAGFILE, TOOL_FILE, file_named_by, flag_values, parse_flagfile
-from iree_bench.tree.manifest import CaseRecord, Expectation, ModuleRecord
+from iree_bench.tree.manifest import IREE, CaseRecord, Expectation, ModuleRecord
 from iree_bench.tree.names import CaseName, check_name, parse_case_id
 from iree_bench.tree.reader import Tree
 
 EXPECTED_FAILURE = "it is expected not to compile (XFAIL): "
 _HAND_MADE_REMEDY = "The case was made by hand, so no build brings it back: add it."
+_NO_CONTENTS = ModuleContents([], Sizes(0, 0, 0, 0), [])
 _HASHED_NAME = re.compile(r".*-([0-9a-f]{40})\.vmfb")
 
 
@@ -48,6 +50,12 @@ class Case:
     expectation: Expectation | None
     root: Path
     record: ModuleRecord | None = None
+    engine: str = IREE
+
+    @property
+    def is_baseline(self) -> bool:
+        """Its `module` is then the model in its own format."""
+        return self.engine != IREE
 
     @property
     def result_types(self) -> list[str] | None:
@@ -73,6 +81,7 @@ class Case:
         ]
         counts += flag_values(self.flags, "task_topology_max_group_count")
         counts += flag_values(self.flags, "task_topology_group_count")
+        counts += flag_values(self.flags, "threads") * self.is_baseline
         return next((int(n) for n in reversed(counts) if n.isdecimal() and int(n)), None)
 
     def fingerprint(self, runtime: Runtime) -> Fingerprint:
@@ -89,7 +98,10 @@ class Case:
             parts["inputs"] += [current_digest(path) for path in outputs]
             parts["inputs"].append(repr(self.expectation.tolerance))
         digests = {part: bytes_digest("\n".join(lines).encode()) for part, lines in parts.items()}
-        return Fingerprint(**digests, runtime=runtime.identity(self.tool))
+        if not self.is_baseline:
+            return Fingerprint(**digests, runtime=runtime.identity(self.tool))
+        version = f"{self.engine} {ENGINES[self.engine].installed_version()}"
+        return Fingerprint(**digests, runtime=bytes_digest(version.encode()))
 
 
 def load_case(tree: Tree, record: CaseRecord) -> Case:
@@ -97,7 +109,9 @@ def load_case(tree: Tree, record: CaseRecord) -> Case:
         raise CaseError(EXPECTED_FAILURE + record.reason, "skipped")
     if record.state == "failed":
         raise CaseError(f"It did not build: {record.reason}")
-    folder = tree.root / record.id
+    folder, engine = tree.root / record.id, record.facts.engine if record.facts else IREE
+    if engine != IREE and engine not in ENGINES:
+        raise CaseError(f"{engine} is unknown to this iree-bench. Upgrade it.", "skipped")
     try:
         flags = parse_flagfile((folder / FLAGFILE).read_bytes())
         tool = check_name("The tool", decode((folder / TOOL_FILE).read_bytes()).strip())
@@ -111,24 +125,29 @@ def load_case(tree: Tree, record: CaseRecord) -> Case:
         modules = [path for flag, path in files.items() if flag.startswith("--module=")]
         if not modules:
             raise CaseError(f"{folder / FLAGFILE} has no --module. Build the tree again.")
-        contents = _checked_contents(modules[-1], stamp_of(modules[-1]))
+        module = modules[-1]
+        contents = _checked_contents(module, stamp_of(module)) if engine == IREE else _NO_CONTENTS
     except FileNotFoundError as error:
-        remedy = "Build the tree, or copy it, again." if record.module else _HAND_MADE_REMEDY
+        is_built = record.module or record.facts
+        remedy = "Build the tree, or copy it, again." if is_built else _HAND_MADE_REMEDY
         raise CaseError(f"{error.filename} is missing. {remedy}") from error
     except (BenchError, OSError) as error:
         raise CaseError(str(error)) from error
     name = parse_case_id(record.id)
+    if record.facts:  # A variant's name is no mode, whatever it says.
+        name = name._replace(architecture=record.facts.target, modes=record.facts.mode.split(","))
     return Case(
         record.id,
         name,
         tool,
         flags,
         files,
-        modules[-1],
+        module,
         contents,
         record.expectation,
         tree.root,
         tree.module_of(record),
+        engine,
     )
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,13 @@ from iree_bench import processes
 from iree_bench.errors import UnreachableError
 from iree_bench.results.runs import StaticFigures
 from iree_bench.run.staged import ONE_CALL, Schedule, StagedCase, Trial
-from iree_bench.toolchain.tools import RUNTIME_FOLDER, find_in, wheel_folder
+from iree_bench.toolchain.backends import driver_of
+from iree_bench.toolchain.tools import BENCHMARK_TOOL, RUNTIME_FOLDER, find_in, wheel_folder
 
 _PROFILE = "profile.bin"
 _READER = "iree-profile"
 _READ_TIMEOUT_S = 120
+_MOST_PROFILED_CALLS = 20
 
 
 def peak_device_bytes(staged: StagedCase, trial: Trial, static: StaticFigures | None) -> int | None:
@@ -30,6 +33,21 @@ def peak_device_bytes(staged: StagedCase, trial: Trial, static: StaticFigures | 
     if static and static.transient_bytes is not None and not staged.case.contents.declarations[1:]:
         return trial.peak_allocated_bytes + static.transient_bytes
     return None
+
+
+def dispatch_times(staged: StagedCase, schedule: Schedule) -> dict[str, float]:
+    """Each dispatch's milliseconds in one call. It is empty where the driver cannot tell."""
+    if staged.case.tool != BENCHMARK_TOOL:
+        return {}
+    if driver_of(staged.case.device) != "vulkan":
+        return staged.dispatch_times(schedule)
+    calls = max(2, min(schedule.timed_iterations, _MOST_PROFILED_CALLS))
+    records = profile(staged, Schedule(calls, 1), "dispatch-events", "dispatch")
+    times: dict[str, float] = defaultdict(float)
+    for group in (record for record in records if record.get("type") == "dispatch_group"):
+        # The first call is far slower than the rest, and would decide a mean.
+        times[group["key"]] += group["min_ns"] * group["count"] / calls / 1e6
+    return dict(times)
 
 
 def profile(staged: StagedCase, schedule: Schedule, mode: str, view: str) -> list[dict[str, Any]]:

@@ -1,14 +1,17 @@
 """What a measurement is made with: the runtime, the commit, the machine and the tools' versions."""
 
 import os
+from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 
 import msgspec
 
-from iree_bench.git import head_of
+from iree_bench.git import date_of, head_of
 from iree_bench.results.machine import Machine
+from iree_bench.results.runs import FORMAT, Results
 from iree_bench.run.station import Station
+from iree_bench.toolchain.identity import Toolchain
 from iree_bench.toolchain.runtime import Runtime
 from iree_bench.toolchain.tools import find_runtime_folder
 from iree_bench.tree.reader import Tree
@@ -34,6 +37,23 @@ def commit_of(tree: Tree) -> str:
 
 def machine_of(station: Station) -> Machine:
     return msgspec.structs.replace(station.device.machine, gpus=station.known_gpus())
+
+
+def empty_results(tree: Tree, runtime: Runtime, commit: str) -> Results:
+    built = tree.tools if tree.tools and tree.tools.commit == commit else None
+    versions = tool_versions(tree, runtime)
+    digest = tree.tools.compiler_digest if tree.tools else ""
+    return Results(
+        format=FORMAT,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        commit=commit,
+        commit_date=(built and built.commit_date) or date_of(tree.root, commit),
+        dirty=bool(built and built.dirty),
+        tools=versions,
+        compiler=Toolchain.of_compiler(versions["compiler"], digest),
+        runtime=runtime.toolchain,
+        cases=[],
+    )
 
 
 def tool_versions(tree: Tree, runtime: Runtime) -> dict[str, str]:

@@ -3,22 +3,26 @@
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from iree_bench.errors import InputError
 from iree_bench.files import is_stream
-from iree_bench.results import runs as results_file
 from iree_bench.results.machine import differences
-from iree_bench.results.runs import CaseResult, Fingerprint, ResultCode, Results
+from iree_bench.results.runs import (
+    CaseResult,
+    Fingerprint,
+    ResultCode,
+    Results,
+    Versus,
+    write_results,
+)
 from iree_bench.run.cases import Case, CaseError, load_case, static_figures
-from iree_bench.run.caveats import caveats_of, spare_cores
-from iree_bench.run.profiles import peak_device_bytes
-from iree_bench.run.provenance import machine_of, tool_versions
-from iree_bench.run.staged import Schedule, StagedCase, check_can_run, schedule_for
+from iree_bench.run.measuring import RunOptions as RunOptions
+from iree_bench.run.measuring import Tried, measure_alone, with_ratios
+from iree_bench.run.provenance import empty_results, machine_of
+from iree_bench.run.staged import StagedCase, check_can_run
 from iree_bench.run.station import Station
 from iree_bench.toolchain.runtime import MissingToolError
 from iree_bench.tree.manifest import CaseRecord
@@ -28,16 +32,15 @@ from iree_bench.tree.reader import Tree
 _WORK_PER_SAVE = 50
 
 
-@dataclass(frozen=True)
-class RunOptions:
-    samples: int = 5
-    min_time_s: float = 0.3
-    timeout_s: float = 300.0
-    dispatch_times: bool = False
-    keep_going: bool = True  # After a case has failed.
-    shard: str = ""
-    # Takes a case's samples, in place of one launch for each of `samples`.
-    sampler: Callable[[StagedCase, Schedule], list[float]] | None = None
+def partners_of(record: CaseRecord) -> tuple[str, str]:
+    """The ids of its baseline and of its plain case. Either may be empty."""
+    return (record.facts.baseline, record.facts.plain) if record.facts else ("", "")
+
+
+def _running_order(record: CaseRecord) -> tuple[str, int, str]:
+    """By model; and a case comes after those that it is timed against."""
+    baseline, plain = partners_of(record)
+    return record.id.rpartition("/")[0] + "/", 2 if plain else bool(baseline), record.id
 
 
 def code_of(record: CaseRecord, error: CaseError) -> ResultCode:
@@ -50,22 +53,18 @@ class Run:
     """Results are saved to `output` as they come, and when anything ends the run."""
 
     def __init__(
-        self, tree: Tree, station: Station, options: RunOptions, output: Path, commit: str
+        self, tree: Tree, station: Station, options: RunOptions, output: Path | None, commit: str
     ) -> None:
         self._tree = tree
         self._station = station
+        self.device = station.device
         self._options = options
         self._output = output
-        self._header = Results(
-            format=results_file.FORMAT,
-            created=datetime.now(UTC).isoformat(timespec="seconds"),
-            commit=commit,
-            shard=options.shard,
-            tools=tool_versions(tree, station.runtime),
-            cases=[],
-        )
+        self._header = replace(empty_results(tree, station.runtime, commit), shard=options.shard)
         self._done: dict[str, CaseResult] = {}
-        self._runnable: list[Case] = []
+        self._runnable: dict[str, Case] = {}
+        self._partner_ids = {other for record in tree.cases for other in partners_of(record)}
+        self._tried: dict[str, Tried] = {}
         self._next_save = 0.0
         self.lacks_a_tool = False
         self.pending: list[tuple[CaseRecord, Case]] = []
@@ -83,7 +82,7 @@ class Run:
         before = {case.id: case for case in earlier.cases} if earlier else {}
         chosen = {record.id for record in records}
         # What an earlier run measured under another filter stays too, for as long as it holds.
-        for record in sorted(self._tree.cases, key=lambda record: record.id):
+        for record in sorted(self._tree.cases, key=_running_order):
             if record.id in chosen or record.id in before:
                 self._select(record, before.get(record.id), record.id in chosen)
 
@@ -97,24 +96,40 @@ class Run:
             self._done[record.id] = self._unmeasured(record, error, case)
             return
         if before and before.fingerprint == fingerprint:
-            wants_more = self._options.dispatch_times and not before.dispatches_ms
+            before = self._without_outdated_ratios(before)
+            ratios = before.versus, before.versus_plain
+            wants_more = any(
+                other in self._runnable and not ratio
+                for other, ratio in zip(partners_of(record), ratios, strict=True)
+            ) or (self._options.dispatch_times and not (before.dispatches_ms or case.is_baseline))
             if not is_chosen or (before.status == "ok" and not wants_more):
                 self._done[record.id] = before
         if is_chosen:
-            self._runnable.append(case)
+            self._runnable[case.id] = case
             if record.id not in self._done:
                 self.pending.append((record, case))
 
+    def _without_outdated_ratios(self, before: CaseResult) -> CaseResult:
+        """A ratio holds only while the other case's result is kept too."""
+
+        def kept(versus: Versus | None) -> Versus | None:
+            other = self._done.get(versus.id) if versus else None
+            return versus if other and other.status == "ok" else None
+
+        return replace(before, versus=kept(before.versus), versus_plain=kept(before.versus_plain))
+
     def measure_all(self, on_result: Callable[[CaseResult], None]) -> Results:
         # An earlier run's file is worth more than one that says only what is still to do.
-        has_news = not self.pending or not self._output.exists()
+        has_news = not self.pending or not (self._output and self._output.exists())
         try:
             while self.pending:
                 record, case = self.pending[0]
                 self._done[case.id] = self._measure(record, case)
                 self.pending.pop(0)
                 has_news = True
-                if time.monotonic() >= self._next_save and not is_stream(self._output):
+                if time.monotonic() >= self._next_save and not (
+                    self._output and is_stream(self._output)
+                ):
                     self._save()
                 on_result(self._done[case.id])
                 if self._done[case.id].status != "ok" and not self._options.keep_going:
@@ -126,7 +141,7 @@ class Run:
 
     def results(self) -> Results:
         """What is known so far."""
-        return msgspec.structs.replace(
+        return replace(
             self._header,
             machine=machine_of(self._station),
             complete=not self.pending,
@@ -134,8 +149,9 @@ class Run:
         )
 
     def measured(self) -> list[tuple[Case, CaseResult]]:
-        """The selected cases that have a time, from this run or from the one it resumes."""
-        pairs = ((case, self._done.get(case.id)) for case in self._runnable)
+        """IREE's selected cases that have a time, from this run or from the one it resumes."""
+        ours = (case for case in self._runnable.values() if not case.is_baseline)
+        pairs = ((case, self._done.get(case.id)) for case in ours)
         return [(case, result) for case, result in pairs if result and result.status == "ok"]
 
     def _fingerprint(self, case: Case) -> Fingerprint:
@@ -146,55 +162,56 @@ class Run:
             raise CaseError(str(error)) from error
 
     def _measure(self, record: CaseRecord, case: Case) -> CaseResult:
-        options, static = self._options, static_figures(self._tree, record)
-        fingerprint = case.fingerprint(self._station.runtime)
         try:
-            staged = StagedCase(case, self._station, options.timeout_s)
-            trial = staged.try_out()
-            conditions = self._station.device.settle()
-            schedule = schedule_for(trial.call.wall_ms, options.min_time_s)
-            spare = spare_cores(staged)
-            samples = (options.sampler or self._sample)(staged, schedule)
-            caveats = caveats_of(staged, trial, [spare, spare_cores(staged)])
-            has_dispatches = options.dispatch_times and staged.times_itself
-            dispatches = staged.dispatch_times(schedule) if has_dispatches else {}
+            tried = self._try_out(case, even_if_wrong=self._options.time_wrong_answers)
+            result = measure_alone(tried, self._options, static_figures(self._tree, record))
+            baseline, plain = (self._partner(case_id) for case_id in partners_of(record))
+            result = with_ratios(result, tried, baseline, plain)
         except CaseError as error:
             return self._unmeasured(record, error, case)
-        return CaseResult(
-            id=case.id,
-            status="ok",
-            caveats=caveats,
-            samples_ms=samples,
-            timed="function" if staged.times_itself else "process",
-            iterations=schedule.timed_iterations if staged.times_itself else 1,
-            cores=staged.cores,
-            verification=trial.verification,
-            peak_memory_bytes=trial.peak_memory_bytes,
-            peak_device_bytes=peak_device_bytes(staged, trial, static),
-            dispatches_ms=dispatches,
-            conditions=conditions,
-            fingerprint=fingerprint,
-            static=static,
-        )
+        return self._described(result, record, case)
 
-    def _sample(self, staged: StagedCase, schedule: Schedule) -> list[float]:
-        return [staged.sample(schedule).wall_ms for _ in range(self._options.samples)]
+    def _try_out(self, case: Case, *, even_if_wrong: bool) -> Tried:
+        staged = StagedCase(case, self._station, self._options.timeout_s)
+        tried = staged, staged.try_out(even_if_wrong=even_if_wrong)
+        if case.id in self._partner_ids:
+            self._tried[case.id] = tried
+        return tried
+
+    def _partner(self, case_id: str) -> Tried | None:
+        """The case to time another against, if it was chosen and works."""
+        case, result = self._runnable.get(case_id), self._done.get(case_id)
+        if not case or not result or result.status != "ok" or self._options.sampler:
+            return None
+        try:  # After --resume, its own time may be from the earlier run.
+            return self._tried.get(case_id) or self._try_out(case, even_if_wrong=False)
+        except CaseError as error:
+            failure = {"status": error.status, "reason": str(error), "code": "run-failed"}
+            self._done[case_id] = replace(result, samples_ms=[], **failure)
+            return None
 
     def _unmeasured(self, record: CaseRecord, error: CaseError, case: Case | None) -> CaseResult:
-        fingerprint = None
-        with suppress(MissingToolError):
-            fingerprint = case.fingerprint(self._station.runtime) if case else None
-        return CaseResult(
+        result = CaseResult(
             id=record.id,
             status=error.status,
             reason=str(error),
             code=code_of(record, error),
             verification=error.verification,
-            fingerprint=fingerprint,
-            static=static_figures(self._tree, record),
         )
+        return self._described(result, record, case)
+
+    def _described(self, result: CaseResult, record: CaseRecord, case: Case | None) -> CaseResult:
+        with suppress(MissingToolError):
+            result = replace(result, fingerprint=case and case.fingerprint(self._station.runtime))
+        if facts := record.facts:
+            inputs = list(facts.inputs)
+            result = replace(
+                result, engine=facts.engine, inputs=inputs, throughput=facts.throughput
+            )
+        return replace(result, static=static_figures(self._tree, record))
 
     def _save(self) -> None:
         started = time.monotonic()
-        results_file.write_results(self._output, self.results())
+        if self._output:
+            write_results(self._output, self.results())
         self._next_save = time.monotonic() + _WORK_PER_SAVE * (time.monotonic() - started)

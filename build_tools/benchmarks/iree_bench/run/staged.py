@@ -3,6 +3,7 @@
 import re
 import shlex
 import statistics
+import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,10 +15,13 @@ from iree_bench.run.devices.base import Launch, Launched, Watched
 from iree_bench.run.layout import padded_path, padding
 from iree_bench.run.pinning import cores_for
 from iree_bench.run.station import Station, runtime_message
+from iree_bench.toolchain.engines import ENGINES
 from iree_bench.toolchain.tools import BENCHMARK_TOOL, RUN_TOOL, find_in
 from iree_bench.tree.flagfile import FLAGFILE, file_named_by, flag_values
 
 REPORT = "report.json"
+# The tool of every baseline, in the environment that has the runtimes which we checked for.
+_BASELINE_TOOL = (sys.executable, "-P", "-m", "iree_bench.baselines.tool")
 _TRIAL_S = 0.05
 _TRIAL_PART_MS = 5.0
 # A launch times itself in parts, and the first part warms it up.
@@ -60,6 +64,7 @@ class Trial(NamedTuple):
     verification: Verification | None
     peak_memory_bytes: int | None
     peak_allocated_bytes: int | None
+    wrong_answer: str = ""  # What is wrong with it, if the caller asked to go on.
 
 
 def schedule_for(call_ms: float, seconds: float, part_ms: float | None = None) -> Schedule:
@@ -73,6 +78,10 @@ def schedule_for(call_ms: float, seconds: float, part_ms: float | None = None) -
 
 def check_can_run(case: Case, station: Station) -> None:
     """Raise the reason to skip or fail a case, if one can be told without running it."""
+    if case.is_baseline and not station.device.runs_our_python:
+        raise CaseError("a baseline runs only on this machine, and with no --launcher", "skipped")
+    if case.is_baseline and ENGINES[case.engine].installed_version() is None:
+        raise CaseError(ENGINES[case.engine].missing, "skipped")
     targets = case.contents.targets
     found = diagnosis.find_obstacle(targets, case.device, station, case.name.architecture)
     if found and found.is_about_the_machine:
@@ -88,9 +97,9 @@ class StagedCase:
         self.station = station
         self.timeout_s = timeout_s
         self.cores = cores_for(case, station.device.machine)
-        self.times_itself = case.tool == BENCHMARK_TOOL
+        self.times_itself = case.tool == BENCHMARK_TOOL or case.is_baseline
         self.workers = 0  # The threads of IREE's pool, once `try_out` has seen them.
-        self._tool = station.tool(case.tool)
+        self._tool = _BASELINE_TOOL if case.is_baseline else (station.tool(case.tool),)
         # A launch reaches its files through links in its own folder. IREE would cut their real
         # paths at an @ or an =, and the lengths of those would differ between two trees.
         self._link_names = {
@@ -100,14 +109,19 @@ class StagedCase:
         placed = station.device.place(list(case.files.values()))
         self._links = dict(zip(self._link_names.values(), placed, strict=True))
 
-    def try_out(self) -> Trial:
+    def try_out(self, *, even_if_wrong: bool = False) -> Trial:
         """Verify the outputs if the case has any, and see what a warm call takes."""
         from iree_bench.run.verify import verify_outputs
 
-        expectation, verification = self.case.expectation, None
+        expectation, verification, wrong = self.case.expectation, None, ""
         watched, outputs = self._call_once(expectation.output_types if expectation else [])
-        if expectation:
-            verification = verify_outputs(outputs, expectation, self.case.root)
+        try:
+            if expectation:
+                verification = verify_outputs(outputs, expectation, self.case.root)
+        except CaseError as error:
+            if not (even_if_wrong and error.verification):
+                raise
+            verification, wrong = error.verification, str(error)
         call = first_call = self.read(watched)
         allocated = sum(map(int, re.findall(r"_LOCAL: +(\d+)B peak", watched.finished.stderr)))
         if self.times_itself:
@@ -116,7 +130,7 @@ class StagedCase:
                 watched = self.watch(call)
         self.workers = watched.workers if isinstance(watched, Watched) else 0
         peak = watched.finished.peak_bytes
-        return Trial(call, verification, peak or None, allocated or None)
+        return Trial(call, verification, peak or None, allocated or None, wrong)
 
     def watch(self, call: Sample) -> Launched:
         """A launch that is long enough to see its memory and its threads."""
@@ -168,6 +182,9 @@ class StagedCase:
         output = parse_benchmark_output(launched.files.get(REPORT, b""))
         if not finished.ok or output.error:
             finished = finished._replace(stderr=f"{output.error}\n{finished.stderr}")
+            if case.is_baseline:
+                said = output.error or finished.last_line.removeprefix("error: ")
+                raise CaseError(f"{ENGINES[case.engine].title} {finished.ending}: {said}")
             if found := diagnosis.explain_failure(finished, case.device, self.station):
                 targets = case.contents.targets
                 raise CaseError(
@@ -205,7 +222,7 @@ class StagedCase:
         self.output_of(launched)
         files = launched.files
         # Before IREE 3.12, the benchmark tool took --output and wrote nothing.
-        is_old = self.times_itself and any(name not in files for name in names)
+        is_old = self.case.tool == BENCHMARK_TOOL and any(name not in files for name in names)
         if is_old and find_in(self.station.runtime.folder, RUN_TOOL):
             launch = self._launch(None, flags, names, tool=self.station.tool(RUN_TOOL))
             files = self.station.device.run([launch])[0].files
@@ -226,7 +243,7 @@ class StagedCase:
         tool: str = "",
     ) -> Launch:
         # The case's flags stay in a file: on its command line, the tool ignores a misspelt one.
-        command = [tool or self._tool, f"--flagfile={FLAGFILE}", *flags]
+        command = [*([tool] if tool else self._tool), f"--flagfile={FLAGFILE}", *flags]
         if schedule and self.times_itself:  # Any other tool would refuse these.
             command += [
                 f"--benchmark_min_time={schedule.iterations}x",

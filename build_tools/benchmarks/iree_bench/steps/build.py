@@ -9,7 +9,7 @@ import msgspec
 from iree_bench import files
 from iree_bench.digests import DigestMemo
 from iree_bench.errors import BenchError
-from iree_bench.git import head_of
+from iree_bench.git import date_of, head_of, is_dirty
 from iree_bench.steps import scheduler
 from iree_bench.steps.cache.local import LocalCache
 from iree_bench.steps.cache.store import NotBuiltError, StepStore
@@ -145,9 +145,15 @@ class _Build:
         self._outcome.tree_changed = write_tree(self._outcome.tree, contents, self._context.memo)
 
         runtime = find_runtime_folder(self._host_bin_dir)
-        commit = head_of(Path(self._plan.source_dir))
+        source, compiler = Path(self._plan.source_dir), self._context.compiler
+        commit = head_of(source)
         tools = BuildTools(
-            str(self._context.compiler.path), str(runtime) if runtime else None, commit
+            str(compiler.path),
+            str(runtime) if runtime else None,
+            commit,
+            date_of(source, commit),
+            bool(commit) and is_dirty(source, new_files=False),
+            compiler.identity(self._context.memo),
         )
         files.write_if_changed(
             self._build_dir / manifest.BUILD_TOOLS_FILE, msgspec.json.encode(tools)

@@ -3,12 +3,12 @@
 import re
 import shutil
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 
 from iree_bench.digests import current_digest
 from iree_bench.errors import UnreachableError
 from iree_bench.files import bytes_digest
+from iree_bench.toolchain.identity import Toolchain
 from iree_bench.toolchain.programs import linked_libraries
 from iree_bench.toolchain.tools import BENCHMARK_TOOL, RUN_TOOL, find_in, find_runtime_folder
 
@@ -63,14 +63,23 @@ class Runtime:
             self._identities[name] = bytes_digest(" ".join(digests).encode())
         return self._identities[name]
 
-    @cached_property
+    @property
     def version(self) -> str:
+        return self._in_version_file(r'^VERSION = "(.*)"') or "unknown"
+
+    @property
+    def toolchain(self) -> Toolchain:
+        digest = self.identity(BENCHMARK_TOOL) if find_in(self.folder, BENCHMARK_TOOL) else ""
+        commit = self._in_version_file(r'"IREE": "(\w+)"')
+        return Toolchain(self.version.removeprefix("unknown"), commit, digest)
+
+    def _in_version_file(self, pattern: str) -> str:
         """The tools have no --version. A wheel says it in a file beside them."""
         with suppress(OSError, UnreachableError):
             text = self.any_tool().resolve().with_name("version.py").read_text(encoding="utf-8")
-            if match := re.search(r'^VERSION = "(.*)"', text, re.MULTILINE):
+            if match := re.search(pattern, text, re.MULTILINE):
                 return match[1]
-        return "unknown"
+        return ""
 
 
 def _native_tool(path: Path) -> Path:

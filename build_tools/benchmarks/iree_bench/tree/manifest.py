@@ -104,6 +104,9 @@ class BuildTools(msgspec.Struct, frozen=True):
     compiler: str
     runtime_folder: str | None
     commit: str = ""
+    commit_date: str = ""
+    dirty: bool = False  # The working tree had changes from that commit.
+    compiler_digest: str = ""
 
 
 STATE_FOLDER = "iree-bench"

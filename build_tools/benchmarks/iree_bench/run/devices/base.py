@@ -60,6 +60,7 @@ class Device(ABC):
     """Use it in a `with` block. Any method raises DeviceLostError once the device is gone."""
 
     machine: Machine
+    runs_our_python = False  # Which baselines need.
 
     @abstractmethod
     def place(self, files: Sequence[Path]) -> list[str]:

@@ -41,6 +41,7 @@ class HostDevice(Device):
                 cpu_features=[],
             )
         self.machine = machine
+        self.runs_our_python = not launcher
         self._running: list[Child] = []
         # Each launch has a folder of its own, where a relative path would mean something else.
         self._launcher = [
