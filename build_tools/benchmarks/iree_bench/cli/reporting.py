@@ -10,33 +10,73 @@ from iree_bench.cli.common import PATH, console
 from iree_bench.compare.comparison import read_comparison
 from iree_bench.compare.trend import build_trend
 from iree_bench.errors import InputError
-from iree_bench.files import check_writable, write_atomically
+from iree_bench.files import check_writable, is_stream, write_atomically
 from iree_bench.report import html
-from iree_bench.report.comparison_text import headline
+from iree_bench.report.comparison_text import headline, render_terminal
+from iree_bench.report.csv_tables import comparison_as_csv, runs_as_csv
+from iree_bench.report.run_table import print_run
+from iree_bench.report.trend_text import print_trend
 from iree_bench.results.runs import read_results
 
 
 @click.command()
 @click.argument("results", nargs=-1, required=True, type=PATH)
-@click.option("--html", "page_file", required=True, type=PATH, help="The page to write.")
-def report(results: tuple[Path, ...], page_file: Path) -> None:
-    """Draw one run, the trend over many, or a comparison file, as a self-contained page."""
+@click.option("--html", "page_file", type=PATH, help="Write a self-contained page.")
+@click.option("--csv", "csv_file", type=PATH, help="Write a row for each case.")
+def report(results: tuple[Path, ...], page_file: Path | None, csv_file: Path | None) -> None:
+    """Show one run, the trend over many, or a comparison file. By default it prints them."""
     # A file that is named twice would pass for two runs without any noise.
     inputs = {path.resolve(): path for path in results}
-    if page_file.resolve() in inputs:
-        raise InputError(f"{page_file} is one of the inputs. Write the report somewhere else.")
-    if page_file.suffix.lower() == ".json":
-        # As in `report --html runs/*.json`, where the first run would be lost.
-        raise InputError(f"{page_file} is named like a results file. Give --html a page's name.")
-    check_writable(page_file)
+    _check_outputs({"--html": page_file, "--csv": csv_file}, set(inputs))
     paths = list(inputs.values())
-    page, summary = _draw_trend(paths) if paths[1:] else _draw_file(paths[0])
-    write_atomically(page_file, page)
-    console().print(*summary, f"Wrote {page_file}", sep="\n", soft_wrap=True)
+    output = console(stderr=any(map(is_stream, filter(None, (page_file, csv_file)))))
+    if page_file:
+        page, summary = _draw_trend(paths) if paths[1:] else _draw_file(paths[0])
+        write_atomically(page_file, page)
+        output.print(*summary, f"Wrote {page_file}", sep="\n", soft_wrap=True)
+    if csv_file:
+        write_atomically(csv_file, _as_csv(paths))
+        output.print(f"Wrote {csv_file}", soft_wrap=True)
+    if not page_file and not csv_file:
+        _print(paths)
+
+
+def _check_outputs(outputs: dict[str, Path | None], taken: set[Path]) -> None:
+    for option, path in outputs.items():
+        if path is None:
+            continue
+        if path.resolve() in taken:
+            raise InputError(
+                f"{path} is one of the inputs, or another report. Choose another file."
+            )
+        if path.suffix.lower() == ".json":
+            # As in `report --html runs/*.json`, where the first run would be lost.
+            raise InputError(f"{path} is named like a results file. Give {option} another name.")
+        check_writable(path)
+        taken.add(path.resolve())
+
+
+def _is_comparison(path: Path) -> bool:
+    return {"base", "new"} <= stored.read_json(path, "a results file").keys()
+
+
+def _print(paths: list[Path]) -> None:
+    if paths[1:]:
+        print_trend(build_trend({str(path): read_results(path) for path in paths}), console())
+    elif _is_comparison(paths[0]):
+        click.echo(render_terminal(read_comparison(paths[0])), nl=False)
+    else:
+        print_run(read_results(paths[0]), console())
+
+
+def _as_csv(paths: list[Path]) -> str:
+    if not paths[1:] and _is_comparison(paths[0]):
+        return comparison_as_csv(read_comparison(paths[0]))
+    return runs_as_csv({str(path): read_results(path) for path in paths})
 
 
 def _draw_file(path: Path) -> tuple[str, list[str]]:
-    if {"base", "new"} <= stored.read_json(path, "a results file").keys():
+    if _is_comparison(path):
         comparison = read_comparison(path)
         return html.render_comparison_page(comparison), [headline(comparison)]
     run = read_results(path)

@@ -8,6 +8,7 @@ import msgspec
 
 from iree_bench.compare.comparison import Comparison, Side
 from iree_bench.compare.trend import Trend
+from iree_bench.report.ratios import fairness, geometric_means, ratios_of
 from iree_bench.report.rendering import render
 from iree_bench.report.static_changes import remarks_about
 from iree_bench.report.summary import remarks_on
@@ -55,10 +56,14 @@ def render_run_page(name: str, results: Results) -> str:
         title=f"{count(counted['ok'], 'case')} measured" + f", {broken:,} failed" * bool(broken),
         tone="bad" if broken else "plain",
         summary=[f"One run of {count(len(cases), 'case')}", _when(results.created)],
-        notes=[] if results.complete else [unfinished],
+        notes=[
+            *[unfinished] * (not results.complete),
+            *(f"Geometric mean of {text}." for text in geometric_means(cases)),
+            *fairness(cases),
+        ],
         sides={"Run": Side.of_run(name, results)},
         counts=[(status, counted[status]) for status in _STATUSES_WORST_FIRST if counted[status]],
-        data={"cases": cases},
+        data={"cases": cases, "ratios": {c.id: texts for c in cases if (texts := ratios_of(c))}},
     )
 
 

@@ -1,27 +1,71 @@
 """One run, for the terminal."""
 
 from collections import Counter
+from collections.abc import Callable
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from iree_bench.report.units import format_ms, format_spread
-from iree_bench.results.runs import CaseResult, Results
-from iree_bench.text import count, format_bytes, indent
+from iree_bench.report.ratios import fairness, geometric_means, ratios_of
+from iree_bench.report.units import format_ms, format_rate, format_spread
+from iree_bench.results.runs import CaseResult, Percentiles, Results
+from iree_bench.text import count, format_bytes, indent, some_of
+from iree_bench.tree.manifest import IREE
 
 _TOP_DISPATCHES = 5
 _IDS_SHOWN = 3
+_INPUTS_SHOWN = 3
+_WIDE = 125
+
+_Columns = dict[str, Callable[[CaseResult], str]]
+
+
+def _error(case: CaseResult) -> str:
+    check = case.verification
+    if check is None:
+        return "unchecked" * (case.engine == IREE)
+    if not check.passed:
+        return "WRONG"
+    return "checked" if check.largest_error is None else f"{check.largest_error:.2g}"
+
+
+def _time(milliseconds: float | None) -> str:
+    return format_ms(milliseconds) if milliseconds else ""
+
+
+_COLUMNS: _Columns = {
+    "Median": lambda case: format_ms(case.median_ms) + "*" * (case.timed == "process"),
+    "Spread": lambda case: format_spread(case.samples_ms),
+    "Memory": lambda case: format_bytes(case.peak_memory_bytes) if case.peak_memory_bytes else "",
+    "Error": _error,
+}
+_DEPLOYMENT_COLUMNS: _Columns = {
+    "p50": lambda case: _time((case.latency_ms or Percentiles()).p50),
+    "p90": lambda case: _time((case.latency_ms or Percentiles()).p90),
+    "p99": lambda case: _time((case.latency_ms or Percentiles()).p99),
+    "Start-up": lambda case: _time(case.startup_ms),
+    "Throughput": lambda case: (
+        format_rate(case.per_second, case.throughput.unit)
+        if case.per_second and case.throughput
+        else ""
+    ),
+}
 
 
 def print_run(results: Results, console: Console) -> None:
-    measured = [case for case in results.cases if case.status == "ok"]
+    measured = [case for case in results.cases if case.samples_ms]
     console.print(f"Machine: {results.machine}", soft_wrap=True)
-    if measured:
-        console.print(_table(measured, console.is_terminal))
+    for table in _tables(measured, console):
+        console.print(table)
     if any(case.timed == "process" for case in measured):
         console.print("* The whole process: this tool does not time the function by itself.")
+    for paragraph in _ratios(measured):
+        console.print(paragraph, soft_wrap=True)
     for case in measured:
+        if case.verification and case.verification.scores:
+            scores = (f"{name}: {score:.5g}" for name, score in case.verification.scores.items())
+            console.print(f"\nChecks of {case.id}:", *map(indent, scores), sep="\n", soft_wrap=True)
         if case.dispatches_ms:
             console.print(_dispatches(case), soft_wrap=True)
 
@@ -45,6 +89,8 @@ def print_run(results: Results, console: Console) -> None:
             console.print(heading, indent(case.reason), sep="\n", soft_wrap=True)
     statuses = Counter(case.status for case in results.cases)
     console.print("\n" + ", ".join(f"{n:,} {status}" for status, n in sorted(statuses.items())))
+    if not results.complete:
+        console.print("This run did not finish. Complete it with: iree-bench run --resume")
 
 
 def _some_ids(ids: list[str]) -> str:
@@ -52,26 +98,45 @@ def _some_ids(ids: list[str]) -> str:
     return indent("\n".join(ids[:_IDS_SHOWN] + more))
 
 
-def _table(cases: list[CaseResult], is_narrow: bool) -> Table:
+def _tables(cases: list[CaseResult], console: Console) -> list[Table]:
+    """One table, or two where a terminal is too narrow. A column with no figure is left out."""
+    groups = [
+        {heading: cell for heading, cell in columns.items() if any(map(cell, cases))}
+        for columns in (_COLUMNS, _DEPLOYMENT_COLUMNS)
+    ]
+    if console.width >= _WIDE:
+        groups = [groups[0] | groups[1]]
+    return [_table(cases, columns, console.is_terminal) for columns in groups if columns]
+
+
+def _table(cases: list[CaseResult], columns: _Columns, is_narrow: bool) -> Table:
     table = Table(box=None, pad_edge=False, collapse_padding=True, header_style="bold")
     table.add_column("Case", overflow="fold")
-    for heading in ("Median", "Spread", "Memory", "Error"):
+    for heading in columns:
         table.add_column(heading, justify="right", no_wrap=True)
     suite = None
     for case in cases:
         folder, _, name = case.id.rpartition("/")
-        if folder != suite:
-            suite = folder
-            table.add_row(Text(folder, style="bold"))
-        error = case.verification.largest_error if case.verification else None
+        if (folder, case.inputs) != suite:
+            suite = folder, case.inputs
+            inputs = f" ({some_of(case.inputs, _INPUTS_SHOWN)})" if case.inputs else ""
+            table.add_row(Text.assemble((folder, "bold"), inputs))
         table.add_row(
             Text(" " + name.removeprefix("iree-").replace("__", " ") if is_narrow else f"  {name}"),
-            format_ms(case.median_ms) + "*" * (case.timed == "process"),
-            format_spread(case.samples_ms),
-            format_bytes(case.peak_memory_bytes) if case.peak_memory_bytes else "",
-            "unchecked" if error is None else f"{error:.2g}",
+            *(Text(cell(case)) for cell in columns.values()),
         )
     return table
+
+
+def _ratios(cases: list[CaseResult]) -> list[str]:
+    """Paragraphs on how the cases compare with their baselines and plain cases."""
+    lines = [[case.id, *map(indent, texts)] for case in cases if (texts := ratios_of(case))]
+    paragraphs = ["\n".join(line for of_case in lines for line in of_case)]
+    if means := geometric_means(cases):
+        paragraphs.append("Geometric means:\n" + indent("\n".join(means)))
+    if any(case.versus for case in cases):
+        paragraphs.append("\n".join(fairness(cases)))
+    return [f"\n{paragraph}" for paragraph in paragraphs if paragraph]
 
 
 def _dispatches(case: CaseResult) -> str:

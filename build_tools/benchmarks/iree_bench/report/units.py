@@ -11,6 +11,10 @@ def format_ms(milliseconds: float) -> str:
     return f"{milliseconds:#.3g}".rstrip(".") + " ms"
 
 
+def format_rate(per_second: float, unit: str) -> str:
+    return f"{per_second:,.0f} {unit}/s" if per_second >= 99.95 else f"{per_second:.3g} {unit}/s"
+
+
 def format_spread(samples: list[float]) -> str:
     """The standard deviation, as a share of the mean."""
     return f"{statistics.stdev(samples) / statistics.fmean(samples):.1%}" if samples[1:] else ""

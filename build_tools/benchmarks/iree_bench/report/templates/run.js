@@ -3,7 +3,9 @@
 // The plot in each row reaches this far to either side of the median.
 const SPREAD_REACH = 0.25;
 
-const samplesOf = (row) => (row.status === "ok" ? row.samples_ms : []);
+const samplesOf = (row) => row.samples_ms;
+const ratiosOf = (row) => data.ratios[row.id] ?? [];
+const perSecond = (row) => (row.throughput && row.samples_ms.length ? (row.throughput.count * 1000) / median(row.samples_ms) : null);
 const formatError = known((error) => (error ? error.toExponential(1) : "0"));
 
 // The standard deviation, as a share of the mean.
@@ -29,9 +31,12 @@ function spreadPlot(row) {
 function factsPanel(row) {
   const check = row.verification;
   const lines = [
+    ["Runtime", row.settings],
+    ["Inputs", row.inputs.join(", ")],
     ["Outputs", check && `${check.passed ? "match" : "differ from"} ${check.origin}`],
     ["Largest error", formatError(check?.largest_error)],
     ["Tolerance", formatError(check?.tolerance)],
+    ...Object.entries(check?.scores ?? {}).map(([name, score]) => [name, score.toPrecision(5)]),
     ["Peak memory", formatBytes(row.peak_memory_bytes)],
     ["Peak device memory", formatBytes(row.peak_device_bytes)],
     ["Iterations in a sample", row.iterations && formatCount(row.iterations)],
@@ -57,7 +62,7 @@ function dispatchesPanel(row) {
 const statusColumn = wordColumn(
   "Status",
   (row) => row.status,
-  (row) => (row.status === "ok" && row.timed === "process" ? "whole process timed" : ""),
+  (row) => row.samples_ms.length && (row.status === "ok" ? row.timed === "process" && "whole process timed" : "wrong answer"),
 );
 
 showCases({
@@ -76,15 +81,25 @@ showCases({
       numberColumn("Memory", (row) => row.peak_memory_bytes, formatBytes),
       {
         ...numberColumn("Error", (row) => row.verification?.largest_error, formatError),
-        cell: (row) => formatError(row.verification?.largest_error) || (row.status === "ok" && small("unchecked")),
+        cell: (row) => formatError(row.verification?.largest_error) || (row.status === "ok" && row.engine === "iree" && small("unchecked")),
+      },
+    ],
+    "Deployment": [
+      statusColumn,
+      ...["p50", "p90", "p99"].map((name) => numberColumn(name, (row) => row.latency_ms?.[name], formatMs)),
+      numberColumn("Start-up", (row) => row.startup_ms, formatMs),
+      numberColumn("Memory", (row) => row.peak_memory_bytes, formatBytes),
+      {
+        ...numberColumn("Throughput", perSecond),
+        cell: (row) => perSecond(row) && `${threeDigits(perSecond(row))} ${row.throughput.unit}/s`,
       },
     ],
     "Module figures": [statusColumn, ...moduleColumns((row) => row.static)],
   },
-  why: (row) => row.reason || Object.values(row.caveats).join(" "),
+  why: (row) => row.reason || [ratiosOf(row).join("; "), ...Object.values(row.caveats)].filter(Boolean).join(". "),
   panels: (row) => [
     reasonPanel(row.reason),
-    remarksPanel(Object.values(row.caveats)),
+    remarksPanel([...ratiosOf(row), ...Object.values(row.caveats)]),
     row.samples_ms.length && widePanel("Samples", samplesPlot({ Launches: row.samples_ms })),
     factsPanel(row),
     modulePanel(row),

@@ -1,0 +1,81 @@
+"""Runs and comparisons as CSV, with a row for each case."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping
+
+from iree_bench.compare.comparison import CaseComparison, Comparison
+from iree_bench.results.runs import CaseResult, Percentiles, Results, Versus
+
+# A spreadsheet takes a cell that starts with one of these for a formula.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+Row = dict[str, str | float | None]
+
+
+def runs_as_csv(runs: Mapping[str, Results]) -> str:
+    return _table(
+        {"file": name, "created": run.created, "commit": run.commit, **_result_row(case)}
+        for name, run in runs.items()
+        for case in run.cases
+    )
+
+
+def comparison_as_csv(comparison: Comparison) -> str:
+    return _table(map(_comparison_row, comparison.worst_first()))
+
+
+def _result_row(case: CaseResult) -> Row:
+    latency = case.latency_ms or Percentiles()
+    return {
+        "id": case.id,
+        "status": case.status,
+        "engine": case.engine,
+        "inputs": " ".join(case.inputs),
+        "median_ms": case.median_ms if case.samples_ms else None,
+        "p50_ms": latency.p50,
+        "p90_ms": latency.p90,
+        "p99_ms": latency.p99,
+        "startup_ms": case.startup_ms,
+        "peak_memory_bytes": case.peak_memory_bytes,
+        "per_second": case.per_second,
+        "unit": case.throughput.unit if case.throughput else None,
+        "largest_error": case.verification.largest_error if case.verification else None,
+        **_versus_cells("versus", case.versus),
+        **_versus_cells("versus_plain", case.versus_plain),
+        "reason": case.reason,
+    }
+
+
+def _versus_cells(prefix: str, versus: Versus | None) -> Row:
+    values = (versus.id, versus.ratio, *versus.interval) if versus else (None,) * 4
+    names = (f"{prefix}_{name}" for name in ("id", "ratio", "low", "high"))
+    return dict(zip(names, values, strict=True))
+
+
+def _comparison_row(case: CaseComparison) -> Row:
+    low, high = case.interval or (None, None)
+    return {
+        "id": case.id,
+        "verdict": case.verdict,
+        "base_ms": case.base_ms,
+        "new_ms": case.new_ms,
+        "ratio": case.ratio,
+        "low": low,
+        "high": high,
+        "code": case.code,
+        "reason": case.reason,
+    }
+
+
+def _table(rows: Iterable[Row]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    for number, row in enumerate(rows):
+        if number == 0:
+            writer.writerow(row)
+        writer.writerow(
+            f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+            for cell in row.values()
+        )
+    return text.getvalue()
