@@ -1,6 +1,5 @@
 """`iree-bench cache`."""
 
-import os
 from collections import defaultdict
 from pathlib import Path
 
@@ -76,5 +75,4 @@ def _open(build_dir: Path | None) -> LocalCache:
     if build_dir:
         configured = settings.with_environment(read_plan(build_dir).settings)
         return LocalCache(configured.cache_dir, configured.cache_size)
-    variables = (settings.CACHE_DIR_VARIABLE, settings.CACHE_SIZE_VARIABLE)
-    return LocalCache(*(os.environ.get(variable, "") for variable in variables))
+    return LocalCache.from_environment()

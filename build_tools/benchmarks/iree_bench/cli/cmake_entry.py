@@ -9,12 +9,7 @@ import sys
 from pathlib import Path
 
 from iree_bench.errors import InputError, exit_status_of
-
-
-def cmake_package_dir() -> Path:
-    package = Path(__file__).resolve().parent.parent
-    in_wheel, in_checkout = package / "cmake", package.parent.parent / "cmake"
-    return in_wheel if in_wheel.is_dir() else in_checkout
+from iree_bench.locations import cmake_package_dir as cmake_package_dir
 
 
 def _plan(source_dir: Path, build_dir: Path) -> None:

@@ -1,12 +1,15 @@
 """`iree-bench run` and `iree-bench merge`."""
 
-import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from iree_bench.cli.common import PATH, console, filter_option, progress
 from iree_bench.cli.device_options import SECONDS, device_options, timeout_option, tool_dir_option
+from iree_bench.cli.model_options import model_options, refuse_model_options
 from iree_bench.cli.tracing import trace_with_progress, tracing_options
 from iree_bench.errors import BenchError, DeviceLostError, InputError, UnreachableError
 from iree_bench.files import check_writable
@@ -15,19 +18,22 @@ from iree_bench.report.units import format_ms
 from iree_bench.results.earlier import keeping_earlier
 from iree_bench.results.runs import CaseResult, Results, read_results, write_results
 from iree_bench.results.shards import merge_results
-from iree_bench.run.devices.connect import DeviceChoice, connect
-from iree_bench.run.provenance import commit_of, runtime_for
+from iree_bench.run.devices.connect import DeviceChoice
 from iree_bench.run.runner import Run, RunOptions
-from iree_bench.run.station import Station
 from iree_bench.run.traces import Tracer, Tracing
-from iree_bench.text import count
-from iree_bench.tree.manifest import CaseRecord
-from iree_bench.tree.reader import Tree, matching_ids, open_tree
+from iree_bench.text import count, did_you_mean
+from iree_bench.tree.reader import Tree, open_tree
+from iree_bench.urls import redact, scheme_of
 from iree_bench.workflows.progress import to_stderr
+from iree_bench.workflows.running import chosen_records as chosen_records
+from iree_bench.workflows.running import open_run
+
+if TYPE_CHECKING:
+    from iree_bench.workflows.model_project import ModelSuite
 
 
 @click.command()
-@click.argument("tree_path", metavar="TREE", type=PATH)
+@click.argument("tree_path", metavar="TREE|MODEL")
 @click.option("-o", "--output", type=PATH, help="The results file. [default: TREE/results.json]")
 @filter_option
 @click.option("--shard", metavar="I/N", help="Only every Nth case, from the Ith; see `merge`.")
@@ -49,8 +55,10 @@ from iree_bench.workflows.progress import to_stderr
     help="How long each launch runs the function.",
 )
 @timeout_option
-@click.option("--dispatch-times", is_flag=True, help="Also time each dispatch (on the CPU).")
+@click.option("--dispatch-times", is_flag=True, help="Also time each dispatch (CPU and Vulkan).")
+@click.option("--time-wrong-answers", is_flag=True, help="Time them too. They still fail.")
 @click.option("--commit", help="The commit to record. [default: the one that TREE was built from]")
+@model_options
 @tool_dir_option
 @device_options
 @tracing_options
@@ -58,7 +66,7 @@ def run(
     *,
     choice: DeviceChoice,
     tracing: Tracing | None,
-    tree_path: Path,
+    tree_path: str,
     output: Path | None,
     pattern: str | None,
     shard: str | None,
@@ -69,45 +77,98 @@ def run(
     dispatch_times: bool,
     commit: str | None,
     tool_dir: Path | None,
+    model: dict[str, Any],
+    time_wrong_answers: bool,
 ) -> int:
-    """Verify and time the cases that the device can run."""
-    tree = open_tree(tree_path)
-    records = chosen_records(tree, pattern, shard)
-    is_default_file = output is None
-    output = output or tree_path / "results.json"
-    check_writable(output)
-    earlier = read_results(output) if resume and output.is_file() else None
-    runtime = runtime_for(tree, tool_dir)
-    options = RunOptions(samples, min_time, timeout, dispatch_times, shard=shard or "")
-    with connect(choice, runtime) as device:
-        tracer = tracing and Tracer(tracing, device, timeout)
-        session = Run(tree, Station(device, runtime), options, output, commit or commit_of(tree))
+    """Verify and time the cases of a TREE that the device can run.
+
+    Or build one MODEL, and time it beside its own runtime. That is a file or a URL, such as
+    model.tflite or hf://OWNER/REPO/model.onnx.
+    """
+    options = RunOptions(
+        samples,
+        min_time,
+        timeout,
+        dispatch_times,
+        shard=shard or "",
+        time_wrong_answers=time_wrong_answers,
+    )
+    is_default_file = output is None and Path(tree_path).is_dir()
+    output = Path(tree_path, "results.json") if is_default_file else output
+    with ExitStack() as stack:
+        tree, suite = stack.enter_context(_tree_of(tree_path, model, output, choice, tool_dir))
+        records = chosen_records(tree, pattern, shard)
+        earlier = read_results(output) if resume and output and output.is_file() else None
+        session = stack.enter_context(open_run(tree, options, output, choice, tool_dir, commit))
+        tracer = tracing and Tracer(tracing, session.device, timeout)
         session.select(records, earlier)
-        if is_default_file and output.exists() and not session.pending and not shard and not resume:
+        is_idle = not (session.pending or shard or resume)
+        if is_default_file and output and output.exists() and is_idle:
             # The last run's measurements are worth more than a file that holds none.
             print_run(session.results(), console())
             click.echo(f"{output} is left as it was.")
             return exit_status(session.results(), session)
-        with keeping_earlier(output, to_stderr):
-            results = measure_with_progress(session, f"{output}. Add --resume to go on")
+        with keeping_earlier(output, to_stderr) if output else nullcontext():
+            where = f"{output}. Add --resume to go on" if output else ""
+            results = measure_with_progress(session, where)
         all_traced = not tracer or trace_with_progress(tracer, session, resume=resume)
     print_run(results, console())
-    click.echo(f"Results: {output}")
+    if output:
+        click.echo(f"Results: {output}")
     if tracing:
         click.echo(f"Traces: {tracing.tarball}")
+    if suite:
+        click.echo(f"\nTo keep this as a suite, save as CMakeLists.txt:\n\n{suite.cmake_lines()}")
     return exit_status(results, session) or int(not all_traced)
+
+
+@contextmanager
+def _tree_of(
+    argument: str,
+    model: dict[str, Any],
+    output: Path | None,
+    choice: DeviceChoice,
+    tool_dir: Path | None,
+) -> Iterator[tuple[Tree, "ModelSuite | None"]]:
+    path = Path(argument)
+    if path.is_dir():
+        refuse_model_options(model, "a tree")
+        tree = open_tree(path)
+    elif not scheme_of(argument) and not path.exists():
+        beside = [entry.name for entry in path.parent.glob("*")]
+        raise InputError(
+            f"{path} does not exist.{did_you_mean(path.name, beside)} Give a build directory, a "
+            "benchmark_suites folder, or a model."
+        )
+    if output and output.resolve() == path.resolve():
+        raise InputError(f"{output} is the input. Give -o another file.")
+    if output:
+        check_writable(output)
+    if path.is_dir():
+        yield tree, None
+        return
+    # A machine that only runs trees need not have what a build imports.
+    from iree_bench.workflows.model_project import ModelSuite, built_model, for_device
+
+    suite = for_device(ModelSuite(argument, **model), choice, tool_dir)
+    with built_model(suite, to_stderr) as tree:
+        if not any(case.state == "built" for case in tree.cases):
+            raise BenchError(f"{redact(argument)} did not build, so there is nothing to time.")
+        yield tree, suite
 
 
 def measure_with_progress(session: Run, where_saved: str) -> Results:
     def line(result: CaseResult) -> str:
-        return f"{result.id}: {format_ms(result.median_ms) if result.samples_ms else result.status}"
+        figure = format_ms(result.median_ms) if result.status == "ok" else result.status
+        return f"{result.id}: {figure}"
 
     try:
         with progress(len(session.pending)) as advance:
             return session.measure_all(lambda result: advance(line(result)))
     except (KeyboardInterrupt, DeviceLostError):
         left = count(len(session.pending), "case")
-        click.echo(f"\n{left} left. The finished ones are in {where_saved}.", err=True)
+        saved = f" The finished ones are in {where_saved}." if where_saved else ""
+        click.echo(f"\n{left} left.{saved}", err=True)
         raise
 
 
@@ -124,22 +185,6 @@ def exit_status(results: Results, session: Run | None = None) -> int:
             "iree-bench devices"
         )
     return 1 if statuses & {"failed", "timeout"} else 0
-
-
-def chosen_records(tree: Tree, pattern: str | None, shard: str | None) -> list[CaseRecord]:
-    if not tree.cases:
-        raise InputError(f"{tree.root} holds no cases. Declare a suite, and build it.")
-    records = {case.id: case for case in tree.cases}
-    ids = sorted(matching_ids([*records, *sorted(tree.not_built)], pattern))
-    if not records.keys() & ids:
-        raise InputError(f"{ids[0]} is declared, but not built yet. Build its target first.")
-    ids = [case_id for case_id in ids if case_id in records]
-    if shard:
-        match = re.fullmatch(r"([1-9][0-9]*)/([1-9][0-9]*)", shard)
-        if not match or not 1 <= int(match[1]) <= int(match[2]):
-            raise InputError(f'--shard "{shard}" is not a shard. The first of four is 1/4.')
-        ids = ids[int(match[1]) - 1 :: int(match[2])]
-    return [records[case_id] for case_id in ids]
 
 
 @click.command()

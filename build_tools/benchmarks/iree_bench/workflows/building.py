@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from iree_bench.errors import BenchError, InputError
+from iree_bench.locations import cmake_package_dir
 from iree_bench.processes import Child, Finished
 from iree_bench.suite.plan import ALL_TARGET
 from iree_bench.text import indent
@@ -17,9 +18,8 @@ _BUILD_TIMEOUT_S = 12 * 3600
 _POLL_S = 0.05
 
 
-def cmake_config_dir() -> Path:
-    package = Path(__file__).parent.parent
-    return package / "cmake" if (package / "cmake").is_dir() else package.parents[1] / "cmake"
+class ConfigureError(BenchError):
+    """CMake refused the project."""
 
 
 def build_project(
@@ -33,7 +33,7 @@ def build_project(
     """A module that fails is not fatal here: the tree says so. `say` gets the build's lines."""
     tools = Path(sys.executable).parent
     cmake, ninja = (str(tools / n) if (tools / n).exists() else n for n in ("cmake", "ninja"))
-    settings = [f"IreeBenchmarkSuite_DIR={cmake_config_dir()}"]
+    settings = [f"IreeBenchmarkSuite_DIR={cmake_package_dir()}"]
     if (tools / "iree-bench-build").exists():  # A copy of a checkout would look for its own .venv.
         settings.append(f"IREE_BENCH_COMMAND={tools / 'iree-bench-build'}")
     configure = [cmake, "-S", str(source), "-B", str(build_dir), "--no-warn-unused-cli"]
@@ -45,7 +45,7 @@ def build_project(
 
     finished = _run(configure, log, lambda _line: None)
     if not finished.ok:
-        raise BenchError(_failure(configure, finished))
+        raise ConfigureError(_failure(configure, finished))
     finished = _run([cmake, "--build", str(build_dir), "--target", target], log, say)
     if not finished.ok and "ninja: error: unknown target" in finished.stderr:
         raise InputError(

@@ -4,16 +4,17 @@ An entry appears by one rename and leaves by one, and readers check their own co
 lock is needed for safety; the locks only keep two builds from doing the same work.
 """
 
+import math
 import os
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from iree_bench import files
 from iree_bench.steps.cache.entries import INDEX_FILE, Entry, Key, open_entry, parse_index
-from iree_bench.suite.settings import CACHE_SIZE_VARIABLE, size_in_bytes
+from iree_bench.suite.settings import CACHE_DIR_VARIABLE, CACHE_SIZE_VARIABLE, size_in_bytes
 
 DEFAULT_SIZE = "20GB"
 # Evicting a little more than needed keeps the next builds from having to scan again.
@@ -34,8 +35,31 @@ class LocalCache:
         self.limit = size_in_bytes(CACHE_SIZE_VARIABLE, size or DEFAULT_SIZE)
         self._entries = self.root / "entries"
         self._locks = self.root / "locks"
+        self._in_use = self.root / "in-use"  # The locks of working folders, held for long.
         # One line for each entry stored: its sum says, without a scan, when to evict.
         self._ledger = self.root / "ledger"
+
+    @classmethod
+    def from_environment(cls) -> "LocalCache":
+        return cls(os.environ.get(CACHE_DIR_VARIABLE, ""), os.environ.get(CACHE_SIZE_VARIABLE, ""))
+
+    @contextmanager
+    def working_folder(self, name: str) -> Iterator[Path]:
+        """A folder for one process at a time. Once that is done, it is evicted like any entry.
+
+        `name` is a kind, a dash and a word.
+        """
+        folder = self._entries / name
+        self._entries.mkdir(parents=True, exist_ok=True)
+        with files.locked(self._in_use / name, math.inf):
+            folder.mkdir(exist_ok=True)
+            before = _size_of(folder)
+            try:
+                yield folder
+            finally:
+                os.utime(folder)
+                with self._ledger.open("a") as ledger:
+                    ledger.write(f"{max(0, _size_of(folder) - before)}\n")
 
     def get(self, key: Key, target: Path) -> bool:
         """Put the entry's files into the empty folder `target`, if it is here and whole."""
@@ -93,7 +117,7 @@ class LocalCache:
         total = sum(entry.size for entry in entries)
         evicted = []
         for entry in entries:
-            if total > size and self._discard(entry.folder):
+            if total > size and self._evict(entry.folder):
                 total -= entry.size
                 evicted.append(entry)
         partial = self._entries.glob(files.TEMPORARY_PREFIX + "*")
@@ -104,6 +128,12 @@ class LocalCache:
         if self.root.is_dir():
             files.write_atomically(self._ledger, f"{total}\n")
         return evicted
+
+    def _evict(self, folder: Path) -> bool:
+        if not (self._in_use / folder.name).exists():
+            return self._discard(folder)
+        with files.locked(self._in_use / folder.name, 0) as is_free:
+            return is_free and self._discard(folder)
 
     def _discard(self, folder: Path) -> bool:
         doomed = folder.with_name(files.temporary_name())

@@ -1,0 +1,54 @@
+"""The options that stand for the rule's keywords, where a command takes a model."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from iree_bench.errors import InputError
+
+_OPTIONS = {
+    "inputs": "--input",
+    "backend": "--backend",
+    "threads": "--threads",
+    "function": "--function",
+    "flags": "--compile-flag",
+    "verify": "--verify",
+}
+
+
+def model_options(command: Callable[..., int | None]) -> Callable[..., int | None]:
+    """Add them, and hand those that were given to the command as `model`, for a `ModelSuite`."""
+
+    @click.option(
+        "--input",
+        "inputs",
+        multiple=True,
+        metavar="VALUE",
+        help="An argument of a MODEL, as 1x128xi64 or x.npy; once for each. [default: its own]",
+    )
+    @click.option("--backend", metavar="NAME", help="See `backends`. [default: llvm-cpu]")
+    @click.option(
+        "--threads", type=click.IntRange(1), metavar="N", help="CPU threads. [default: 1]"
+    )
+    @click.option("--function", metavar="NAME", help="The entry function. [default: the only one]")
+    @click.option(
+        "--compile-flag", "flags", multiple=True, metavar="FLAG", help="A flag for iree-compile."
+    )
+    @click.option(
+        "--verify",
+        metavar="TOLERANCE|off",
+        help="How closely to match the model's framework. [default: 1e-3, where it has one]",
+    )
+    @functools.wraps(command)
+    def with_model(**values: Any) -> int | None:
+        model = {name: value for name in _OPTIONS if (value := values.pop(name))}
+        return command(model=model, **values)
+
+    return with_model
+
+
+def refuse_model_options(model: dict[str, Any], what: str) -> None:
+    for name in model:
+        raise InputError(f"{_OPTIONS[name]} is for a model. For {what}, set it in CMakeLists.txt.")

@@ -1,0 +1,50 @@
+"""Running the cases of a tree."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from iree_bench.errors import InputError
+from iree_bench.run.devices.connect import DeviceChoice, connect
+from iree_bench.run.provenance import commit_of, runtime_for
+from iree_bench.run.runner import Run, RunOptions, partners_of
+from iree_bench.run.station import Station
+from iree_bench.tree.manifest import CaseRecord
+from iree_bench.tree.reader import Tree, matching_ids
+
+
+@contextmanager
+def open_run(
+    tree: Tree,
+    options: RunOptions,
+    output: Path | None,
+    choice: DeviceChoice,
+    tool_dir: Path | None = None,
+    commit: str | None = None,
+) -> Iterator[Run]:
+    """Connect to the device. Then `select` the cases, and `measure_all`."""
+    runtime = runtime_for(tree, tool_dir)
+    with connect(choice, runtime) as device:
+        yield Run(tree, Station(device, runtime), options, output, commit or commit_of(tree))
+
+
+def chosen_records(tree: Tree, pattern: str | None, shard: str | None) -> list[CaseRecord]:
+    if not tree.cases:
+        raise InputError(f"{tree.root} holds no cases. Declare a suite, and build it.")
+    records = {case.id: case for case in tree.cases}
+    ids = sorted(matching_ids([*records, *sorted(tree.not_built)], pattern))
+    if not records.keys() & ids:
+        raise InputError(f"{ids[0]} is declared, but not built yet. Build its target first.")
+    chosen = [records[case_id] for case_id in ids if case_id in records]
+    return _shard_of(chosen, shard) if shard else chosen
+
+
+def _shard_of(records: list[CaseRecord], shard: str) -> list[CaseRecord]:
+    """Cases that are timed against each other stay together, and count as one."""
+    match = re.fullmatch(r"([1-9][0-9]*)/([1-9][0-9]*)", shard)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise InputError(f'--shard "{shard}" is not a shard. The first of four is 1/4.')
+    groups = [next(filter(None, partners_of(record)), record.id) for record in records]
+    ours = set(sorted(set(groups))[int(match[1]) - 1 :: int(match[2])])
+    return [record for record, group in zip(records, groups, strict=True) if group in ours]
