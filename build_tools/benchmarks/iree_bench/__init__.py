@@ -1,1 +1,38 @@
-"""Build, run and compare benchmark suites for the IREE ML compiler."""
+"""Build, run and compare benchmark suites for the IREE ML compiler.
+
+The names in `__all__` are the offered API; see docs/api.md.
+"""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from iree_bench.api import (
+        build_model,
+        build_project,
+        compare_cases,
+        open_tree,
+        read_comparison,
+        read_results,
+        run_cases,
+    )
+    from iree_bench.errors import BenchError
+
+__all__ = [
+    "BenchError",
+    "build_model",
+    "build_project",
+    "compare_cases",
+    "open_tree",
+    "read_comparison",
+    "read_results",
+    "run_cases",
+]
+
+
+def __getattr__(name: str) -> object:
+    """Load the API on first use, since the build and its workers need none of it."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from iree_bench import api
+
+    return getattr(api, name)
