@@ -12,11 +12,17 @@ from iree_bench.files import bytes_digest, file_digest
 from iree_bench.results.runs import Fingerprint, StaticFigures, Status, Verification
 from iree_bench.steps.signatures import declared_function
 from iree_bench.text import decode
-from iree_bench.toolchain.backends import CPU_DRIVERS, driver_of
 from iree_bench.toolchain.engines import ENGINES
 from iree_bench.toolchain.runtime import Runtime
 from iree_bench.toolchain.vmfb import ModuleContents, Sizes, inspect_module
-from iree_bench.tree.flagfile import FLAGFILE, TOOL_FILE, file_named_by, flag_values, parse_flagfile
+from iree_bench.tree.flagfile import (
+    FLAGFILE,
+    TOOL_FILE,
+    file_named_by,
+    flag_values,
+    parse_flagfile,
+    threads_of,
+)
 from iree_bench.tree.manifest import IREE, CaseRecord, Expectation, ModuleRecord
 from iree_bench.tree.names import CaseName, check_name, parse_case_id
 from iree_bench.tree.reader import Tree
@@ -72,17 +78,10 @@ class Case:
     @property
     def threads(self) -> int | None:
         """How many CPU threads do the work, if the case says."""
-        if driver_of(self.device) not in CPU_DRIVERS:
-            return None
-        if driver_of(self.device) == "local-sync":
-            return 1
-        counts = [
-            mode.removesuffix("-thread") for mode in self.name.modes if mode.endswith("-thread")
-        ]
-        counts += flag_values(self.flags, "task_topology_max_group_count")
-        counts += flag_values(self.flags, "task_topology_group_count")
-        counts += flag_values(self.flags, "threads") * self.is_baseline
-        return next((int(n) for n in reversed(counts) if n.isdecimal() and int(n)), None)
+        given = flag_values(self.flags, "threads") if self.is_baseline else []
+        return threads_of(
+            self.device, [*self.name.modes, *(f"{n}-thread" for n in given)], self.flags
+        )
 
     def fingerprint(self, runtime: Runtime) -> Fingerprint:
         """Files count by their bytes and not by their paths."""
