@@ -9,15 +9,14 @@ from iree_bench.steps.importing import Original
 from iree_bench.suite.baselines import AUTO
 from iree_bench.suite.plan import Suite
 from iree_bench.toolchain.engines import ENGINES, TOOL
+from iree_bench.toolchain.model_formats import FORMATS
 from iree_bench.tree.flagfile import render_baseline_flagfile
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.writer import CaseFiles, TreeContents
 
-_OWN_RUNTIME = {"tflite": "litert", "onnx": "onnxruntime"}
-
 
 def own_runtime(original: Original) -> str:
-    return _OWN_RUNTIME.get(original.format, "")
+    return FORMATS[original.format].engine
 
 
 def engine_for(suite: Suite, original: Original) -> str:

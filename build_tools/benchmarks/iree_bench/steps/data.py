@@ -14,6 +14,8 @@ from iree_bench.steps.signatures import Argument
 from iree_bench.steps.user_files import snapshot
 from iree_bench.steps.worker import WorkerError, package_version, run_worker
 from iree_bench.suite.plan import Model
+from iree_bench.toolchain.engines import ENGINES
+from iree_bench.toolchain.model_formats import FORMATS
 from iree_bench.tree.elements import element_of
 from iree_bench.tree.values import Tensor, literal_input, numbers_of, parse_tensor, signless
 
@@ -68,15 +70,14 @@ def make_reference(
     if model.expected_outputs:
         values = [read_value(context, text, "EXPECTED_OUTPUTS") for text in model.expected_outputs]
         return expected_reference(context, entry.inputs, values, None)
-    if original.format == "tflite":
-        framework, version = "LiteRT", package_version("ai_edge_litert", "ai-edge-litert")
-    elif original.format == "onnx":
-        framework, version = "onnxruntime", package_version("onnxruntime", "onnxruntime", "onnx")
-    else:
+    engine = ENGINES.get(FORMATS[original.format].engine)
+    if engine is None:
         raise BenchError(
             "VERIFY needs a framework to ask for the right outputs, and MLIR has none. Give "
             "EXPECTED_OUTPUTS as well, or remove VERIFY."
         )
+    framework, module = engine.title, engine.distribution.replace("-", "_")
+    version = package_version(module, engine.distribution, engine.extra)
     files = [_stored(context, value, seed) for seed, value in enumerate(entry.inputs)]
     facts = {"entry": entry.function, "inputs": " ".join(file.sha256 for file in files)}
     key = Key("reference", {**original.facts(), **facts, "framework": version})

@@ -22,9 +22,9 @@ from iree_bench.steps.worker import WORKER_TIMEOUT_S, WorkerError, package_versi
 from iree_bench.steps.workers.protocol import BYTECODE_FILE, MLIR_FILE, PARAMETERS_FILE
 from iree_bench.suite.plan import Model
 from iree_bench.text import encoding_of
+from iree_bench.toolchain.model_formats import FORMATS
 from iree_bench.toolchain.tools import wheel_compiler_folder
 
-_LEFT_OVER = re.compile(rb'"(tfl\.\w+)"\(|operator_name = "([^"]+)"')
 # These only carry the operands of other operators that were left over.
 _HELPER_OPERATORS = {"tfl.no_value", "tfl.pseudo_const", "tfl.pseudo_qconst"}
 
@@ -60,10 +60,11 @@ class Imported(NamedTuple):
 
 def open_original(context: Context, fetcher: Fetcher, fetched: Fetched, shown: str) -> Original:
     found = format_of(fetched.file.path)
-    if found not in ("tflite", "onnx", "mlir", "mlirbc"):
+    if found not in FORMATS:
+        *titles, last = dict.fromkeys(row.title for row in FORMATS.values())
         raise BenchError(
-            f"{shown} is not TFLite, ONNX or MLIR: it is cut off, damaged, or of another format. "
-            "Get it again, or convert it with a script (see docs/sources.md)."
+            f"{shown} is not {', '.join(titles)} or {last}: it is cut off, damaged, or of another "
+            "format. Get it again, or convert it with a script (see docs/sources.md)."
         )
     names = _external_data_names(context, fetched.file, shown) if found == "onnx" else []
     return Original(found, fetched.file, {n: fetcher.fetch_beside(fetched, n) for n in names})
@@ -72,7 +73,7 @@ def open_original(context: Context, fetcher: Fetcher, fetched: Fetched, shown: s
 def import_model(
     context: Context, model: Model, original: Original, shapes: list[tuple[int, ...]]
 ) -> Imported:
-    if original.format in ("mlir", "mlirbc"):
+    if not FORMATS[original.format].importer:
         entry = _take_as_it_is(context, original)
     else:
         entry = _convert(context, model, original, shapes)
@@ -125,10 +126,8 @@ def _convert(
     *,
     as_text: bool = False,
 ) -> Entry:
-    if original.format == "tflite":
-        importer = package_version("tosa_converter_for_tflite", "tosa-converter-for-tflite")
-    else:
-        importer = package_version("onnx", "onnx") + package_version("iree", "iree-base-compiler")
+    row = FORMATS[original.format]
+    importer = "".join(package_version(*package) for package in row.importer_packages)
     # The entry function only says whose inputs the shapes are.
     entry = model.entry_function if shapes else ""
     options = {"flags": shlex.join(model.import_flags), "shapes": str(shapes), "entry": entry}
@@ -139,7 +138,7 @@ def _convert(
         request = {"flags": model.import_flags, "shapes": shapes, "entry": entry}
         log = context.logs / f"{key.name}.log"
         try:
-            run_worker(f"import_{original.format}", original.request() | request, folder, log)
+            run_worker(row.importer, original.request() | request, folder, log)
         except WorkerError as error:
             cause, _, details = str(error).partition("\n")
             if details.startswith("Full log"):  # The importer's own words, which hold no advice.
@@ -148,8 +147,8 @@ def _convert(
                 f"{model.shown_source} cannot be imported: {cause}", details
             ) from error
         with _mapped(folder / MLIR_FILE) as text:
-            if original.format == "tflite":
-                _refuse_left_over_operators(text, model.shown_source)
+            if row.left_over:
+                _refuse_left_over_operators(text, row.left_over, model.shown_source)
             write_info(folder, _describe(text))
         if (folder / BYTECODE_FILE).exists():
             (folder / (BYTECODE_FILE if as_text else MLIR_FILE)).unlink()
@@ -157,13 +156,12 @@ def _convert(
     return context.store.run(key, produce)
 
 
-def _refuse_left_over_operators(text: mmap.mmap, shown: str) -> None:
-    """The converter succeeds with them, and the compiler then crashes."""
-    names = {(builtin or custom).decode() for builtin, custom in _LEFT_OVER.findall(text)}
-    if names:
+def _refuse_left_over_operators(text: mmap.mmap, pattern: bytes, shown: str) -> None:
+    """An importer succeeds with them, and the compiler then crashes."""
+    if names := {name.decode() for name in re.findall(pattern, text)}:
         listed = ", ".join(sorted(names - _HELPER_OPERATORS or names))
         raise RejectedError(
-            f"{shown} uses operators that the importer cannot turn into TOSA: {listed}.",
+            f"{shown} uses operators that cannot be imported: {listed}.",
             "Export the model without them (unroll an LSTM, for example), or list it under XFAIL.",
         )
 

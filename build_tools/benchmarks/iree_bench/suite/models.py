@@ -11,6 +11,7 @@ from iree_bench.errors import InputError
 from iree_bench.suite import sources
 from iree_bench.suite.arguments import Fields
 from iree_bench.suite.plan import Model, Source
+from iree_bench.toolchain.model_formats import MODEL_SUFFIXES
 from iree_bench.tree.manifest import Throughput
 from iree_bench.tree.names import check_name, suite_folder
 from iree_bench.tree.values import is_npy_file, parse_tensor, split_values
@@ -18,7 +19,6 @@ from iree_bench.urls import redact, scheme_of
 
 DEFAULT_TOLERANCE = 1e-4
 PACKAGE_PREFIX = "package:"
-_PLAIN_FILE = re.compile(r"\.(tflite|onnx|mlir|mlirbc|py)$", re.IGNORECASE)
 _LABELS = ("NAME", "TAGS", "THROUGHPUT")
 _TRUE = ("ON", "TRUE", "YES")
 _FALSE = ("OFF", "FALSE", "NO")
@@ -55,7 +55,8 @@ def parse_model(fields: Fields, folder: Path, import_flags: list[str]) -> NamedM
     location = sources.resolve_location("SOURCE", one(fields, "SOURCE"), folder)
     name = check_name("NAME", name_of(fields))
     tags = comma_list(",".join(fields.get("TAGS", [])))
-    is_plain = _PLAIN_FILE.search(sources.file_name(location)) or one(fields, "MEMBER")
+    is_plain = sources.file_name(location).lower().endswith((*MODEL_SUFFIXES, ".py"))
+    is_plain |= bool(one(fields, "MEMBER"))
     # Large suites have many records that differ only in their names.
     rest = tuple((k, tuple(values)) for k, values in fields.items() if k not in _LABELS)
     model = _model(rest, location, "" if is_plain else name, folder, tuple(import_flags))

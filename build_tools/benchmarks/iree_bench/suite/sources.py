@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 from iree_bench.errors import InputError
 from iree_bench.files import stays_inside
 from iree_bench.text import did_you_mean
+from iree_bench.toolchain.model_formats import MODEL_SUFFIXES
 from iree_bench.urls import redact, scheme_of
 
 _SCHEMES = ("https", "http", "file", "pypi", "hf")
@@ -17,7 +18,8 @@ _HUB = re.compile(
     r"hf://(?!buckets/)(?:(model|dataset|space)s/)?+([\w.-]+/[\w.-]+)"
     r"(?:@(refs/pr/\d+|refs/convert/[\w.-]+|[^/]+))?/(.+)"
 )
-_SUFFIXES = re.compile(r"(\.(tflite|onnx|mlirbc|mlir|py|tar|tgz|gz|zip))+$", re.IGNORECASE)
+_KNOWN_SUFFIXES = (*MODEL_SUFFIXES, ".py", ".tar", ".tgz", ".gz", ".zip")
+_SUFFIXES = re.compile(f"({'|'.join(map(re.escape, _KNOWN_SUFFIXES))})+$", re.IGNORECASE)
 
 
 class WheelFile(NamedTuple):

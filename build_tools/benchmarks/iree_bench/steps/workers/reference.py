@@ -8,21 +8,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from iree_bench.steps.workers.protocol import Request, serve
+from iree_bench.toolchain.model_formats import FORMATS
+
+Arrays = list[NDArray[Any]]
 
 
 def write_reference(request: Request, output: Path) -> None:
     inputs = [np.load(path) for path in request["inputs"]]
-    if request["format"] == "tflite":
-        from iree_bench.steps.workers.litert import Function
-
-        results = Function(Path(request["model"]).read_bytes(), request["entry"])(inputs)
-    else:
-        results = _run_onnx(request, inputs, output)
+    results = _RUNNERS[FORMATS[request["format"]].engine](request, inputs, output)
     for position, result in enumerate(results):
         np.save(output / f"{position}.npy", result)
 
 
-def _run_onnx(request: Request, inputs: list[NDArray[Any]], output: Path) -> list[NDArray[Any]]:
+def _run_litert(request: Request, inputs: Arrays, _: Path) -> Arrays:
+    from iree_bench.steps.workers.litert import Function
+
+    return Function(Path(request["model"]).read_bytes(), request["entry"])(inputs)
+
+
+def _run_onnx(request: Request, inputs: Arrays, output: Path) -> Arrays:
     import onnxruntime
 
     from iree_bench.steps.workers.onnx_files import gather
@@ -36,6 +40,8 @@ def _run_onnx(request: Request, inputs: list[NDArray[Any]], output: Path) -> lis
         names = [argument.name for argument in session.get_inputs()]
         return list(session.run(None, dict(zip(names, inputs, strict=True))))
 
+
+_RUNNERS = {"litert": _run_litert, "onnxruntime": _run_onnx}
 
 if __name__ == "__main__":
     serve(write_reference)

@@ -1,0 +1,71 @@
+"""The formats of models. A new one is a row here, with its workers in steps/workers/."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from iree_bench.text import decode
+
+HEAD_BYTES = 1024
+
+
+class Package(NamedTuple):
+    module: str
+    distribution: str
+    extra: str = ""  # Of this package, which installs it.
+
+
+class ModelFormat(NamedTuple):
+    title: str
+    suffix: str  # The usual one. It only helps to pick a model out of an archive.
+    matches: Callable[[bytes, Path], bool]  # Given a file's first bytes, and the file.
+    # The worker that writes MLIR, and the packages that decide what it writes. MLIR needs none.
+    importer: str = ""
+    importer_packages: tuple[Package, ...] = ()
+    # Finds, in the importer's MLIR, the names of the operators that it could not convert.
+    left_over: bytes = b""
+    # The key in ENGINES of its own runtime, which gives its reference outputs and its baseline.
+    engine: str = ""
+
+
+def _is_text(head: bytes, _: Path) -> bool:
+    return not re.search(r"[\x00-\x08\x0e-\x1a]", decode(head))
+
+
+_IREE = Package("iree", "iree-base-compiler")
+
+# The first that matches counts, so the surest signs come first.
+FORMATS = {
+    "tflite": ModelFormat(
+        "TFLite",
+        ".tflite",
+        lambda head, _: head[4:8] == b"TFL3",
+        importer="import_tflite",
+        importer_packages=(Package("tosa_converter_for_tflite", "tosa-converter-for-tflite"),),
+        left_over=rb'(?:"(?=tfl\.\w+"\()|operator_name = ")([^"]+)"',
+        engine="litert",
+    ),
+    "mlirbc": ModelFormat("MLIR", ".mlirbc", lambda head, _: head.startswith(b"ML\xefR")),
+    "onnx": ModelFormat(
+        "ONNX",
+        ".onnx",
+        lambda head, _: head.startswith(b"\x08"),  # Protobuf's tag for ir_version.
+        importer="import_onnx",
+        importer_packages=(Package("onnx", "onnx", "onnx"), _IREE),
+        engine="onnxruntime",
+    ),
+    "mlir": ModelFormat("MLIR", ".mlir", _is_text),
+}
+MODEL_SUFFIXES = tuple(row.suffix for row in FORMATS.values())
+
+
+def head_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(HEAD_BYTES)
+
+
+def model_format_of(path: Path) -> str | None:
+    """A file's key in FORMATS, told from its bytes. Names and extensions are too often wrong."""
+    head = head_of(path)
+    return next((name for name, row in FORMATS.items() if row.matches(head, path)), None)
