@@ -7,6 +7,7 @@ set(MINILM
   SOURCE "hf://Xenova/all-MiniLM-L6-v2/onnx/model.onnx"
   SHA256 759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e
   FUNCTION_INPUTS 1x128xi64,1x128xi64=1,1x128xi64=0  # Tokens, attention mask, token types.
+  THROUGHPUT "128 tokens"
   VERIFY 1e-3)
 
 iree_mlir_benchmark_suite(
@@ -14,7 +15,8 @@ iree_mlir_benchmark_suite(
   MODULES "${MINILM}"
   BENCHMARK_MODES "1-thread,full-inference"
   TARGET_BACKEND llvm-cpu
-  DRIVER local-sync)
+  DRIVER local-sync
+  BASELINES auto)
 
 iree_mlir_benchmark_suite(
   GROUP_NAME onnx
@@ -22,4 +24,5 @@ iree_mlir_benchmark_suite(
   BENCHMARK_MODES "2-thread,full-inference"
   TARGET_BACKEND llvm-cpu
   DRIVER local-task
-  RUNTIME_FLAGS --task_topology_group_count=2)
+  RUNTIME_FLAGS --task_topology_group_count=2
+  BASELINES auto)
