@@ -1,0 +1,120 @@
+"""Is a baseline's time, through its tool, that of a plain loop in its runtime?
+
+    .venv/bin/python build_tools/measure/baselines.py TREE [--filter REGEX] [--rounds N]
+
+For each LiteRT and onnxruntime case of a built tree, the tool and a loop as the runtime's own
+guide shows it take turns on the same cores, each in a fresh process. The loop shares no code with
+the tool's engines. It exits with 1 if a ratio is off by more than a tenth.
+"""
+
+import argparse
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from workbench import BIN, execute
+
+from iree_bench.results.benchmark_output import parse_benchmark_output
+from iree_bench.toolchain.engines import TOOL
+from iree_bench.tree.flagfile import FLAGFILE, flag_values, parse_flagfile
+from iree_bench.tree.reader import matching_ids, open_tree
+
+_CALLS = 40
+_LIMIT = 0.1
+
+
+def litert_call(model: str, threads: int, inputs: list[np.ndarray]) -> Callable[[], object]:
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(model_path=model, num_threads=threads)
+    interpreter.allocate_tensors()
+    for tensor, array in zip(interpreter.get_input_details(), inputs, strict=True):
+        interpreter.set_tensor(tensor["index"], array)
+    return lambda: interpreter.invoke()
+
+
+def onnxruntime_call(model: str, threads: int, inputs: list[np.ndarray]) -> Callable[[], object]:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    feed = {a.name: array for a, array in zip(session.get_inputs(), inputs, strict=True)}
+    return lambda: session.run(None, feed)
+
+
+PLAIN_CALLS = {"litert": litert_call, "onnxruntime": onnxruntime_call}
+
+
+def print_plain_times() -> None:
+    """In a case's folder. Its model needs VERIFY, so that the inputs are .npy files."""
+    flags = parse_flagfile(Path(FLAGFILE).read_bytes())
+    (engine,), (model,), (threads,) = (
+        flag_values(flags, name) for name in ("engine", "module", "threads")
+    )
+    inputs = [np.load(value.removeprefix("@")) for value in flag_values(flags, "input")]
+    call, times = PLAIN_CALLS[engine](model, int(threads), inputs), []
+    for _ in range(_CALLS):
+        start = time.perf_counter()
+        call()
+        times.append((time.perf_counter() - start) * 1000)
+    print(*times)
+
+
+def plain_ms(folder: Path) -> float:
+    command = [sys.executable, str(Path(__file__).resolve()), "--plain"]
+    env = {"ORT_DISABLE_TELEMETRY": "1"}
+    return _fast_calls(list(map(float, execute(command, env, folder).stdout.split())))
+
+
+def tool_ms(folder: Path) -> float:
+    with tempfile.NamedTemporaryFile() as report:
+        flags = ["--benchmark_min_time=1x", f"--benchmark_repetitions={_CALLS}"]
+        command = [str(BIN / TOOL), f"--flagfile={FLAGFILE}", f"--benchmark_out={report.name}"]
+        execute(command + flags, cwd=folder)
+        return _fast_calls(
+            [row.wall_ms for row in parse_benchmark_output(report.read()).repetitions]
+        )
+
+
+def _fast_calls(times: list[float]) -> float:
+    """The mean of the fastest quarter. Other programs only ever add to a call's time."""
+    return statistics.fmean(sorted(times)[: len(times) // 4])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("tree", type=Path)
+    parser.add_argument("--filter")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    tree, cores, errors = open_tree(options.tree), sorted(os.sched_getaffinity(0)), []
+    wanted = set(matching_ids([case.id for case in tree.cases], options.filter))
+    print("| Model | Runtime | Threads | Tool, ms | Plain loop, ms | Ratio |\n" + "|---" * 6 + "|")
+    for case in tree.cases:
+        facts = case.facts
+        if not (case.id in wanted and facts and facts.engine in PLAIN_CALLS and facts.threads):
+            continue
+        os.sched_setaffinity(0, cores[-facts.threads :])
+        folder = tree.root / case.id
+        rounds = [(tool_ms(folder), plain_ms(folder)) for _ in range(options.rounds)]
+        tool, plain = map(min, zip(*rounds, strict=True))
+        errors.append(abs(tool / plain - 1))
+        figures = f"{tool:.3g} | {plain:.3g} | {tool / plain:.3f}"
+        print(f"| {facts.model} | {facts.engine} | {facts.threads} | {figures} |", flush=True)
+    if not errors:
+        sys.exit("The tree has no LiteRT or onnxruntime baseline with a thread count.")
+    print(f"Load average: {os.getloadavg()[0]:.1f}")
+    return int(max(errors) > _LIMIT)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] == ["--plain"]:
+        print_plain_times()
+    else:
+        sys.exit(main())
