@@ -96,6 +96,7 @@ class Case:
             outputs = (self.root / name for name in self.expectation.outputs)
             parts["inputs"] += [current_digest(path) for path in outputs]
             parts["inputs"].append(repr(self.expectation.tolerance))
+            parts["inputs"] += map(repr, self.expectation.checks)
         digests = {part: bytes_digest("\n".join(lines).encode()) for part, lines in parts.items()}
         if not self.is_baseline:
             return Fingerprint(**digests, runtime=runtime.identity(self.tool))

@@ -11,12 +11,15 @@ from numpy.typing import NDArray
 from iree_bench.errors import BenchError
 from iree_bench.results.runs import Verification
 from iree_bench.run.cases import CaseError
+from iree_bench.run.similarity import score
 from iree_bench.steps.arrays import byte_size, from_bytes
 from iree_bench.tree.elements import ELEMENTS
-from iree_bench.tree.manifest import Expectation
+from iree_bench.tree.manifest import Cosine, Expectation
 from iree_bench.tree.values import Tensor, parse_tensor
 
 _KINDS = {"b": "i", "u": "i"}
+_CLOSE_COSINE = 0.95
+_FEWEST_FOR_A_HINT = 10
 
 
 def output_names(types: list[str]) -> list[str]:
@@ -43,7 +46,7 @@ def read_output(content: bytes, type_: str, what: str = "An output") -> NDArray[
 def verify_outputs(outputs: list[bytes], expectation: Expectation, root: Path) -> Verification:
     """A float may be off by tolerance * (1 + |expected|), and an integer by the tolerance."""
     tolerance, origin = expectation.tolerance, expectation.origin
-    largest, worst = 0.0, (0.0, "")
+    largest, worst, figures = 0.0, (0.0, ""), {}
     listed = zip(outputs, expectation.outputs, expectation.output_types, strict=True)
     for number, (content, name, type_) in enumerate(listed):
         actual, expected = read_output(content, type_, f"Output {number}"), _load(root / name, name)
@@ -56,8 +59,13 @@ def verify_outputs(outputs: list[bytes], expectation: Expectation, root: Path) -
             continue
         actual = _with_sign_of(expected, actual)
         errors = _errors(actual, expected)
-        wrong = errors > tolerance * _scale(expected)
         largest = max(largest, float(errors.max()))
+        if scores := [score(c, actual, expected) for c in expectation.checks if c.output == number]:
+            figures |= {f"{found.name} of output {number}": found.value for found in scores}
+            for problem in filter(None, (found.problem for found in scores)):
+                worst = (math.inf, f"Wrong answer: against {origin}, output {number} {problem}.")
+            continue
+        wrong = errors > tolerance * _scale(expected)
         index = np.unravel_index(np.where(wrong, errors, -1).argmax(), errors.shape)
         if wrong.any() and errors[index] > worst[0]:
             worst = (
@@ -65,14 +73,21 @@ def verify_outputs(outputs: list[bytes], expectation: Expectation, root: Path) -
                 f"Wrong answer: the largest error is {errors[index]:.6g}, in output {number} at "
                 f"{[int(i) for i in index]}: {_shown(actual[index])} where {origin} says "
                 f"{_shown(expected[index])}. {wrong.sum():,} of its {wrong.size:,} values are "
-                f"outside the tolerance of {tolerance:g}.",
+                f"outside the tolerance of {tolerance:g}.{_hint(actual, expected)}",
             )
     result = Verification(
-        not worst[1], largest if math.isfinite(largest) else None, tolerance, origin
+        not worst[1], largest if math.isfinite(largest) else None, tolerance, origin, figures
     )
     if not result.passed:
         raise CaseError(worst[1], verification=result)
     return result
+
+
+def _hint(actual: NDArray[Any], expected: NDArray[Any]) -> str:
+    close = score(Cosine(0, _CLOSE_COSINE), actual, expected)
+    if close.problem or expected.size < _FEWEST_FOR_A_HINT:
+        return ""
+    return f" Its {close.name} is {close.value:.4f}: for a quantised model, see VERIFY_COSINE."
 
 
 def _raw_tensor(type_: str) -> Tensor | None:

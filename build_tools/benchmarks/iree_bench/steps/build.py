@@ -13,6 +13,7 @@ from iree_bench.git import date_of, head_of, is_dirty
 from iree_bench.steps import scheduler
 from iree_bench.steps.cache.local import LocalCache
 from iree_bench.steps.cache.store import NotBuiltError, StepStore
+from iree_bench.steps.case_data import types_of
 from iree_bench.steps.cases import TreeAssembler
 from iree_bench.steps.compiling import CompileStep
 from iree_bench.steps.console import Console
@@ -165,6 +166,7 @@ class _Build:
         error = result if isinstance(result, BenchError) else None
         if not isinstance(result, BenchError):
             error = scheduler.attempt(lambda: assembler.add(suite, result))
+            self._outcome.inputs[suite.folder, types_of(result.inputs)] = None
             if xfail_reason and not suite.inherits_xfail:
                 self._outcome.add_unexpected_pass(suite)
         if error and self._is_expected(suite, error):

@@ -14,6 +14,7 @@ from iree_bench.steps.entry_point import Value
 from iree_bench.steps.parameters import archive_suffix, check_parameters
 from iree_bench.steps.prepare import Prepared
 from iree_bench.steps.user_files import snapshot
+from iree_bench.suite.checks import for_each_output
 from iree_bench.suite.plan import Model, Module, Suite
 from iree_bench.tree import manifest
 from iree_bench.tree.flagfile import file_named_by, flag_values, render_flagfile, split_scope
@@ -149,7 +150,7 @@ class TreeAssembler:
         expectation = None
         if reference := runnable.reference:
             outputs = [data.add(file, ".npy") for file in reference.outputs]
-            expectation = Expectation(
-                outputs, runnable.model.tolerance, reference.origin, list(reference.types)
-            )
+            model, types = runnable.model, list(reference.types)
+            checks = for_each_output(model.checks, len(outputs))
+            expectation = Expectation(outputs, model.tolerance, reference.origin, types, checks)
         return CaseFiles(flagfile.encode(), f"{suite.tool}\n".encode()), expectation

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from iree_bench.errors import BenchError
@@ -10,6 +11,7 @@ from iree_bench.suite.plan import Suite
 from iree_bench.text import count, indent, shorten, some_of
 
 _MAX_SHOWN_FAILURES = 10
+_MAX_SHOWN_INPUTS = 10
 
 
 @dataclass
@@ -24,6 +26,8 @@ class Outcome:
     failures: dict[BenchError, list[Suite]] = field(default_factory=dict)
     expected_failures: dict[str, None] = field(default_factory=dict)
     unexpected_passes: dict[str, None] = field(default_factory=dict)
+    # The types of each model's inputs, by its folder. Flags can give one model several.
+    inputs: dict[tuple[str, tuple[str, ...]], None] = field(default_factory=dict)
 
     def add_failure(self, suite: Suite, error: BenchError) -> None:
         self.failures.setdefault(error, []).append(suite)
@@ -55,10 +59,17 @@ class Outcome:
             )
         return "\n\n".join(blocks)
 
+    def _describe_inputs(self) -> list[str]:
+        shown = islice(self.inputs, _MAX_SHOWN_INPUTS)
+        lines = [f"Inputs of {model}: {some_of(types) or 'none'}" for model, types in shown]
+        if (hidden := len(self.inputs) - len(lines)) > 0:
+            lines.append(f"For those of {hidden:,} more, see: iree-bench list {self.tree}")
+        return lines
+
     def summary(self) -> str:
         if self.imported is not None:
             return f"{count(self.imported, 'model')} imported, {len(self.failures)} failed."
-        lines = []
+        lines = self._describe_inputs()
         if self.expected_failures:
             lines += [
                 "Expected failures (XFAIL):",

@@ -10,6 +10,7 @@ from iree_bench.steps.cases import Runnable
 from iree_bench.steps.compiling import CompileStep
 from iree_bench.steps.context import Context
 from iree_bench.steps.data import expected_reference, make_reference, with_elements_of
+from iree_bench.steps.dynamic_dimensions import warn_of_pinned_dimensions
 from iree_bench.steps.entry_point import check_inputs, check_outputs
 from iree_bench.steps.fetch.step import Fetcher
 from iree_bench.steps.prepare import Prepared, prepare_model
@@ -67,7 +68,11 @@ class Pipeline:
         return None if isinstance(result, BenchError) else result
 
     def _prepare(self, index: int) -> Prepared:
-        return prepare_model(self._context, self._fetcher, self._plan.models[index])
+        model = self._plan.models[index]
+        prepared = prepare_model(self._context, self._fetcher, model)
+        if not self._context.store.frozen:  # Then it is a model that this target does not cover.
+            warn_of_pinned_dimensions(self._context, model, prepared)
+        return prepared
 
     def _finish(self, suite: Suite, prepared: Prepared) -> Runnable:
         module = self._plan.modules[suite.module]
@@ -96,7 +101,7 @@ class Pipeline:
         reference = None
         if model.verify and outputs:
             reference = expected_reference(self._context, entry.inputs, outputs, results)
-        elif model.verify:
+        elif model.verify and (own_runtime(prepared.original) or not model.verify_if_possible):
             with self._step.slots.taken(0):  # With a cluster there are more threads than cores.
                 reference = make_reference(self._context, model, prepared.original, entry)
         arguments = signature.arguments if signature else []

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from iree_bench.errors import InputError
 from iree_bench.suite import sources
 from iree_bench.suite.arguments import Fields
+from iree_bench.suite.checks import parse_checks
 from iree_bench.suite.plan import Model, Source
 from iree_bench.toolchain.model_formats import MODEL_SUFFIXES
 from iree_bench.tree.manifest import Throughput
@@ -20,6 +21,7 @@ from iree_bench.urls import redact, scheme_of
 DEFAULT_TOLERANCE = 1e-4
 PACKAGE_PREFIX = "package:"
 _LABELS = ("NAME", "TAGS", "THROUGHPUT")
+_AUTO, _AUTO_TOLERANCE = "AUTO", 1e-3
 _TRUE = ("ON", "TRUE", "YES")
 _FALSE = ("OFF", "FALSE", "NO")
 
@@ -92,7 +94,8 @@ def _model(
     )
     expected_outputs = _values("EXPECTED_OUTPUTS", fields, folder)
     _check_expected_outputs(expected_outputs)
-    tolerance = _tolerance(fields, bool(expected_outputs))
+    checks = parse_checks(fields)
+    tolerance = _tolerance(fields, bool(expected_outputs or checks))
     return Model(
         source=source,
         shown_source=_shown(location, folder) + (f" ({member})" if member else ""),
@@ -103,7 +106,9 @@ def _model(
         inputs=_values("FUNCTION_INPUTS", fields, folder),
         parameters=tuple(_parameters(text, folder) for text in fields.get("PARAMETERS", [])),
         verify=tolerance is not None,
+        verify_if_possible=one(fields, "VERIFY").upper() == _AUTO and not checks,
         tolerance=tolerance or 0.0,
+        checks=checks,
         expected_outputs=expected_outputs,
     )
 
@@ -187,13 +192,15 @@ def _check_expected_outputs(outputs: tuple[str, ...]) -> None:
             )
 
 
-def _tolerance(fields: Fields, has_expected_outputs: bool) -> float | None:
+def _tolerance(fields: Fields, is_implied: bool) -> float | None:
     """The tolerance, or None if the model's outputs are not to be checked."""
     text = one(fields, "VERIFY")
-    if text.upper() in _FALSE or ("VERIFY" not in fields and not has_expected_outputs):
+    if text.upper() in _FALSE or ("VERIFY" not in fields and not is_implied):
         return None
     if not text or text.upper() in _TRUE:
         return DEFAULT_TOLERANCE
+    if text.upper() == _AUTO:
+        return _AUTO_TOLERANCE
     try:
         tolerance = float(text)
     except ValueError:

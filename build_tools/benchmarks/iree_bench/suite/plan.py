@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from iree_bench.errors import InputError
-from iree_bench.tree.manifest import STATE_FOLDER, Throughput
+from iree_bench.tree.manifest import STATE_FOLDER, Check, Throughput
 
 DECLARATIONS_FILE = f"{STATE_FOLDER}/declarations"
 PLAN_FILE = f"{STATE_FOLDER}/plan.msgpack"
@@ -58,7 +58,9 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     inputs: tuple[str, ...] = ()
     parameters: tuple[tuple[str, Source], ...] = ()  # Scope and archive.
     verify: bool = False
+    verify_if_possible: bool = False  # VERIFY auto: a model without a framework is not checked.
     tolerance: float = 0.0
+    checks: tuple[Check, ...] = ()
     expected_outputs: tuple[str, ...] = ()
 
 

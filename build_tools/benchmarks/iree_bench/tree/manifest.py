@@ -37,6 +37,24 @@ class ModuleRecord(msgspec.Struct, frozen=True, kw_only=True):
     environment: dict[str, str] = {}  # The variables that the compiler honoured.
 
 
+class Cosine(msgspec.Struct, frozen=True, tag="cosine", tag_field="kind"):
+    """An output must point the same way as the right one."""
+
+    output: int | None  # None, which only a plan has, stands for each.
+    least: float
+
+
+class TopK(msgspec.Struct, frozen=True, tag="top-k", tag_field="kind"):
+    """Along its last dimension, an output must have its k largest values in the right places."""
+
+    output: int | None
+    k: int
+    least: float = 1.0  # The share of them.
+
+
+Check = Cosine | TopK
+
+
 class Expectation(msgspec.Struct, frozen=True):
     """The right outputs of a case: .npy files, by their paths in the tree."""
 
@@ -44,6 +62,7 @@ class Expectation(msgspec.Struct, frozen=True):
     tolerance: float
     origin: str
     types: list[str] = []  # In which the module gives each output, such as "4xbf16".
+    checks: tuple[Check, ...] = ()  # An output that has any is not held to the tolerance.
 
     @property
     def output_types(self) -> list[str]:
