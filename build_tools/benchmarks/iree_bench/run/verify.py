@@ -46,7 +46,8 @@ def read_output(content: bytes, type_: str, what: str = "An output") -> NDArray[
 def verify_outputs(outputs: list[bytes], expectation: Expectation, root: Path) -> Verification:
     """A float may be off by tolerance * (1 + |expected|), and an integer by the tolerance."""
     tolerance, origin = expectation.tolerance, expectation.origin
-    largest, worst, figures = 0.0, (0.0, ""), {}
+    largest, worst = 0.0, (0.0, "")
+    figures: dict[str, float] = {}
     listed = zip(outputs, expectation.outputs, expectation.output_types, strict=True)
     for number, (content, name, type_) in enumerate(listed):
         actual, expected = read_output(content, type_, f"Output {number}"), _load(root / name, name)
