@@ -6,7 +6,6 @@ more than the file system does.
 # ruff: noqa: PTH102, PTH104, PTH106, PTH112, PTH123
 
 import os
-import shutil
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,20 +16,15 @@ import msgspec
 from iree_bench import stored
 from iree_bench.digests import DigestMemo
 from iree_bench.errors import InputError
-from iree_bench.files import remove, replaced, temporary_name, write_if_changed
+from iree_bench.files import remove, temporary_name, write_if_changed
 from iree_bench.tree import manifest
 from iree_bench.tree.flagfile import FLAGFILE, TOOL_FILE
 from iree_bench.tree.leftovers import remove_leftovers
 from iree_bench.tree.manifest import CaseRecord, Manifest, ModuleRecord
 from iree_bench.tree.ownership import JOURNAL_FILE, declared_ids, journalled_ids
+from iree_bench.tree.payloads import Payload as Payload
+from iree_bench.tree.payloads import place_payloads
 from iree_bench.tree.reader import read_manifest
-
-
-class Payload(NamedTuple):
-    """A module or a data file, to be copied into the tree."""
-
-    source: Path
-    sha256: str
 
 
 class CaseFiles(NamedTuple):
@@ -62,9 +56,7 @@ def write_tree(root: Path, contents: TreeContents, memo: DigestMemo) -> bool:
         with suppress(InputError):
             owned |= declared_ids(read_manifest(root))
         write_if_changed(root / JOURNAL_FILE, msgspec.json.encode(owned))
-    changed = False
-    for name, payload in contents.payloads.items():
-        changed |= _place_payload(root / name, payload, memo)
+    changed = place_payloads(root, contents.payloads, memo)
     staging = root / temporary_name()
     try:
         for suite, cases in _by_suite(contents.case_files).items():
@@ -77,15 +69,6 @@ def write_tree(root: Path, contents: TreeContents, memo: DigestMemo) -> bool:
     changed |= remove_leftovers(root, owned, contents.case_files, contents.payloads)
     remove(root / JOURNAL_FILE)
     return changed
-
-
-def _place_payload(target: Path, payload: Payload, memo: DigestMemo) -> bool:
-    if target.is_file() and memo.digest(target) == payload.sha256:
-        return False
-    # A copy and not a link: what users do to a tree must not reach the cache.
-    with replaced(target) as temporary:
-        shutil.copyfile(payload.source, temporary)
-    return True
 
 
 def _by_suite(case_files: dict[str, CaseFiles]) -> dict[str, dict[str, CaseFiles]]:
