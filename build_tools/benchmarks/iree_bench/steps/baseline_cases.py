@@ -6,6 +6,7 @@ from iree_bench.steps.case_data import CaseData, types_of
 from iree_bench.steps.case_facts import baseline_facts, baseline_id
 from iree_bench.steps.entry_point import Value
 from iree_bench.steps.importing import Original
+from iree_bench.steps.weights_file import WEIGHTS_FILE
 from iree_bench.suite.baselines import AUTO
 from iree_bench.suite.plan import Suite
 from iree_bench.toolchain.engines import ENGINES, TOOL
@@ -36,6 +37,11 @@ def _why_unfit(engine: str, original: Original, shown: str) -> str:
     return f"{title} cannot run {shown}, whose format is {original.format}. {remedy}"
 
 
+def _suffix(name: str) -> str:
+    """Weights that IREE's cases load too get the same path, and so are in the tree once."""
+    return ".safetensors" if name == WEIGHTS_FILE else ".bin"
+
+
 class BaselineCases:
     def __init__(self, contents: TreeContents) -> None:
         self._contents = contents
@@ -57,7 +63,10 @@ class BaselineCases:
                     data.named(original.file, f".{original.format}"),
                     function,
                     map(data.as_input, inputs),
-                    {name: data.named(f, ".bin") for name, f in original.external_data.items()},
+                    {
+                        name: data.named(f, _suffix(name))
+                        for name, f in original.external_data.items()
+                    },
                 )
                 self._rendered[key] = CaseFiles(flagfile.encode(), f"{TOOL}\n".encode())
             facts = baseline_facts(suite, mode, engine, types)

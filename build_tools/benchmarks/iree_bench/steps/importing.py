@@ -16,8 +16,10 @@ from iree_bench.files import CHUNK_BYTES, link_or_copy
 from iree_bench.steps.cache.entries import Entry, HeldFile, Key, held, write_info
 from iree_bench.steps.context import Context, RejectedError
 from iree_bench.steps.fetch.formats import Format, format_of
+from iree_bench.steps.fetch.graphless import refuse_graphless
 from iree_bench.steps.fetch.step import Fetched, Fetcher
 from iree_bench.steps.signatures import Argument, named_parameters, public_functions, public_results
+from iree_bench.steps.weights_file import SCOPE, WEIGHTS_FILE
 from iree_bench.steps.worker import WORKER_TIMEOUT_S, WorkerError, package_version, run_worker
 from iree_bench.steps.workers.protocol import BYTECODE_FILE, MLIR_FILE, PARAMETERS_FILE
 from iree_bench.suite.plan import Model
@@ -56,9 +58,11 @@ class Imported(NamedTuple):
     mlir: HeldFile
     info: ImportInfo
     parameters: list[tuple[str, HeldFile]]  # The scope and archive of weights that it moved out.
+    examples: dict[str, HeldFile] = {}  # noqa: RUF012 - Inputs from the file, by FUNCTION/inputN.npy.
 
 
 def open_original(context: Context, fetcher: Fetcher, fetched: Fetched, shown: str) -> Original:
+    refuse_graphless(fetched.file.path, shown)
     found = format_of(fetched.file.path)
     if found not in FORMATS:
         *titles, last = dict.fromkeys(row.title for row in FORMATS.values())
@@ -66,6 +70,8 @@ def open_original(context: Context, fetcher: Fetcher, fetched: Fetched, shown: s
             f"{shown} is not {', '.join(titles)} or {last}: it is cut off, damaged, or of another "
             "format. Get it again, or convert it with a script (see docs/sources.md)."
         )
+    if WEIGHTS_FILE in fetched.entry.index.files:
+        return Original(found, fetched.file, {WEIGHTS_FILE: held(fetched.entry, WEIGHTS_FILE)})
     names = _external_data_names(context, fetched.file, shown) if found == "onnx" else []
     return Original(found, fetched.file, {n: fetcher.fetch_beside(fetched, n) for n in names})
 
@@ -85,7 +91,11 @@ def import_model(
     scopes = re.findall(r"--params-scope[= ](\S+)", " ".join(model.import_flags)) or ["model"]
     has_parameters = PARAMETERS_FILE in entry.index.files
     parameters = [(scopes[-1], held(entry, PARAMETERS_FILE))] if has_parameters else []
-    return Imported(held(entry, name), entry.info(ImportInfo), parameters)
+    info = entry.info(ImportInfo)
+    if info.parameters and WEIGHTS_FILE in original.external_data:
+        parameters.append((SCOPE, original.external_data[WEIGHTS_FILE]))
+    examples = {file: held(entry, file) for file in entry.index.files if file.endswith(".npy")}
+    return Imported(held(entry, name), info, parameters, examples)
 
 
 def _external_data_names(context: Context, file: HeldFile, shown: str) -> list[str]:

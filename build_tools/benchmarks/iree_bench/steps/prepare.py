@@ -9,6 +9,7 @@ from iree_bench.steps.data import read_value
 from iree_bench.steps.entry_point import EntryPoint, Value, choose_entry_point
 from iree_bench.steps.fetch.step import Fetcher
 from iree_bench.steps.importing import Imported, Original, import_model, open_original
+from iree_bench.steps.workers.protocol import input_file
 from iree_bench.suite.plan import Model, Source
 from iree_bench.suite.sources import is_script
 from iree_bench.urls import scheme_of
@@ -47,7 +48,17 @@ def prepare_model(context: Context, fetcher: Fetcher, model: Model) -> Prepared:
         entry_point = choose_entry_point(
             functions, model.entry_function, inputs, model.shown_source, imported.info.results
         )
+        if not inputs:
+            entry_point = _with_examples(context, entry_point, imported)
     elif model.entry_function:
         entry_point = EntryPoint(model.entry_function, inputs)
     archives = [(scope, fetcher.fetch(archive).file) for scope, archive in model.parameters]
     return Prepared(original, imported, entry_point, imported.parameters + archives, tuple(outputs))
+
+
+def _with_examples(context: Context, entry: EntryPoint, imported: Imported) -> EntryPoint:
+    inputs = list(entry.inputs)
+    for position in range(len(inputs)):
+        if file := imported.examples.get(f"{entry.function}/{input_file(position)}"):
+            inputs[position] = read_value(context, f"@{file.path}", "The model's example input")
+    return EntryPoint(entry.function, inputs)

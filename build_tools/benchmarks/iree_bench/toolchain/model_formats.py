@@ -33,6 +33,24 @@ def _is_text(head: bytes, _: Path) -> bool:
     return not re.search(r"[\x00-\x08\x0e-\x1a]", decode(head))
 
 
+def top_members(head: bytes, path: Path) -> set[str]:
+    """The names in a zip's top folder, which torch calls after the file. Empty for any other."""
+    if not head.startswith(b"PK\x03\x04"):
+        return set()
+    import zipfile
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {name.split("/", 1)[-1] for name in archive.namelist()}
+    except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError):
+        return set()
+
+
+def _is_pt2(head: bytes, path: Path) -> bool:
+    # The second is what torch wrote before 2.8.
+    return bool({"archive_format", "serialized_exported_program.json"} & top_members(head, path))
+
+
 _IREE = Package("iree", "iree-base-compiler")
 
 # The first that matches counts, so the surest signs come first.
@@ -47,6 +65,15 @@ FORMATS = {
         engine="litert",
     ),
     "mlirbc": ModelFormat("MLIR", ".mlirbc", lambda head, _: head.startswith(b"ML\xefR")),
+    "pt2": ModelFormat(
+        "PyTorch (.pt2)",
+        ".pt2",
+        _is_pt2,
+        importer="import_pt2",
+        importer_packages=(Package("torch", "torch", "torch"), _IREE),
+        left_over=rb'torch\.operator "(?:torch\.)?([^"]+)"',
+        engine="pytorch",
+    ),
     "onnx": ModelFormat(
         "ONNX",
         ".onnx",

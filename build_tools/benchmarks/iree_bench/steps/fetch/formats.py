@@ -30,6 +30,14 @@ def format_of(path: Path) -> Format:
     return packing if packing == "tar" else model_format_of(path) or packing
 
 
+def split_if_pt2(path: Path, shown: str) -> None:
+    """Leave a .pt2's large weights in WEIGHTS_FILE, beside what remains of it."""
+    if format_of(path) == "pt2":
+        from iree_bench.steps.fetch.pt2_weights import move_weights_out
+
+        move_weights_out(path, shown)
+
+
 def refuse_stand_ins(path: Path, shown: str) -> None:
     """Raise for the things that commonly arrive in place of a file."""
     text = decode(head_of(path))

@@ -10,6 +10,7 @@ from iree_bench.files import file_digest, link_or_copy
 from iree_bench.steps.console import Console
 from iree_bench.steps.fetch.downloads import Copy, Downloads
 from iree_bench.steps.fetch.formats import ARCHIVE_FORMATS, format_of, refuse_stand_ins
+from iree_bench.steps.fetch.graphless import is_from_torch_save
 from iree_bench.suite import sources
 from iree_bench.suite.plan import Source
 from iree_bench.urls import scheme_of
@@ -39,7 +40,8 @@ def _take(source: Source, copy: Copy, target: Path, unpack: bool) -> Obtained:
     in_wheel = scheme == "pypi" and not copy.is_mirrored
     refuse_stand_ins(copy.path, copy.shown)
     member = ""
-    if in_wheel or (unpack and format_of(copy.path) in ARCHIVE_FORMATS):
+    is_archive = format_of(copy.path) in ARCHIVE_FORMATS and not is_from_torch_save(copy.path)
+    if in_wheel or (unpack and is_archive):
         from iree_bench.steps.fetch.archives import Archive
 
         wanted = sources.parse_wheel_file(source.location).path if in_wheel else source.member

@@ -13,6 +13,7 @@ from iree_bench.files import bytes_digest, stays_inside
 from iree_bench.steps.cache.entries import Entry, HeldFile, Key, held, write_info
 from iree_bench.steps.context import Context
 from iree_bench.steps.fetch.downloads import Downloads
+from iree_bench.steps.fetch.formats import split_if_pt2
 from iree_bench.steps.fetch.obtain import Obtained, check_pin, obtain
 from iree_bench.steps.user_files import check_unchanged, digest_of_user_file, snapshot
 from iree_bench.suite.plan import Source
@@ -70,6 +71,7 @@ class Fetcher:
         def produce(folder: Path) -> None:
             obtained = obtain(source, folder / _FILE, self._downloads, self._context.console)
             write_info(folder, obtained)
+            split_if_pt2(folder / _FILE, redact(source.location))
             if is_local:
                 check_unchanged(source.location, obtained.pin, facts["bytes"])
             elif how_to_pin and not source.sha256:

@@ -16,6 +16,11 @@ PARAMETERS_FILE = "parameters.irpa"
 Request = dict[str, Any]
 
 
+def input_file(position: int) -> str:
+    """Where a script or an importer offers a value for an argument."""
+    return f"input{position}.npy"
+
+
 def serve(work: Callable[[Request, Path], None]) -> None:
     """Do the work. A problem goes to a file, apart from whatever native libraries print."""
     output = Path(sys.argv[1])

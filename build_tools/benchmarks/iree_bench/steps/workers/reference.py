@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from iree_bench.errors import BenchError
 from iree_bench.steps.workers.protocol import Request, serve
 from iree_bench.toolchain.model_formats import FORMATS
 
@@ -41,7 +42,25 @@ def _run_onnx(request: Request, inputs: Arrays, output: Path) -> Arrays:
         return list(session.run(None, dict(zip(names, inputs, strict=True))))
 
 
-_RUNNERS = {"litert": _run_litert, "onnxruntime": _run_onnx}
+def _run_pytorch(request: Request, inputs: Arrays, _: Path) -> Arrays:
+    import torch
+
+    from iree_bench.steps.workers.pt2_programs import Programs, arrays_from
+
+    torch.set_num_threads(1)
+    function = Programs(Path(request["model"]), request["external_data"]).load(request["entry"])
+    before = torch.get_rng_state()
+    with torch.no_grad():
+        results = function(*function.tensors_from(inputs))
+    if not torch.equal(before, torch.get_rng_state()):
+        raise BenchError(
+            "it draws random numbers, so no output is the right one. For dropout, call "
+            "model.eval() before the export."
+        )
+    return arrays_from(results)
+
+
+_RUNNERS = {"litert": _run_litert, "onnxruntime": _run_onnx, "pytorch": _run_pytorch}
 
 if __name__ == "__main__":
     serve(write_reference)
