@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from iree_bench.cli.common import PATH, filter_option, progress
 from iree_bench.cli.device_options import SECONDS, device_options, timeout_option, tool_dir_option
+from iree_bench.cli.given_options import given_options
 from iree_bench.compare.comparison import CaseComparison, Comparison, write_comparison
 from iree_bench.compare.request import Request
 from iree_bench.compare.thresholds import parse_percent
@@ -31,6 +32,7 @@ class Reports(NamedTuple):
     html: Path | None
     junit: Path | None
     strict: bool
+    options: tuple[str, ...] = ()  # To record in it.
 
     def check(self, inputs: list[Path]) -> None:
         taken = {path.resolve() for path in inputs}
@@ -42,6 +44,7 @@ class Reports(NamedTuple):
 
     def write(self, comparison: Comparison) -> int:
         """Write and print them. Return the exit status."""
+        comparison = replace(comparison, options=self.options)
         if self.json:
             write_comparison(self.json, comparison)
         views = (
@@ -120,6 +123,7 @@ def with_compare_options(command: Callable[..., Any]) -> Callable[..., Any]:
         )
         options = CompareOptions(request, take("choice"), take("tool_dir"), take("base_tool_dir"))
         reports = Reports(*map(take, ("json_file", "markdown", "html", "junit", "strict")))
+        reports = reports._replace(options=given_options())
         return command(options=options, reports=reports, **values)
 
     return with_options

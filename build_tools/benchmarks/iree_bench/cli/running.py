@@ -9,6 +9,7 @@ import click
 
 from iree_bench.cli.common import PATH, console, filter_option, progress
 from iree_bench.cli.device_options import SECONDS, device_options, timeout_option, tool_dir_option
+from iree_bench.cli.given_options import given_options
 from iree_bench.cli.model_options import model_options, refuse_model_options
 from iree_bench.cli.tracing import trace_with_progress, tracing_options
 from iree_bench.errors import BenchError, DeviceLostError, InputError, UnreachableError
@@ -16,7 +17,7 @@ from iree_bench.files import check_writable
 from iree_bench.report.run_table import print_run
 from iree_bench.report.units import format_ms
 from iree_bench.results.earlier import keeping_earlier
-from iree_bench.results.runs import CaseResult, Results, read_results, write_results
+from iree_bench.results.runs import CaseResult, Invocation, Results, read_results, write_results
 from iree_bench.results.shards import merge_results
 from iree_bench.run.devices.connect import DeviceChoice
 from iree_bench.run.runner import Run, RunOptions
@@ -92,6 +93,7 @@ def run(
         dispatch_times,
         shard=shard or "",
         time_wrong_answers=time_wrong_answers,
+        invocation=Invocation(redact(tree_path), not Path(tree_path).is_dir(), given_options()),
     )
     is_default_file = output is None and Path(tree_path).is_dir()
     output = Path(tree_path, "results.json") if is_default_file else output

@@ -9,7 +9,7 @@ import msgspec
 from iree_bench import stored
 from iree_bench.files import write_atomically
 from iree_bench.results.machine import Machine
-from iree_bench.results.runs import Caveat, Results, StaticFigures
+from iree_bench.results.runs import Caveat, Invocation, Results, StaticFigures
 
 FORMAT = 1
 _WHAT = "a comparison file"
@@ -121,10 +121,11 @@ class Side(msgspec.Struct, frozen=True):
     commit: str
     machine: Machine
     tools: dict[str, str]
+    invocation: Invocation | None = None  # Of the run, if this side is a results file.
 
     @classmethod
     def of_run(cls, name: str, results: Results) -> Self:
-        return cls(name, results.commit, results.machine, results.tools)
+        return cls(name, results.commit, results.machine, results.tools, results.invocation)
 
 
 class Comparison(msgspec.Struct, frozen=True, kw_only=True):
@@ -135,6 +136,7 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     notes: list[str] = []  # What a reader must know before trusting the verdicts.
     cases: Annotated[list[CaseComparison], msgspec.Meta(min_length=1)]
     complete: bool = True  # False if it was cut short.
+    options: tuple[str, ...] = ()  # Those of `compare` that decide how a case is judged.
     outcome: Outcome | None = None  # Left out, it follows from the cases.
 
     def __post_init__(self) -> None:

@@ -110,6 +110,14 @@ class CaseResult(msgspec.Struct, frozen=True, kw_only=True):
         return None
 
 
+class Invocation(msgspec.Struct, frozen=True):
+    """What `iree-bench run` was given, as far as it decides how a case is measured."""
+
+    subject: str = ""  # The tree or the model, as the user wrote it.
+    is_model: bool = False
+    options: tuple[str, ...] = ()  # Such as "--samples=3".
+
+
 class Results(msgspec.Struct, frozen=True, kw_only=True):
     format: int
     created: str = ""  # In ISO 8601.
@@ -121,6 +129,7 @@ class Results(msgspec.Struct, frozen=True, kw_only=True):
     tools: dict[str, str] = {}
     compiler: Toolchain = Toolchain()
     runtime: Toolchain = Toolchain()
+    invocation: Invocation = Invocation()
     # False while cases are still to come: the run is going on, or was interrupted.
     complete: bool = True
     cases: list[CaseResult]

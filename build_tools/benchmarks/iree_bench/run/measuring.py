@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from iree_bench.results.runs import CaseResult, StaticFigures
+from iree_bench.results.runs import CaseResult, Invocation, StaticFigures
 from iree_bench.run.cases import CaseError
 from iree_bench.run.caveats import caveats_of, spare_cores
 from iree_bench.run.latency import measure_latency, measure_start_up
@@ -29,6 +29,7 @@ class RunOptions:
     # Takes a case's samples, in place of all the launches that would time it.
     sampler: Callable[[StagedCase, Schedule], list[float]] | None = None
     time_wrong_answers: bool = False
+    invocation: Invocation | None = None  # To record in the results.
 
 
 def measure_alone(tried: Tried, options: RunOptions, static: StaticFigures | None) -> CaseResult:

@@ -61,6 +61,8 @@ class Run:
         self._options = options
         self._output = output
         self._header = replace(empty_results(tree, station.runtime, commit), shard=options.shard)
+        if options.invocation:
+            self._header = replace(self._header, invocation=options.invocation)
         self._done: dict[str, CaseResult] = {}
         self._runnable: dict[str, Case] = {}
         self._partner_ids = {other for record in tree.cases for other in partners_of(record)}
