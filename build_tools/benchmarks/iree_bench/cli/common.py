@@ -13,7 +13,7 @@ from rich.table import Column
 PATH = click.Path(path_type=Path)
 
 filter_option = click.option(
-    "--filter", "pattern", metavar="REGEX", help="Only the cases in whose id this is found."
+    "--filter", "pattern", metavar="REGEX", help="A whole id, or a pattern to find in ids."
 )
 format_option = click.option(
     "--format", "output_format", type=click.Choice(["text", "json"]), default="text"

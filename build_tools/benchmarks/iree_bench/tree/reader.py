@@ -90,9 +90,14 @@ def read_manifest(root: Path) -> Manifest:
 
 
 def matching_ids(ids: list[str], pattern: str | None) -> list[str]:
-    """The ids in which a regular expression is found. To match none is an error."""
+    """The ids in which a regular expression is found. To match none is an error.
+
+    A whole id stands for that case alone, whatever characters it holds.
+    """
     if pattern is None:
         return ids
+    if pattern in ids:
+        return [pattern]
     try:
         expression = re.compile(pattern)
     except re.error as error:
