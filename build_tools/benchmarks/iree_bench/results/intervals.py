@@ -11,7 +11,7 @@ SUITE_ERROR_RATE = 0.05
 _TRIMMED = 0.2
 # A change this close above the threshold may get either verdict. Without such a zone, no number of
 # samples would settle a change that lies right on the threshold.
-_EITHER_WAY = 0.01
+EITHER_WAY = 0.01
 # Wider than this says nothing more, and exp() would overflow.
 _MAX_HALF_WIDTH = 10.0
 
@@ -35,7 +35,7 @@ class Estimate(NamedTuple):
         """Each answer needs the whole interval on its side. Noise is never "unchanged"."""
         if abs(self.centre) - self.half_width > math.log1p(threshold):
             return "regressed" if self.centre > 0 else "improved"
-        is_within = abs(self.centre) + self.half_width <= math.log1p(threshold + _EITHER_WAY)
+        is_within = abs(self.centre) + self.half_width <= math.log1p(threshold + EITHER_WAY)
         return "unchanged" if is_within else "inconclusive"
 
 
