@@ -54,6 +54,7 @@ class DispatchChange(msgspec.Struct, frozen=True):
     base_ms: float
     new_ms: float
     share: float  # Of the growth of all dispatches that grew.
+    base_name: str = ""  # What the base has in its place, if that has another operation or shape.
 
 
 class MetricChange(msgspec.Struct, frozen=True):
