@@ -54,6 +54,7 @@ def test_runs_what_suits_the_machine_and_says_why_not_the_rest(tree):
     assert "CPU features" in cases["matmul"]["reason"]
     assert "4 ok, 4 skipped" in output
 
+    assert 0 < sum(cases["vulkan"]["dispatches_ms"].values()) < cases["vulkan"]["startup_ms"]
     host = cases["host"]
     assert len(host["cores"]) == 1
     assert 1e6 < host["peak_memory_bytes"] < 25e6  # The tool's own, and not that of our Python.

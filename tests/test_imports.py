@@ -1,22 +1,8 @@
-"""Imports point one way, and a build loads nothing heavy that it does not use."""
+"""A command loads nothing heavy that it does not use. import-linter checks the layers."""
 
-import re
 import sys
 
-from tests.projects import ROOT, execute
-
-LAYERS = ["cli", "report", "compare", "run", "steps", "suite", "tree", "toolchain"]
-PACKAGE = ROOT / "build_tools/benchmarks/iree_bench"
-
-
-def test_no_layer_imports_one_above_it():
-    upward = []
-    for file in PACKAGE.rglob("*.py"):
-        own = file.relative_to(PACKAGE).parts[0]
-        above = LAYERS[: LAYERS.index(own)] if own in LAYERS else LAYERS
-        imported = re.findall(r"(?:from|import) iree_bench\.(\w+)", file.read_text())
-        upward += [f"{file.name} imports {layer}" for layer in imported if layer in above]
-    assert upward == []
+from tests.projects import execute
 
 
 def test_build_starts_without_heavy_libraries():
