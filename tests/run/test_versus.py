@@ -22,7 +22,7 @@ QUICK = ("--samples=2", "--min-time=0.02")
 SYNC = "TARGET_BACKEND llvm-cpu TARGET_ARCHITECTURE CPU DRIVER local-sync"
 PLAIN = "Cat/chain/iree-local-sync__CPU__full-inference"
 # The tool divides no time by this, so each call does four times the work.
-REPEAT = 'VARIANTS big-core "--iree-hal-benchmark-dispatch-repeat-count=4"'
+REPEAT = 'VARIANTS repeated "--iree-hal-benchmark-dispatch-repeat-count=4"'
 
 
 @pytest.fixture(scope="module")
@@ -46,10 +46,10 @@ def run(tree, file, *options, status=0):
 
 def test_variant_is_shown_against_the_plain_case_also_after_a_resume(built, tmp_path):
     file = tmp_path / "results.json"
-    cases, _ = run(built.tree, file, "--filter=chain.*big-core")
-    assert cases[f"{PLAIN},big-core"]["versus_plain"] is None
+    cases, _ = run(built.tree, file, "--filter=chain.*repeated")
+    assert cases[f"{PLAIN},repeated"]["versus_plain"] is None
     cases, output = run(built.tree, file, "--filter=chain", "--resume")
-    versus = cases[f"{PLAIN},big-core"]["versus_plain"]
+    versus = cases[f"{PLAIN},repeated"]["versus_plain"]
     assert versus["id"] == PLAIN
     assert 2 < versus["ratio"] < 6
     assert "x slower than the plain case (" in output

@@ -134,7 +134,7 @@ def load_case(tree: Tree, record: CaseRecord) -> Case:
     except (BenchError, OSError) as error:
         raise CaseError(str(error)) from error
     name = parse_case_id(record.id)
-    if record.facts:  # A variant's name is no mode, whatever it says.
+    if record.facts:
         name = name._replace(architecture=record.facts.target, modes=record.facts.mode.split(","))
     return Case(
         record.id,

@@ -136,7 +136,7 @@ def build_model_in(
 
 def _without_origin(text: str) -> str:
     """The user wrote no CMakeLists.txt."""
-    return re.sub(r"\S*CMakeLists\.txt(, suite of [^:]*)?: ", "", text)
+    return re.sub(r"\S*CMakeLists\.txt(, suite [^:]*)?: ", "", text)
 
 
 def _located(value: str) -> str:
