@@ -76,8 +76,8 @@ def test_second_run_compiles_nothing_and_an_edit_is_noticed(run):
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        (["a.mlr"], 'Did you mean "a.mlir"'),
-        (["notes.txt"], "notes.txt"),
+        (["a.mlr"], "Did you mean a.mlir?"),
+        (["photo.png"], "is not TFLite"),
         (["a.mlir", "--backend=llvm"], 'error: TARGET_BACKEND "llvm" is not a backend'),
         (["a.mlir", "--backend=cuda", "--threads=2"], "Leave out --threads"),
         (["a.mlir", "-o", "a.mlir"], "is the input"),
@@ -86,7 +86,7 @@ def test_second_run_compiles_nothing_and_an_edit_is_noticed(run):
 )
 def test_bad_input(run, arguments, expected):
     (run.folder / "a.mlir").write_text(scale_mlir())
-    (run.folder / "notes.txt").write_text("Buy milk.")
+    (run.folder / "photo.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0")
     output = run(*arguments, status=2)
     assert expected in output
     assert "CMake Error" not in output

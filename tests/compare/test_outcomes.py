@@ -8,7 +8,8 @@ import subprocess
 import pytest
 
 from iree_bench.compare.comparison import read_comparison
-from iree_bench.compare.untimed import Standing, State, verdict_before_timing
+from iree_bench.compare.untimed import OK, Standing, State, loss_between, verdict_before_timing
+from iree_bench.tree.manifest import Cosine, TopK
 from tests.projects import (
     BIN,
     ROOT,
@@ -155,3 +156,18 @@ def test_interrupt_reports_what_was_done(sides, tmp_path):
     assert cases["slower"]["code"] == "interrupted"
     comparison = read_comparison(tmp_path / "comparison.json")
     assert (comparison.complete, comparison.outcome) == (False, "undecided")
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "is_lost"),
+    [
+        ((), (Cosine(0, 0.99),), True),
+        ((Cosine(0, 0.99),), (Cosine(0, 0.9),), True),
+        ((Cosine(0, 0.99), TopK(0, 5)), (TopK(0, 5),), True),
+        ((Cosine(0, 0.99),), (Cosine(0, 0.999), TopK(0, 5)), False),
+        ((Cosine(0, 0.99),), (), False),
+    ],
+)
+def test_looser_check_of_a_quantised_model_is_lost_coverage(before, now, is_lost):
+    base, new = (Standing(OK, tolerance=1e-3, checks=checks) for checks in (before, now))
+    assert loss_between(base, new) == ("output-check" if is_lost else None)

@@ -122,7 +122,9 @@ class TreeComparison:
         fingerprint = case.fingerprint(self._sides[side].station.runtime)
         tolerance = case.expectation.tolerance if case.expectation else math.inf
         static = static_figures(tree, record)
-        return Standing(OK, fingerprint, static, tolerance, is_baseline=is_baseline), case
+        checks = case.expectation.checks if case.expectation else ()
+        standing = Standing(OK, fingerprint, static, tolerance, False, is_baseline, checks)
+        return standing, case
 
     def _note_failure(self, side: int, case_id: str, error: CaseError) -> None:
         state = State(error.status, str(error), code_of(self._records[side][case_id], error))

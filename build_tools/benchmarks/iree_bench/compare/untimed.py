@@ -1,12 +1,14 @@
 """The verdicts that need no timing. Trees and result files share them."""
 
+import math
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-import msgspec
+from msgspec.structs import replace
 
 from iree_bench.compare.comparison import CaseComparison, Loss, ReasonCode, Verdict
 from iree_bench.results.runs import Fingerprint, ResultCode, StaticFigures
+from iree_bench.tree.manifest import Check
 
 
 class State(NamedTuple):
@@ -39,6 +41,7 @@ class Standing(NamedTuple):
     tolerance: float | None = None  # Of its output check: infinite without one, None if unknown.
     was_launched: bool = False
     is_baseline: bool = False
+    checks: tuple[Check, ...] = ()  # In place of the tolerance. Only a tree says.
 
 
 def is_identical(base: Standing, new: Standing) -> bool:
@@ -102,7 +105,20 @@ def loss_between(base: Standing, new: Standing) -> Loss | None:
     is_looser = (
         base.tolerance is not None and new.tolerance is not None and new.tolerance > base.tolerance
     )
+    is_looser = is_looser or (base.tolerance != math.inf and _has_looser_checks(base, new))
     return "output-check" if is_looser else None
+
+
+def _has_looser_checks(base: Standing, new: Standing) -> bool:
+    """An output that has no check is held to the tolerance, which is the strictest."""
+    before, now = (
+        {replace(check, least=0): check.least for check in side.checks} for side in (base, new)
+    )
+    outputs = {check.output for check in now}
+    return bool(outputs - {check.output for check in before}) or any(
+        check.output in outputs and now.get(check, -math.inf) < least
+        for check, least in before.items()
+    )
 
 
 def nothing_works(cases: Iterable[tuple[CaseComparison, Standing]]) -> str:
@@ -132,4 +148,4 @@ def fail_if_nothing_works(cases: list[CaseComparison]) -> list[CaseComparison]:
 
 def blaming_old_failure(case: CaseComparison) -> CaseComparison:
     is_old = case.code == "broken-on-both-sides"
-    return msgspec.structs.replace(case, verdict="failed") if is_old else case
+    return replace(case, verdict="failed") if is_old else case

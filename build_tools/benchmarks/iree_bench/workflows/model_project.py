@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from iree_bench.errors import InputError
-from iree_bench.files import bytes_digest, write_if_changed
+from iree_bench.files import bytes_digest, remove, write_if_changed
 from iree_bench.run.devices.connect import DeviceChoice, connect
 from iree_bench.run.provenance import runtime_for
 from iree_bench.steps.cache.local import LocalCache
@@ -21,7 +21,7 @@ from iree_bench.toolchain import cpu
 from iree_bench.toolchain.backends import BACKENDS, CPU_DRIVERS
 from iree_bench.tree.reader import Tree, open_tree
 from iree_bench.tree.values import parse_tensor
-from iree_bench.urls import redact
+from iree_bench.urls import redact, scheme_of
 from iree_bench.workflows.building import ConfigureError, build_project
 from iree_bench.workflows.progress import Say
 
@@ -110,6 +110,8 @@ def built_model(suite: ModelSuite, say: Say, definitions: Sequence[str] = ()) ->
     """The model's tree, in a folder of the cache. A case that did not build is listed as failed."""
     name = bytes_digest(repr((suite.located(), definitions)).encode())[:16]
     with LocalCache.from_environment().working_folder(f"project-{name}") as folder:
+        if scheme_of(suite.source):  # A build directory keeps what a URL gave, which may change.
+            remove(folder / "build")
         yield build_model_in(folder, suite, say, definitions)
 
 
