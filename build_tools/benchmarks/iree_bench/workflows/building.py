@@ -16,6 +16,7 @@ from iree_bench.workflows.progress import Say
 
 _BUILD_TIMEOUT_S = 12 * 3600
 _POLL_S = 0.05
+_LOG_FILE = "build.log"
 
 
 class ConfigureError(BenchError):
@@ -31,8 +32,13 @@ def build_project(
     say: Say = lambda _line: None,
 ) -> Finished:
     """A module that fails is not fatal here: the tree says so. `say` gets the build's lines."""
+    configure_project(source, build_dir, definitions)
+    return build_configured(source, build_dir, target, say)
+
+
+def configure_project(source: Path, build_dir: Path, definitions: Sequence[str] = ()) -> None:
     tools = Path(sys.executable).parent
-    cmake, ninja = (str(tools / n) if (tools / n).exists() else n for n in ("cmake", "ninja"))
+    cmake, ninja = _program("cmake"), _program("ninja")
     settings = [f"IreeBenchmarkSuite_DIR={cmake_package_dir()}"]
     if (tools / "iree-bench-build").exists():  # A copy of a checkout would look for its own .venv.
         settings.append(f"IREE_BENCH_COMMAND={tools / 'iree-bench-build'}")
@@ -41,11 +47,13 @@ def build_project(
         configure += ["-GNinja", f"-DCMAKE_MAKE_PROGRAM={ninja}"]
     configure += [f"-D{setting}" for setting in [*settings, *definitions]]
     build_dir.mkdir(parents=True, exist_ok=True)
-    log = build_dir / "build.log"
-
-    finished = _run(configure, log, lambda _line: None)
+    finished = _run(configure, build_dir / _LOG_FILE, lambda _line: None)
     if not finished.ok:
         raise ConfigureError(_failure(configure, finished))
+
+
+def build_configured(source: Path, build_dir: Path, target: str, say: Say) -> Finished:
+    cmake, log = _program("cmake"), build_dir / _LOG_FILE
     finished = _run([cmake, "--build", str(build_dir), "--target", target], log, say)
     if not finished.ok and "ninja: error: unknown target" in finished.stderr:
         raise InputError(
@@ -55,6 +63,11 @@ def build_project(
     if not finished.ok and not (build_dir / TREE_FOLDER / MANIFEST_FILE).exists():
         raise BenchError(_failure([cmake, "--build", str(build_dir)], finished))
     return finished
+
+
+def _program(name: str) -> str:
+    own = Path(sys.executable).with_name(name)
+    return str(own) if own.exists() else name
 
 
 def _failure(command: list[str], finished: Finished) -> str:
