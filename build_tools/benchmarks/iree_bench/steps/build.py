@@ -171,7 +171,8 @@ class _Build:
                 self._outcome.add_unexpected_pass(suite)
         if error and self._is_expected(suite, error):
             self._outcome.add_expected_failure(suite, xfail_reason, error)
-            assembler.add_unbuilt(suite, "expected-failure", xfail_reason)
+            cause = str(error).partition("\n")[0]
+            assembler.add_unbuilt(suite, "expected-failure", xfail_reason, cause)
         elif error:
             self._outcome.add_failure(suite, error)
             assembler.add_unbuilt(suite, "failed", str(error).partition("\n")[0])
@@ -192,7 +193,7 @@ class _Build:
                     assembler.add(suite, runnable)
                     continue
             if known[0].state != "built":
-                assembler.add_unbuilt(suite, known[0].state, known[0].reason)
+                assembler.add_unbuilt(suite, known[0].state, known[0].reason, known[0].cause)
 
     def _tidy_up(self) -> None:
         if self._target == ALL_TARGET:

@@ -72,9 +72,9 @@ class TreeAssembler:
                 CaseRecord(case_id, "built", module, suite.group, expectation, "", twin, facts)
             )
 
-    def add_unbuilt(self, suite: Suite, state: CaseState, reason: str) -> None:
+    def add_unbuilt(self, suite: Suite, state: CaseState, reason: str, cause: str = "") -> None:
         self.contents.cases += [
-            CaseRecord(case_id, state, group=suite.group, reason=reason, facts=facts)
+            CaseRecord(case_id, state, group=suite.group, reason=reason, facts=facts, cause=cause)
             for case_id, facts in iree_facts(suite)
         ]
 
