@@ -14,13 +14,17 @@ from iree_bench.text import indent
 from iree_bench.tree.manifest import MANIFEST_FILE, TREE_FOLDER
 from iree_bench.workflows.progress import Say
 
-_BUILD_TIMEOUT_S = 12 * 3600
+BUILD_TIMEOUT_S = 12 * 3600
 _POLL_S = 0.05
 _LOG_FILE = "build.log"
 
 
 class ConfigureError(BenchError):
     """CMake refused the project."""
+
+
+class BuildTimeoutError(BenchError):
+    """The build was stopped at its time limit. The steps that it had finished are kept."""
 
 
 def build_project(
@@ -30,10 +34,11 @@ def build_project(
     target: str = ALL_TARGET,
     definitions: Sequence[str] = (),
     say: Say = lambda _line: None,
+    timeout_s: float = BUILD_TIMEOUT_S,
 ) -> Finished:
     """A module that fails is not fatal here: the tree says so. `say` gets the build's lines."""
     configure_project(source, build_dir, definitions)
-    return build_configured(source, build_dir, target, say)
+    return build_configured(source, build_dir, target, say, timeout_s)
 
 
 def configure_project(source: Path, build_dir: Path, definitions: Sequence[str] = ()) -> None:
@@ -47,14 +52,16 @@ def configure_project(source: Path, build_dir: Path, definitions: Sequence[str] 
         configure += ["-GNinja", f"-DCMAKE_MAKE_PROGRAM={ninja}"]
     configure += [f"-D{setting}" for setting in [*settings, *definitions]]
     build_dir.mkdir(parents=True, exist_ok=True)
-    finished = _run(configure, build_dir / _LOG_FILE, lambda _line: None)
+    finished = _run(configure, build_dir / _LOG_FILE, lambda _line: None, BUILD_TIMEOUT_S)
     if not finished.ok:
         raise ConfigureError(_failure(configure, finished))
 
 
-def build_configured(source: Path, build_dir: Path, target: str, say: Say) -> Finished:
+def build_configured(
+    source: Path, build_dir: Path, target: str, say: Say, timeout_s: float = BUILD_TIMEOUT_S
+) -> Finished:
     cmake, log = _program("cmake"), build_dir / _LOG_FILE
-    finished = _run([cmake, "--build", str(build_dir), "--target", target], log, say)
+    finished = _run([cmake, "--build", str(build_dir), "--target", target], log, say, timeout_s)
     if not finished.ok and "ninja: error: unknown target" in finished.stderr:
         raise InputError(
             f'The target "{target}" is not in {source}. This lists those that are: '
@@ -75,8 +82,8 @@ def _failure(command: list[str], finished: Finished) -> str:
     return f"`{step}` {finished.ending}.\n{indent(finished.stderr)}"
 
 
-def _run(command: list[str], log: Path, say: Say) -> Finished:
-    with Child(command, timeout_s=_BUILD_TIMEOUT_S, log=log) as child, log.open("rb") as written:
+def _run(command: list[str], log: Path, say: Say, timeout_s: float) -> Finished:
+    with Child(command, timeout_s=timeout_s, log=log) as child, log.open("rb") as written:
         pending, is_over = b"", False
         while not is_over:
             time.sleep(_POLL_S)
@@ -84,4 +91,7 @@ def _run(command: list[str], log: Path, say: Say) -> Finished:
             *lines, pending = (pending + written.read()).split(b"\n")
             for line in lines:
                 say(line.decode(errors="replace"))
-        return child.wait()
+        finished = child.wait()
+    if finished.timed_out:
+        raise BuildTimeoutError(_failure(command, finished))
+    return finished

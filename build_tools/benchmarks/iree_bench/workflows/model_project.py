@@ -4,7 +4,6 @@ They write a small CMake project and build it the usual way, so there is no seco
 """
 
 import re
-import shlex
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,13 +15,14 @@ from iree_bench.files import bytes_digest, remove, write_if_changed
 from iree_bench.run.devices.connect import DeviceChoice, connect
 from iree_bench.run.provenance import runtime_for
 from iree_bench.steps.cache.local import LocalCache
+from iree_bench.suite.plan import ALL_TARGET
 from iree_bench.suite.sources import resolve_location
 from iree_bench.toolchain import cpu
 from iree_bench.toolchain.backends import BACKENDS, CPU_DRIVERS
 from iree_bench.tree.reader import Tree, open_tree
 from iree_bench.tree.values import parse_tensor
 from iree_bench.urls import redact, scheme_of
-from iree_bench.workflows.building import ConfigureError, build_project
+from iree_bench.workflows.building import BUILD_TIMEOUT_S, ConfigureError, build_project
 from iree_bench.workflows.progress import Say
 
 _HEADER = """cmake_minimum_required(VERSION 3.21)
@@ -48,6 +48,7 @@ class ModelSuite:
     architecture: str = ""
     variants: Mapping[str, Sequence[str]] = field(default_factory=dict)
     baselines: bool = True
+    keywords: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Any others, as TIMEOUT.
 
     def cmake_lines(self) -> str:
         """A whole CMakeLists.txt. It holds no credentials."""
@@ -68,7 +69,7 @@ class ModelSuite:
             "FUNCTION_INPUTS": [",".join(self.inputs)],
             "VERIFY": [self.verify] * (self.verify != "off"),
         }
-        variants = [w for name, flags in self.variants.items() for w in (name, shlex.join(flags))]
+        variants = [w for name, flags in self.variants.items() for w in (name, *flags)]
         keywords = {
             "TARGET_BACKEND": [self.backend],
             "TARGET_ARCHITECTURE": [self.architecture],
@@ -76,6 +77,7 @@ class ModelSuite:
             **self._threading(),
             "VARIANTS": variants,
             "BASELINES": ["auto"] * self.baselines,
+            **self.keywords,
         }
         call = 'CATEGORY Models\n  MODULES "${MODEL}"'
         return (
@@ -116,24 +118,41 @@ def built_model(suite: ModelSuite, say: Say, definitions: Sequence[str] = ()) ->
 
 
 def build_model_in(
-    folder: Path, suite: ModelSuite, say: Say, definitions: Sequence[str] = ()
+    folder: Path,
+    suite: ModelSuite,
+    say: Say,
+    definitions: Sequence[str] = (),
+    *,
+    target: str = ALL_TARGET,
+    timeout_s: float = BUILD_TIMEOUT_S,
 ) -> Tree:
-    def say_without_ninja(line: str) -> None:
-        if not _NINJA_LINE.match(line):
-            say(_without_origin(line))
-
     suite.write_project(folder / "source")
     # Settings come from today's environment, and not from that of an earlier call.
     (folder / "build/CMakeCache.txt").unlink(missing_ok=True)
     try:
         build_project(
-            folder / "source", folder / "build", definitions=definitions, say=say_without_ninja
+            folder / "source",
+            folder / "build",
+            target=target,
+            definitions=definitions,
+            say=plain_lines(say),
+            timeout_s=timeout_s,
         )
     except ConfigureError as error:
         _, found, said = str(error).partition("error: ")
         cause = _without_origin(textwrap.dedent(said.partition("Call Stack")[0]).strip())
         raise (InputError(cause) if found else error) from error
     return open_tree(folder / "build")
+
+
+def plain_lines(say: Say) -> Say:
+    """Pass on a build's lines, without those of Ninja."""
+
+    def say_without_ninja(line: str) -> None:
+        if not _NINJA_LINE.match(line):
+            say(_without_origin(line))
+
+    return say_without_ninja
 
 
 def _without_origin(text: str) -> str:
