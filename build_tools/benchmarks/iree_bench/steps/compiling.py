@@ -24,6 +24,7 @@ from iree_bench.steps.compile_job import (
     Executor,
     run_here,
 )
+from iree_bench.steps.compile_savings import made_cheaper
 from iree_bench.steps.context import Context, RejectedError
 from iree_bench.steps.history import History, PastCompile, why_compiled
 from iree_bench.steps.importing import Imported
@@ -155,6 +156,8 @@ class CompileStep:
             size = job.source.path.stat().st_size
             guess = _BASE_MEMORY + _MEMORY_PER_SOURCE_BYTE * size
             with self.slots.taken(max(guess, last.peak_bytes if last else 0)):
+                # The first to start is the longest, and keeps its threads for when it runs alone.
+                job = made_cheaper(job, context.compiler, cores_are_busy=self.slots.fill_the_cores)
                 finished = run_here(job, context.compiler.path, folder, log)
 
         if context.compiler.stamp() != self._stamp:

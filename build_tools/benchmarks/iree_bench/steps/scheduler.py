@@ -52,9 +52,14 @@ class Slots:
     def __init__(self, jobs: int, memory: int) -> None:
         self.jobs = jobs
         self._memory = memory
+        self._cores = usable_cores()
         self._running: list[int] = []
         self._waiting: deque[object] = deque()
         self._changed = threading.Condition()
+
+    @property
+    def fill_the_cores(self) -> bool:
+        return len(self._running) >= self._cores
 
     @contextmanager
     def taken(self, memory: int) -> Iterator[None]:
