@@ -26,8 +26,8 @@ from iree_bench.tree.reader import open_tree
 BASE_PRODUCTS = 100
 SLOW_CALL_MS = 5000
 ONE_THREAD, TWO_THREADS = "local-sync", "local-task"
-# Two chains, six models on one thread, and two of them on two threads.
-TEN_CASES = "Chain/|fp32/iree-local-sync__CPU-[^/]*__1-thread|(Hand|Face)Landmark.*__2-thread"
+# Three chains and six models on one thread, and one of the models on two.
+TEN_CASES = "/iree-local-sync__|HandLandmark.*/iree-[^/]*__2-thread"
 DEFAULT_SUITE = f"add_subdirectory([[{ROOT}/benchmarks/TFLite]] TFLite)"
 HAND_LANDMARK = (
     "NAME HandLandmark VERIFY 1e-3 SOURCE "
@@ -92,7 +92,8 @@ def measure(
 
 
 def same(folder: Path) -> None:
-    suite = chain_tree(folder, 0, DEFAULT_SUITE)
+    chains = {f"Chain{products}.mlir": chain_mlir(products) for products in (10, 30, 100)}
+    suite = tree_of(folder, suites_of(" ".join(chains)) + DEFAULT_SUITE, chains)
     measure("A suite against itself", suite, suite, TEN_CASES, 20)
 
 
