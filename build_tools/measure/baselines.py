@@ -4,10 +4,12 @@
 
 For each LiteRT and onnxruntime case of a built tree, the tool and a loop as the runtime's own
 guide shows it take turns on the same cores, each in a fresh process. The loop shares no code with
-the tool's engines. It exits with 1 if a ratio is off by more than a tenth.
+the tool's engines. It exits with 1 if a ratio is off by more than a tenth. On a busy machine
+only the CPU time of one thread is steady.
 """
 
 import argparse
+import json
 import os
 import statistics
 import sys
@@ -26,6 +28,8 @@ from iree_bench.tree.reader import matching_ids, open_tree
 
 _CALLS = 40
 _LIMIT = 0.1
+
+Calls = list[tuple[float, float]]  # The wall time and the CPU time of each, in ms.
 
 
 def litert_call(model: str, threads: int, inputs: list[np.ndarray]) -> Callable[[], object]:
@@ -60,31 +64,29 @@ def print_plain_times() -> None:
     inputs = [np.load(value.removeprefix("@")) for value in flag_values(flags, "input")]
     call, times = PLAIN_CALLS[engine](model, int(threads), inputs), []
     for _ in range(_CALLS):
-        start = time.perf_counter()
+        cpu_start, start = time.process_time(), time.perf_counter()
         call()
-        times.append((time.perf_counter() - start) * 1000)
-    print(*times)
+        times.append((time.perf_counter() - start, time.process_time() - cpu_start))
+    print(json.dumps([(wall * 1000, cpu * 1000) for wall, cpu in times]))
 
 
-def plain_ms(folder: Path) -> float:
+def plain_calls(folder: Path) -> Calls:
     command = [sys.executable, str(Path(__file__).resolve()), "--plain"]
-    env = {"ORT_DISABLE_TELEMETRY": "1"}
-    return _fast_calls(list(map(float, execute(command, env, folder).stdout.split())))
+    calls: Calls = json.loads(execute(command, {"ORT_DISABLE_TELEMETRY": "1"}, folder).stdout)
+    return calls
 
 
-def tool_ms(folder: Path) -> float:
+def tool_calls(folder: Path) -> Calls:
     with tempfile.NamedTemporaryFile() as report:
         flags = ["--benchmark_min_time=1x", f"--benchmark_repetitions={_CALLS}"]
         command = [str(BIN / TOOL), f"--flagfile={FLAGFILE}", f"--benchmark_out={report.name}"]
         execute(command + flags, cwd=folder)
-        return _fast_calls(
-            [row.wall_ms for row in parse_benchmark_output(report.read()).repetitions]
-        )
+        return [(r.wall_ms, r.cpu_ms) for r in parse_benchmark_output(report.read()).repetitions]
 
 
-def _fast_calls(times: list[float]) -> float:
-    """The mean of the fastest quarter. Other programs only ever add to a call's time."""
-    return statistics.fmean(sorted(times)[: len(times) // 4])
+def _fastest_tenth(calls: Calls) -> list[float]:
+    """Its mean wall time and CPU time. Other programs only ever add to a call's time."""
+    return [statistics.fmean(sorted(t)[: len(t) // 10]) for t in zip(*calls, strict=True)]
 
 
 def main() -> int:
@@ -95,17 +97,21 @@ def main() -> int:
     options = parser.parse_args()
     tree, cores, errors = open_tree(options.tree), sorted(os.sched_getaffinity(0)), []
     wanted = set(matching_ids([case.id for case in tree.cases], options.filter))
-    print("| Model | Runtime | Threads | Tool, ms | Plain loop, ms | Ratio |\n" + "|---" * 6 + "|")
+    print("| Model | Runtime | Threads | Tool, ms | Plain loop, ms | Ratio | CPU time's ratio |")
+    print("|---" * 7 + "|")
     for case in tree.cases:
         facts = case.facts
         if not (case.id in wanted and facts and facts.engine in PLAIN_CALLS and facts.threads):
             continue
         os.sched_setaffinity(0, cores[-facts.threads :])
         folder = tree.root / case.id
-        rounds = [(tool_ms(folder), plain_ms(folder)) for _ in range(options.rounds)]
-        tool, plain = map(min, zip(*rounds, strict=True))
+        rounds = [(tool_calls(folder), plain_calls(folder)) for _ in range(options.rounds)]
+        (tool, tool_cpu), (plain, plain_cpu) = (
+            _fastest_tenth([call for calls in side for call in calls])
+            for side in zip(*rounds, strict=True)
+        )
         errors.append(abs(tool / plain - 1))
-        figures = f"{tool:.3g} | {plain:.3g} | {tool / plain:.3f}"
+        figures = f"{tool:.3g} | {plain:.3g} | {tool / plain:.3f} | {tool_cpu / plain_cpu:.3f}"
         print(f"| {facts.model} | {facts.engine} | {facts.threads} | {figures} |", flush=True)
     if not errors:
         sys.exit("The tree has no LiteRT or onnxruntime baseline with a thread count.")
