@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         read_comparison,
         read_results,
         run_cases,
+        tune_model,
     )
     from iree_bench.errors import BenchError
 
@@ -26,6 +27,7 @@ __all__ = [
     "read_comparison",
     "read_results",
     "run_cases",
+    "tune_model",
 ]
 
 

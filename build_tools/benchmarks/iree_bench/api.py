@@ -8,6 +8,7 @@ from iree_bench.compare import comparison as comparison_file
 from iree_bench.compare.comparison import Comparison
 from iree_bench.compare.request import Request
 from iree_bench.errors import BenchError
+from iree_bench.report.tuning import progress_line, render_text
 from iree_bench.results import runs as results_file
 from iree_bench.results.earlier import keeping_earlier
 from iree_bench.results.runs import Results
@@ -20,6 +21,9 @@ from iree_bench.workflows.comparing import CompareOptions, compare_sides
 from iree_bench.workflows.model_project import ModelSuite, build_model_in
 from iree_bench.workflows.progress import to_stderr
 from iree_bench.workflows.running import chosen_records, open_run
+from iree_bench.workflows.tuning.options import TuneOptions
+from iree_bench.workflows.tuning.outcome import Tuning
+from iree_bench.workflows.tuning.tune import tune
 
 StrPath = str | os.PathLike[str]
 
@@ -81,6 +85,38 @@ def compare_cases(
     request = Request(pattern, thresholds=thresholds, budget_s=budget_s)
     options = CompareOptions(request, DeviceChoice(on), Path(tool_dir) if tool_dir else None)
     return compare_sides(_path_of(base), _path_of(new), options)
+
+
+def tune_model(
+    model: StrPath,
+    *,
+    budget_s: float = TuneOptions.budget_s,
+    candidates: Sequence[str] = (),
+    built_in: bool = True,
+    lower_precision: bool = False,
+    max_threads: int | None = None,
+    inputs: Sequence[str] = (),
+    backend: str = ModelSuite.backend,
+    threads: int = ModelSuite.threads,
+    flags: Sequence[str] = (),
+    tolerance: float | None = None,
+    on: str = "host",
+    tool_dir: StrPath | None = None,
+) -> Tuning:
+    """Search compile flags as `iree-bench tune` does. An interrupt prints the best so far."""
+    verify = ModelSuite.verify if tolerance is None else repr(float(tolerance))
+    suite = ModelSuite(os.fspath(model), inputs, backend, threads, flags=flags, verify=verify)
+    tools = Path(tool_dir) if tool_dir else None
+    options = TuneOptions(
+        budget_s, candidates, built_in, lower_precision, max_threads, DeviceChoice(on), tools
+    )
+    return tune(
+        suite,
+        options,
+        to_stderr,
+        lambda tried: to_stderr(progress_line(tried)),
+        lambda so_far: to_stderr(render_text(so_far)),
+    )
 
 
 def open_tree(path: StrPath) -> Tree:

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from iree_bench.cli import cache, comparing, hardware, presubmit, reporting, running, trees
+from iree_bench.cli import cache, comparing, hardware, presubmit, reporting, running, trees, tuning
 from iree_bench.errors import exit_status_of
 from iree_bench.processes import treat_termination_as_interrupt
 
@@ -32,6 +32,7 @@ for _command in (
     comparing.compare,
     reporting.report,
     presubmit.presubmit,
+    tuning.tune,
     cache.cache,
 ):
     iree_bench.add_command(_command)

@@ -1,0 +1,90 @@
+"""`iree-bench tune`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from iree_bench import stored
+from iree_bench.cli.common import PATH
+from iree_bench.cli.device_options import SECONDS, device_options, tool_dir_option
+from iree_bench.cli.model_options import model_options
+from iree_bench.errors import InputError
+from iree_bench.files import check_writable, write_atomically
+from iree_bench.report.tuning import progress_line, render_page, render_text
+from iree_bench.run.devices.connect import DeviceChoice
+from iree_bench.workflows.progress import to_stderr
+from iree_bench.workflows.tuning.options import TuneOptions
+from iree_bench.workflows.tuning.outcome import Tuning
+
+
+@click.command()
+@click.argument("source", metavar="MODEL")
+@click.option(
+    "--budget",
+    type=SECONDS,
+    default=TuneOptions.budget_s,
+    show_default=True,
+    metavar="SECONDS",
+    help="The time for the whole search.",
+)
+@click.option(
+    "--candidate",
+    "candidates",
+    multiple=True,
+    metavar="FLAGS",
+    help="Flags of your own to try together, in one string; once for each candidate.",
+)
+@click.option("--no-built-in", is_flag=True, help="Try only your own candidates.")
+@click.option("--lower-precision", is_flag=True, help="Also try f16 and bf16; see --verify.")
+@click.option(
+    "--max-threads", type=click.IntRange(1), metavar="N", help="Also try thread counts up to N."
+)
+@click.option("--json", "json_file", type=PATH, help="Write the result as JSON.")
+@click.option("--html", "html_file", type=PATH, help="Write a page with a plot.")
+@model_options
+@tool_dir_option
+@device_options
+def tune(
+    *,
+    source: str,
+    budget: float,
+    candidates: tuple[str, ...],
+    no_built_in: bool,
+    lower_precision: bool,
+    max_threads: int | None,
+    json_file: Path | None,
+    html_file: Path | None,
+    model: dict[str, Any],
+    tool_dir: Path | None,
+    choice: DeviceChoice,
+) -> int:
+    """Find the compile flags that make a MODEL fastest.
+
+    MODEL is a file or a URL, as for `run`. A --compile-flag is part of every build, and so of the
+    plain one too.
+    """
+    # A machine that only runs trees need not have what a build imports.
+    from iree_bench.workflows.model_project import ModelSuite
+    from iree_bench.workflows.tuning.tune import tune as search
+
+    def report(result: Tuning) -> None:
+        click.echo(render_text(result), nl=False)
+        if json_file:
+            write_atomically(json_file, stored.encode(result))
+        if html_file:
+            write_atomically(html_file, render_page(result))
+
+    taken = {Path(source).resolve()}
+    for output in filter(None, (json_file, html_file)):
+        if output.resolve() in taken:
+            raise InputError(f"{output} is the model, or another report. Choose another file.")
+        taken.add(output.resolve())
+        check_writable(output)
+    options = TuneOptions(
+        budget, candidates, not no_built_in, lower_precision, max_threads, choice, tool_dir
+    )
+    suite = ModelSuite(source, **model)
+    result = search(suite, options, to_stderr, lambda t: to_stderr(progress_line(t)), report)
+    report(result)
+    return int(result.outcome == "failed")

@@ -1,0 +1,1 @@
+"""The search for the compile flags that make one model fastest."""

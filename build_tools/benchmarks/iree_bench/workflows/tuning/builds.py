@@ -1,0 +1,133 @@
+"""Building settings as the variants of one suite, so through the usual caches and cluster."""
+
+import math
+import mmap
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from iree_bench.errors import BenchError
+from iree_bench.steps.remote.options import EXECUTOR_VARIABLE
+from iree_bench.steps.scheduler import job_count
+from iree_bench.suite.models import name_of
+from iree_bench.suite.plan import ALL_TARGET, IMPORT_TARGET
+from iree_bench.tree.manifest import IREE, CaseRecord
+from iree_bench.tree.reader import Tree
+from iree_bench.workflows.building import build_project
+from iree_bench.workflows.model_project import ModelSuite, build_model_in, plain_lines
+from iree_bench.workflows.progress import Say
+from iree_bench.workflows.tuning.clock import Clock
+from iree_bench.workflows.tuning.settings import Setting
+
+# A group's target keeps the work that this build does not use, and so a compile's timeout.
+_GROUP = "tuning"
+_BATCH_ON_A_CLUSTER = 8
+
+
+class Built(NamedTuple):
+    tree: Tree
+    record: CaseRecord
+
+    @property
+    def error(self) -> str:
+        return self.record.cause or self.record.reason
+
+    @property
+    def timed_out(self) -> bool:
+        return "TIMEOUT" in self.error
+
+    @property
+    def compile_s(self) -> float | None:
+        return self.tree.compile_cpu_s.get(self.record.compile_key)
+
+    def mentions(self, pattern: bytes) -> bool:
+        """Whether the imported MLIR may have such operators. Bytecode holds their names too."""
+        module = self.tree.module_of(self.record)
+        if not module or not self.tree.tools:
+            return True
+        source = self.tree.root.parent / module.work_folder / module.input
+        with source.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+            return bool(re.search(pattern, data))
+
+
+class Builder:
+    """Every build is under XFAIL, which makes the caches remember failures as well as modules."""
+
+    def __init__(self, suite: ModelSuite, folder: Path, clock: Clock, say: Say) -> None:
+        self.batch_size = max(job_count(), _BATCH_ON_A_CLUSTER * (EXECUTOR_VARIABLE in os.environ))
+        self._suite = suite
+        self._folder = folder
+        self._clock = clock
+        self._say = say
+        # A failure is remembered with its TIMEOUT, so this must not depend on the time left.
+        self._timeout_s = clock.budget_s / 2
+
+    def build_plain(self) -> Built:
+        """Raise unless the model is there, and other flags could make a difference."""
+        setting = Setting((), self._suite.threads)
+        lines: list[str] = []
+
+        def keep(line: str) -> None:
+            lines.append(line)
+            self._say_warnings(line)
+
+        plain = self._build([setting], setting.threads, self._clock.left_s, keep)[""]
+        if plain.record.state == "failed":
+            raise _unusable(lines)
+        if plain.compile_s is not None:
+            self._timeout_s = self._clock.limit_for(plain.compile_s)
+        else:
+            self._check_import()
+        return plain
+
+    def build(self, new: Sequence[Setting], kept: Sequence[Setting], seconds: float) -> list[Built]:
+        """`new` have one thread count. The tree loses the modules of all but `new` and `kept`.
+
+        Raise BuildTimeoutError after `seconds`.
+        """
+        cases = self._build([*kept, *new], new[0].threads, seconds, self._say_warnings)
+        return [cases[setting.variant] for setting in new]
+
+    def _build(
+        self, settings: Sequence[Setting], threads: int, seconds: float, say: Say
+    ) -> dict[str, Built]:
+        keywords = {
+            "GROUP_NAME": [_GROUP],
+            "TIMEOUT": [str(math.ceil(self._timeout_s))],
+            "XFAIL": [name_of({"SOURCE": [self._suite.source]}), "These flags are on trial."],
+        }
+        variants = {each.variant: each.flags for each in settings if each.flags}
+        suite = replace(self._suite, threads=threads, variants=variants, keywords=keywords)
+        target = f"{ALL_TARGET}-{_GROUP}"
+        tree = build_model_in(self._folder, suite, say, target=target, timeout_s=seconds)
+        return {
+            case.facts.variant: Built(tree, case)
+            for case in tree.cases
+            if case.facts and case.facts.engine == IREE
+        }
+
+    def _check_import(self) -> None:
+        """XFAIL also excuses a failed import, which no compile flag cures."""
+        lines: list[str] = []
+        self._suite.write_project(self._folder / "source")
+        finished = build_project(
+            self._folder / "source",
+            self._folder / "build",
+            target=IMPORT_TARGET,
+            say=plain_lines(lines.append),
+            timeout_s=self._clock.left_s,
+        )
+        if not finished.ok:
+            raise _unusable(lines)
+
+    def _say_warnings(self, line: str) -> None:
+        if line.startswith("warning:"):
+            self._say(line)
+
+
+def _unusable(lines: list[str]) -> BenchError:
+    said = "\n".join(lines).partition("error: ")[2]
+    return BenchError(said.rpartition("\n\n")[0] or said)

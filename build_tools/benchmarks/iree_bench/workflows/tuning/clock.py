@@ -1,0 +1,25 @@
+"""How a search spends its budget."""
+
+import time
+
+_SHORTEST_LIMIT_S = 30.0
+_SLOWER_THAN_PLAIN = 6
+
+
+class Clock:
+    def __init__(self, budget_s: float) -> None:
+        self.budget_s = budget_s
+        self._started = time.monotonic()
+
+    @property
+    def spent_s(self) -> float:
+        return time.monotonic() - self._started
+
+    @property
+    def left_s(self) -> float:
+        return self.budget_s - self.spent_s
+
+    def limit_for(self, plain_s: float) -> float:
+        """When a candidate counts as hanging, in a step that took the plain build `plain_s`."""
+        generous = max(_SHORTEST_LIMIT_S, _SLOWER_THAN_PLAIN * plain_s, self.budget_s / 20)
+        return min(generous, max(self.budget_s / 4, 2 * plain_s))

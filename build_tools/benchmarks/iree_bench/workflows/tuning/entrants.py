@@ -1,0 +1,122 @@
+"""From a built setting to one that is fit to be timed: it runs, and its answer is right."""
+
+import dataclasses
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from iree_bench.compare.answers import compare_answers
+from iree_bench.errors import BenchError
+from iree_bench.run.cases import Case, CaseError, load_case
+from iree_bench.run.runner import RunOptions
+from iree_bench.run.staged import StagedCase, Trial, check_can_run
+from iree_bench.run.station import Station
+from iree_bench.workflows.tuning.builds import Built
+from iree_bench.workflows.tuning.clock import Clock
+from iree_bench.workflows.tuning.outcome import Fate
+from iree_bench.workflows.tuning.settings import Setting
+
+# As for VERIFY auto.
+_TOLERANCE = 1e-3
+_OUTPUT = "tuned.vmfb"
+
+
+class Entrant(NamedTuple):
+    setting: Setting
+    staged: StagedCase
+    trial: Trial
+    trial_s: float
+    compile_command: str
+    baseline: Case | None  # Of the same thread count.
+
+
+class RejectedError(Exception):
+    """A setting is out. The text says why."""
+
+    def __init__(self, fate: Fate, reason: str) -> None:
+        super().__init__(reason)
+        self.fate = fate
+
+
+class NoReferenceError(BenchError):
+    """Nothing can tell whether a candidate's answer is right."""
+
+
+def rejected_for(error: CaseError) -> RejectedError:
+    fate: Fate = "timeout" if error.status == "timeout" else "failed"
+    reason = "A launch took too long." if fate == "timeout" else str(error).partition("\n")[0]
+    return RejectedError("wrong" if error.verification else fate, reason)
+
+
+class Gate:
+    """The reference is the model's framework, or else the plain build."""
+
+    def __init__(self, station: Station, clock: Clock, tolerance: float | None) -> None:
+        self.station = station
+        self.plain: Entrant | None = None  # Even if its answer is wrong.
+        self._clock = clock
+        self._tolerance = tolerance
+        self._timeout_s = min(RunOptions.timeout_s, clock.budget_s / 2)
+
+    def admit_plain(self, setting: Setting, built: Built) -> Entrant:
+        plain = self.plain = self._stage(setting, built, even_if_wrong=True)
+        self._timeout_s = self._clock.limit_for(plain.trial_s)
+        if plain.trial.wrong_answer:
+            raise RejectedError("wrong", plain.trial.wrong_answer)
+        return plain
+
+    def admit(self, setting: Setting, built: Built) -> Entrant:
+        entrant = self._stage(setting, built, even_if_wrong=False)
+        if entrant.staged.case.expectation:
+            return entrant
+        if self.plain is None:
+            raise NoReferenceError(
+                "The plain build fails, and the model has no framework to check other builds. It "
+                "runs with these, so give them and check its answer yourself: "
+                + " ".join(f"--compile-flag={flag}" for flag in setting.flags)
+            )
+        try:
+            change = compare_answers(self.plain.staged, entrant.staged)
+        except CaseError as error:
+            raise rejected_for(error) from error
+        if change.kind == "not compared":
+            raise RejectedError("skipped", change.text)
+        allowed = _TOLERANCE if self._tolerance is None else self._tolerance
+        if change.largest is None or change.largest > allowed:
+            raise RejectedError("wrong", change.text)
+        return entrant
+
+    def _stage(self, setting: Setting, built: Built, *, even_if_wrong: bool) -> Entrant:
+        tree, record = built
+        if record.state != "built":
+            raise RejectedError("timeout" if built.timed_out else "failed", built.error)
+        try:
+            case = self._with_tolerance(load_case(tree, record))
+            check_can_run(case, self.station)
+            staged = StagedCase(case, self.station, self._timeout_s)
+            started = time.monotonic()
+            trial = staged.try_out(even_if_wrong=even_if_wrong)
+        except CaseError as error:
+            if error.status == "skipped":  # No flag changes the device.
+                raise BenchError(
+                    f"This device cannot run the model: {error}. See what it can run with: "
+                    "iree-bench devices"
+                ) from error
+            raise rejected_for(error) from error
+        own = [each for each in tree.cases if record.facts and each.id == record.facts.baseline]
+        return Entrant(
+            setting,
+            staged,
+            trial,
+            time.monotonic() - started,
+            tree.compile_command(record.compile_key, str(Path.cwd() / _OUTPUT)),
+            load_case(tree, own[0]) if own else None,
+        )
+
+    def _with_tolerance(self, case: Case) -> Case:
+        if self._tolerance is None or case.expectation is None:
+            return case
+        expectation = msgspec.structs.replace(case.expectation, tolerance=self._tolerance)
+        return dataclasses.replace(case, expectation=expectation)

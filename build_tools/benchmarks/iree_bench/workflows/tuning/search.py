@@ -1,0 +1,227 @@
+"""Trying candidates against the best so far, and removing the winner's idle flags."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from iree_bench.errors import BenchError
+from iree_bench.results.intervals import Estimate
+from iree_bench.run.timer import EntrantError
+from iree_bench.workflows.building import BuildTimeoutError
+from iree_bench.workflows.tuning.agenda import Agenda, Proposal
+from iree_bench.workflows.tuning.builds import Builder, Built
+from iree_bench.workflows.tuning.candidates import Candidate
+from iree_bench.workflows.tuning.clock import Clock
+from iree_bench.workflows.tuning.duels import FAR_SLOWER, MIN_GAIN, is_faster, screen
+from iree_bench.workflows.tuning.entrants import Entrant, Gate, RejectedError, rejected_for
+from iree_bench.workflows.tuning.outcome import Fate, Tried
+from iree_bench.workflows.tuning.settings import Setting
+
+_SAME = Estimate(0.0, 0.0)
+_SCREENING_SHARE = 0.04  # Of the budget, at most, for one candidate.
+_SCREENING_S = 3.0, 12.0
+_PRUNING_SHARE = 0.3
+
+
+class Ranked(NamedTuple):
+    name: str
+    entrant: Entrant
+    # Its time over that of the first setting that worked. That is the plain one, as a rule.
+    standing: Estimate
+
+
+class Search:
+    """Building and timing take turns, so no compile disturbs a measurement."""
+
+    def __init__(
+        self, builder: Builder, gate: Gate, clock: Clock, on_tried: Callable[[Tried], None]
+    ) -> None:
+        self.tried: list[Tried] = []
+        self.best: Ranked | None = None
+        self.first: Entrant | None = None
+        self.plain_problem = ""
+        self._builder = builder
+        self._gate = gate
+        self._clock = clock
+        self._on_tried = on_tried
+        self._modules: dict[tuple[str, int], str] = {}  # The first name of each that was built.
+        self._beaten: dict[Setting, Setting] = {}  # The holder that each faster one was timed with.
+        self._seconds_each = 0.0
+
+    def start(self, plain: Setting, built: Built, candidates: Sequence[Candidate]) -> None:
+        self._plain, self._agenda = plain, Agenda(plain, candidates)
+        proposal = Proposal(Candidate("plain"), plain)
+        self._seconds_each = built.compile_s or 0
+        self._earlier_name(proposal, built)
+        try:
+            self.first = self._gate.admit_plain(plain, built)
+        except RejectedError as error:
+            self.plain_problem = str(error)
+            self._reject(proposal, error)
+        else:
+            self.best = Ranked("plain", self.first, _SAME)
+            self.record("plain", plain, "plain", standing=_SAME)
+
+    def explore(self, reserved_s: Callable[[], float]) -> None:
+        """`reserved_s` gives the time that the steps after pruning will need."""
+        while batch := self._agenda.next_batch(self._best_setting, self._builder.batch_size):
+            started = self._clock.spent_s
+            pruning_s = len(self._best_setting.flags[1:]) * self._seconds_each
+            pruning_s = min(pruning_s, _PRUNING_SHARE * self._clock.budget_s)
+            built = self._build([each.setting for each in batch], reserved_s() + pruning_s)
+            holder, count = self.best, 0
+            for proposal, case in zip(batch, built, strict=False):
+                if self._clock.left_s > reserved_s():
+                    self._try(proposal, case, holder)
+                    count += 1
+            if count < len(batch):
+                break
+            self._seconds_each = (self._clock.spent_s - started) / count
+
+    def list_untried(self) -> None:
+        best = self._best_setting
+        for candidate in self._agenda.take_untried(best):
+            self.record(candidate.name, best.plus(candidate), "not tried")
+
+    def prune(self, reserved_s: Callable[[], float]) -> list[str]:
+        """Return the flags that there was no time to check."""
+        winner = self.best
+        flags = list(self._best_setting.flags)
+        while winner and flags:
+            setting = self._best_setting.without(flags[0])
+            # Without its last flag it is the plain build, and the confirmation answers that.
+            if setting not in (self._plain, self._beaten.get(self._best_setting)):
+                if not (built := self._build([setting], reserved_s(), winner)):
+                    break
+                self._try_without(flags[0], setting, built[0], winner)
+            flags.pop(0)
+        return flags
+
+    def record(
+        self,
+        name: str,
+        setting: Setting,
+        fate: Fate,
+        reason: str = "",
+        standing: Estimate | None = None,
+    ) -> None:
+        has_interval = standing and math.isfinite(standing.half_width)
+        tried = Tried(
+            name=name,
+            flags=list(setting.flags),
+            threads=setting.threads,
+            fate=fate,
+            reason=reason,
+            ratio=standing.ratio if standing else None,
+            interval=standing.interval if standing and has_interval else None,
+            ms=standing.ratio * self.first.trial.call.best_ms if standing and self.first else None,
+        )
+        self.tried.append(tried)
+        self._on_tried(tried)
+
+    @property
+    def _best_setting(self) -> Setting:
+        return self.best.entrant.setting if self.best else self._plain
+
+    def _build(
+        self, settings: list[Setting], reserved_s: float, winner: Ranked | None = None
+    ) -> list[Built]:
+        """Nothing, if the time is up."""
+        kept = [self._best_setting, *([winner.entrant.setting] if winner else [])]
+        if (seconds := self._clock.left_s - reserved_s) <= 0:
+            return []
+        try:
+            return self._builder.build(settings, kept, seconds)
+        except BuildTimeoutError:
+            return []
+
+    def _try(self, proposal: Proposal, built: Built, holder: Ranked | None) -> None:
+        """`holder` was the best when the batch began, so each candidate shows its own effect."""
+        name, setting = proposal.candidate.name, proposal.setting
+        holder = holder or self.best
+        if holder and holder.entrant.setting != self._plain and _extends(setting, holder):
+            name = f"{holder.name} + {name}"
+        if earlier := self._earlier_name(proposal, built, name):
+            self._agenda.timed(proposal, 0, helps=False, is_out=False)
+            self.record(name, setting, "identical", f"It is the same module as: {earlier}.")
+            return
+        try:
+            entrant = self._gate.admit(setting, built)
+            effect = self._screen(holder, entrant) if holder else _SAME
+        except RejectedError as error:
+            self._reject(proposal, error, name)
+            return
+        ranked = Ranked(name, entrant, _chained(holder.standing, effect) if holder else _SAME)
+        helps = holder is None or is_faster(effect)
+        self._agenda.timed(proposal, effect.centre, helps=helps, is_out=effect.centre > FAR_SLOWER)
+        self.first = self.first or entrant
+        if holder and helps:
+            self._beaten[setting] = holder.entrant.setting
+        if helps and (self.best is None or ranked.standing.centre < self.best.standing.centre):
+            self.best = ranked
+        self.record(name, setting, _fate_of(effect) if holder else "works", "", ranked.standing)
+
+    def _try_without(self, flag: str, setting: Setting, built: Built, winner: Ranked) -> None:
+        """Each removal is held against the whole winner, so that small losses cannot add up."""
+        name = f"without {flag}"
+        try:
+            entrant = self._gate.admit(setting, built)
+            is_same = _identity(built, setting) == _identity_of(winner.entrant)
+            loss = _SAME if is_same else self._loss(winner, entrant)
+        except RejectedError as error:
+            self.record(name, setting, "needed", str(error))
+            return
+        standing = _chained(winner.standing, loss)
+        if loss.centre < MIN_GAIN:
+            self.best = Ranked(winner.name, entrant, standing)
+        self.record(name, setting, "removed" if loss.centre < MIN_GAIN else "needed", "", standing)
+
+    def _screen(self, holder: Ranked, entrant: Entrant, *, reverse: bool = False) -> Estimate:
+        shortest, longest = _SCREENING_S
+        seconds = min(max(_SCREENING_SHARE * self._clock.budget_s, shortest), longest)
+        first, second = (entrant, holder.entrant) if reverse else (holder.entrant, entrant)
+        try:
+            return screen(first, second, min(seconds, self._clock.left_s / 4))
+        except EntrantError as error:
+            if (first, second)[error.position] is entrant:
+                raise rejected_for(error) from error
+            raise BenchError(f'"{holder.name}" worked at first, and now fails: {error}') from error
+
+    def _loss(self, winner: Ranked, entrant: Entrant) -> Estimate:
+        """A flag stays by the same test that it would have to pass as a candidate."""
+        gain = self._screen(winner, entrant, reverse=True)
+        return Estimate(-gain.centre, gain.half_width)
+
+    def _reject(self, proposal: Proposal, error: RejectedError, name: str = "plain") -> None:
+        self._agenda.rejected(proposal, str(error), may_work_alone=error.fate != "timeout")
+        self.record(name, proposal.setting, error.fate, str(error))
+
+    def _earlier_name(self, proposal: Proposal, built: Built, name: str = "plain") -> str | None:
+        if built.record.state != "built":
+            return None
+        identity = _identity(built, proposal.setting)
+        earlier = self._modules.get(identity)
+        self._modules.setdefault(identity, name)
+        return earlier
+
+
+def _identity(built: Built, setting: Setting) -> tuple[str, int]:
+    """A module's file is named after its bytes."""
+    return built.record.module.rpartition("/")[2], setting.threads
+
+
+def _identity_of(entrant: Entrant) -> tuple[str, int]:
+    return entrant.staged.case.module.name, entrant.setting.threads
+
+
+def _extends(setting: Setting, holder: Ranked) -> bool:
+    return set(holder.entrant.setting.flags) <= set(setting.flags)
+
+
+def _chained(first: Estimate, second: Estimate) -> Estimate:
+    return Estimate(first.centre + second.centre, math.hypot(first.half_width, second.half_width))
+
+
+def _fate_of(effect: Estimate) -> Fate:
+    is_slower = effect.centre > FAR_SLOWER or effect.centre - effect.half_width > MIN_GAIN / 2
+    return "faster" if is_faster(effect) else "slower" if is_slower else "no gain"

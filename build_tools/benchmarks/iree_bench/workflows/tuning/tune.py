@@ -1,0 +1,98 @@
+"""Checking what the user asks of a search, and setting it up."""
+
+import math
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from iree_bench.errors import InputError
+from iree_bench.files import bytes_digest
+from iree_bench.run.devices.connect import connect
+from iree_bench.run.provenance import runtime_for
+from iree_bench.run.station import Station
+from iree_bench.steps.cache.local import LocalCache
+from iree_bench.toolchain.backends import BACKENDS
+from iree_bench.toolchain.compiler import Compiler
+from iree_bench.toolchain.flags import name_and_value, normalize
+from iree_bench.toolchain.tools import find_compiler
+from iree_bench.workflows.model_project import ModelSuite, for_device
+from iree_bench.workflows.progress import Say
+from iree_bench.workflows.tuning import candidates
+from iree_bench.workflows.tuning.builds import Builder
+from iree_bench.workflows.tuning.candidates import Candidate
+from iree_bench.workflows.tuning.clock import Clock
+from iree_bench.workflows.tuning.entrants import Gate
+from iree_bench.workflows.tuning.options import TuneOptions
+from iree_bench.workflows.tuning.outcome import Tried, Tuning
+from iree_bench.workflows.tuning.session import Session
+
+
+def tune(
+    suite: ModelSuite,
+    options: TuneOptions,
+    say: Say,
+    on_tried: Callable[[Tried], None] = lambda _tried: None,
+    on_cut_short: Callable[[Tuning], None] = lambda _so_far: None,
+) -> Tuning:
+    """If an interrupt or an error ends it, `on_cut_short` gets the best so far."""
+    options.check()
+    clock, tolerance = Clock(options.budget_s), _tolerance_of(suite)
+    chosen, skipped = _candidates_for(suite, options)
+    suite = for_device(suite.located(), options.device, options.tool_dir)
+    # A tolerance also holds where the plain build is the reference, which VERIFY would refuse.
+    to_build = suite if tolerance is None else replace(suite, verify="auto")
+    name = f"tuning-{bytes_digest(repr(to_build).encode())[:16]}"
+    runtime = runtime_for(None, options.tool_dir)
+    with (
+        connect(options.device, runtime) as device,
+        LocalCache.from_environment().working_folder(name) as folder,
+    ):
+        station = Station(device, runtime)
+        station.check_architecture()
+        builder, gate = Builder(to_build, folder, clock, say), Gate(station, clock, tolerance)
+        session = Session(suite, builder, gate, clock, on_tried)
+        try:
+            session.run(chosen, skipped)
+        except BaseException:
+            if session.search.best:
+                on_cut_short(session.result())
+            raise
+        return session.result()
+
+
+def _tolerance_of(suite: ModelSuite) -> float | None:
+    if suite.verify in ("auto", "off"):
+        return None
+    try:
+        tolerance = float(suite.verify)
+    except ValueError:
+        tolerance = math.nan
+    if not 0 <= tolerance < math.inf:
+        raise InputError(f'--verify "{suite.verify}" is not a tolerance. Write it as 1e-3, or off.')
+    return tolerance
+
+
+def _candidates_for(
+    suite: ModelSuite, options: TuneOptions
+) -> tuple[list[Candidate], dict[Candidate, str]]:
+    """Those to try, and why each of the others is skipped."""
+    own_tools = os.environ.get("IREE_HOST_BIN_DIR")
+    compiler = Compiler(find_compiler(Path(own_tools) if own_tools else None))
+    chosen, skipped = [], {}
+    if options.max_threads:
+        if suite.backend in BACKENDS and "local-task" not in BACKENDS[suite.backend].drivers:
+            raise InputError(f"{suite.backend} has no CPU threads. Leave out --max-threads.")
+        chosen += candidates.thread_counts(options.max_threads, suite.threads)
+    for number, text in enumerate(options.candidates, 1):
+        chosen.append(candidates.own_candidate(number, text, compiler))
+    fixed = {name_and_value(flag)[0] for flag in normalize(suite.flags, compiler.takes_value)}
+    table = candidates.built_in(suite.backend, lower_precision=options.lower_precision)
+    for candidate in table if options.built_in else ():
+        if unknown := candidates.unknown_flags(candidate.flags, compiler):
+            skipped[candidate] = f"This compiler has no --{unknown[0]}."
+        elif flags := [f for f in candidate.flags if name_and_value(f)[0] not in fixed]:
+            chosen.append(candidate._replace(flags=tuple(flags)))
+        else:
+            skipped[candidate] = "--compile-flag already sets it."
+    return chosen, skipped
