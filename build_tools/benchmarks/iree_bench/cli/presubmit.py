@@ -44,6 +44,8 @@ def _options_of_compare(
     metavar="FOLDER",
     help="The base's IREE tools, where the change is to IREE itself.",
 )
+@click.option("--base-release", metavar="VERSION", help="The base's IREE, whatever it pins.")
+@click.option("--new-release", metavar="VERSION", help="The change's IREE, whatever it pins.")
 @click.argument("compare_options", metavar="[-- OPTIONS OF compare]", nargs=-1)
 def presubmit(
     *,
@@ -53,6 +55,8 @@ def presubmit(
     target: str,
     definitions: tuple[str, ...],
     base_host_bin_dir: Path | None,
+    base_release: str | None,
+    new_release: str | None,
     compare_options: tuple[str, ...],
 ) -> int:
     """Build the working tree and the commit that it branched from, and compare them.
@@ -85,6 +89,8 @@ def presubmit(
             target=target,
             definitions=definitions,
             base_host_bin_dir=base_host_bin_dir,
+            base_release=base_release or "",
+            new_release=new_release or "",
         )
         sides = sides._replace(base_commit=base_commit or commit)
         return compare_and_report(sides.base, sides.new, options, reports, sides.described)

@@ -67,6 +67,12 @@ def changed_pins(base: list[Pin], new: list[Pin]) -> tuple[list[Pin], list[Pin]]
     return changed
 
 
+def deciding_pins(pins: list[Pin]) -> list[Pin]:
+    """For each wheel that is mentioned, its exact pin if it has one."""
+    by_wheel = {pin.wheel: pin for pin in sorted(pins, key=lambda pin: pin.is_exact)}
+    return list(by_wheel.values())
+
+
 def _strings_in(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value

@@ -1,11 +1,18 @@
-"""Getting the tools of another IREE release, beside the installed ones."""
+"""IREE's releases: which ones the user's index has, and their tools beside the installed ones."""
 
+import re
 import sys
+import tempfile
+import zipfile
+from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
+
 from iree_bench import processes
-from iree_bench.errors import UnreachableError
+from iree_bench.errors import InputError, UnreachableError
 from iree_bench.toolchain import tools
 from iree_bench.toolchain.pins import Pin
 from iree_bench.urls import redact
@@ -14,33 +21,109 @@ _PROGRAMS = {
     tools.COMPILER_WHEEL: (tools.COMPILER_FOLDER, (tools.COMPILER, "iree-opt")),
     tools.RUNTIME_WHEEL: (tools.RUNTIME_FOLDER, (tools.BENCHMARK_TOOL, tools.RUN_TOOL)),
 }
-_INSTALL_TIMEOUT_S = 3600
+_PIP_TIMEOUT_S = 3600
+NIGHTLY_ADVICE = "for nightly releases, set PIP_FIND_LINKS=https://iree.dev/pip-release-links.html"
+
+# It puts a pin's wheel into an empty folder, and returns the file.
+WheelSource = Callable[[Pin, Path], Path]
+
+
+def parse_release(text: str) -> Version:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        raise InputError(
+            f'"{text}" is not a release of IREE. Write it as 3.14.0, or 3.15.0rc20260101.'
+        ) from None
+
+
+def pins_of_release(release: Version) -> list[Pin]:
+    """A release such as 3.7.1 may patch only the compiler."""
+    exact = SpecifierSet(f"=={release}")
+    series = SpecifierSet(f">={release.major}.{release.minor}.0,<={release}")
+    is_patch = release.micro and not release.is_prerelease
+    return [
+        Pin(tools.COMPILER_WHEEL, exact),
+        Pin(tools.RUNTIME_WHEEL, series if is_patch else exact),
+    ]
+
+
+def available_releases() -> list[Version]:
+    """Those with a compiler and a runtime for this machine, the oldest first."""
+    compilers, runtimes = (
+        {*versions_in_index(wheel), *filter(None, [_installed_version(wheel)])}
+        for wheel in _PROGRAMS
+    )
+    return sorted(
+        release
+        for release in compilers
+        if any(pins_of_release(release)[1].versions.filter(runtimes))
+    )
+
+
+def versions_in_index(wheel: str) -> list[Version]:
+    finished = _pip("index", "versions", "--pre", wheel)
+    listed = re.search(r"^Available versions: (.*)", finished.stdout, re.MULTILINE)
+    if not listed:
+        raise UnreachableError(
+            f"pip cannot list the releases of {wheel}: {redact(finished.last_line)}\n"
+            f"Check pip's index with: {sys.executable} -m pip index versions {wheel}"
+        )
+    return list(map(Version, listed[1].split(", ")))
 
 
 def is_installed(pin: Pin) -> bool:
-    try:
-        return pin.versions.contains(metadata.version(pin.wheel), prereleases=True)
-    except metadata.PackageNotFoundError:
-        return False
+    version = _installed_version(pin.wheel)
+    return version is not None and pin.versions.contains(version, prereleases=True)
 
 
-def provide_tools(pins: list[Pin], folder: Path) -> None:
-    """Make `folder` fit for IREE_HOST_BIN_DIR: the pinned wheels' tools, and else the installed."""
-    requirements = list(map(str, pins))
-    command = [sys.executable, "-P", "-m", "pip", "install", "--quiet", "--no-input", "--no-deps"]
-    command += ["--no-compile", "--only-binary=:all:", "--disable-pip-version-check"]
-    finished = processes.run(
-        [*command, "--target", folder / "wheels", *requirements], timeout_s=_INSTALL_TIMEOUT_S
-    )
+def download_wheel(pin: Pin, folder: Path) -> Path:
+    finished = _pip("download", "--quiet", "--no-deps", "--dest", str(folder), str(pin))
     if not finished.ok:
         raise UnreachableError(
-            f"pip cannot get {' and '.join(requirements)}: {redact(finished.last_line)}\n"
-            "Check the version and pip's index; for a nightly release, set PIP_FIND_LINKS. Or "
-            "name the tools yourself: the base's with --base-host-bin-dir."
+            f"pip cannot get {pin}: {redact(finished.last_line)}\n"
+            f"Check the version and pip's index; {NIGHTLY_ADVICE}"
         )
+    return next(folder.glob("*.whl"))
+
+
+def provide_tools(pins: list[Pin], folder: Path, source: WheelSource = download_wheel) -> None:
+    """Make `folder` fit for IREE_HOST_BIN_DIR: the pinned wheels' tools, and else the installed."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for pin in pins:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            _unpack_tools(source(pin, Path(scratch)), _PROGRAMS[pin.wheel][0], folder / "wheels")
     for wheel, (relative, names) in _PROGRAMS.items():
         is_pinned = any(pin.wheel == wheel for pin in pins)
         home = folder / "wheels/iree" / relative if is_pinned else tools.wheel_folder(relative)
         for name in names:
             if home and (home / name).is_file():
-                (folder / name).symlink_to(home / name)
+                (folder / name).symlink_to((home / name).absolute())
+
+
+def _unpack_tools(wheel: Path, relative: str, folder: Path) -> None:
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            members = archive.infolist()
+            wanted = [m for m in members if m.filename.startswith(f"iree/{relative}/")]
+            # Written last, its digests spare each build the hashing of the compiler.
+            wanted += [m for m in members if m.filename.endswith(".dist-info/RECORD")]
+            for member in wanted:
+                path = Path(archive.extract(member, folder))
+                if member.external_attr >> 16 & 0o100:
+                    path.chmod(0o755)
+    except zipfile.BadZipFile as error:
+        raise UnreachableError(f"{wheel.name} is damaged: {error}. Check pip's index.") from error
+
+
+def _installed_version(wheel: str) -> Version | None:
+    try:
+        return Version(metadata.version(wheel))
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _pip(*arguments: str) -> processes.Finished:
+    options = ["--no-input", "--only-binary=:all:", "--disable-pip-version-check"]
+    command = [sys.executable, "-P", "-m", "pip", *arguments, *options]
+    return processes.run(command, timeout_s=_PIP_TIMEOUT_S)

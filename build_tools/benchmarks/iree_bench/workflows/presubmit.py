@@ -60,10 +60,13 @@ def build_sides(
     target: str = ALL_TARGET,
     definitions: Sequence[str] = (),
     base_host_bin_dir: Path | None = None,
+    base_release: str = "",
+    new_release: str = "",
     say: Say = to_stderr,
 ) -> BuiltSides:
     """The working tree, the index and the branches are left as they are."""
     # It needs a library that a machine which only runs cases does not have.
+    from iree_bench.toolchain.releases import parse_release
     from iree_bench.workflows.pinned_tools import tools_for_both
 
     repository = repository_of(source)
@@ -78,6 +81,10 @@ def build_sides(
         base_host_bin_dir,
         work / "tools",
         say,
+        (
+            parse_release(base_release) if base_release else None,
+            parse_release(new_release) if new_release else None,
+        ),
     )
     for what, folder, name, tools in (
         ("the change", source, "new", new_tools),
@@ -95,5 +102,6 @@ def build_sides(
             )
         except BenchError as error:
             raise type(error)(f"Building {what} failed: {error}") from error
-    is_one_commit = commit == head_of(repository) and not is_dirty(repository) and not base_tools
+    has_same_files = commit == head_of(repository) and not is_dirty(repository)
+    is_one_commit = has_same_files and not base_tools and not new_tools
     return BuiltSides(work / "base", work / "new", commit, is_one_commit)

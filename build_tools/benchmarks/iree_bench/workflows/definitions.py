@@ -1,0 +1,21 @@
+"""What a build will make of a setting that `-D NAME=VALUE` or the environment gives."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from iree_bench.steps.cache.local import LocalCache
+from iree_bench.suite.settings import CACHE_DIR_VARIABLE, CACHE_SIZE_VARIABLE
+
+TOOLS_VARIABLE = "IREE_HOST_BIN_DIR"
+
+
+def setting_in(definitions: Sequence[str], name: str) -> str:
+    defined = re.findall(rf"^{name}(?::\w+)?=(.*)", "\n".join(definitions), re.MULTILINE)
+    return str(defined[-1]) if defined else os.environ.get(name, "")
+
+
+def cache_for(definitions: Sequence[str]) -> LocalCache:
+    return LocalCache(
+        setting_in(definitions, CACHE_DIR_VARIABLE), setting_in(definitions, CACHE_SIZE_VARIABLE)
+    )
