@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from iree_bench.api import (
+        bisect_changes,
         build_model,
         build_project,
         compare_cases,
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BenchError",
+    "bisect_changes",
     "build_model",
     "build_project",
     "compare_cases",

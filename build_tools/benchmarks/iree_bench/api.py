@@ -17,6 +17,8 @@ from iree_bench.run.runner import RunOptions
 from iree_bench.tree import reader
 from iree_bench.tree.reader import Tree
 from iree_bench.workflows import building
+from iree_bench.workflows.bisecting import session as bisecting
+from iree_bench.workflows.bisecting.bisection import Bisection, Metric
 from iree_bench.workflows.comparing import CompareOptions, compare_sides
 from iree_bench.workflows.model_project import ModelSuite, build_model_in
 from iree_bench.workflows.progress import to_stderr
@@ -117,6 +119,36 @@ def tune_model(
         lambda tried: to_stderr(progress_line(tried)),
         lambda so_far: to_stderr(render_text(so_far)),
     )
+
+
+def bisect_changes(
+    model_or_project: StrPath,
+    *,
+    releases: str = "",
+    commits: str = "",
+    build_command: str = "",
+    repository: StrPath | None = None,
+    metric: Metric = "latency",
+    pattern: str | None = None,
+    threshold_percent: float | None = None,
+    budget_s: float | None = None,
+    inputs: Sequence[str] = (),
+    definitions: Sequence[str] = (),
+) -> Bisection:
+    """Find the steps in a range "A..B", as `iree-bench bisect` does. `inputs` are a model's."""
+    options = bisecting.BisectOptions(
+        releases=releases,
+        commits=commits,
+        build_command=build_command,
+        repository=Path(repository) if repository else None,
+        metric=metric,
+        threshold=None if threshold_percent is None else threshold_percent / 100,
+        budget_s=budget_s,
+        pattern=pattern,
+        definitions=definitions,
+    )
+    subject = bisecting.subject_at(os.fspath(model_or_project), {"inputs": inputs})
+    return bisecting.bisect(subject, options)
 
 
 def open_tree(path: StrPath) -> Tree:

@@ -4,7 +4,17 @@ import sys
 
 import click
 
-from iree_bench.cli import cache, comparing, hardware, presubmit, reporting, running, trees, tuning
+from iree_bench.cli import (
+    bisecting,
+    cache,
+    comparing,
+    hardware,
+    presubmit,
+    reporting,
+    running,
+    trees,
+    tuning,
+)
 from iree_bench.errors import exit_status_of
 from iree_bench.processes import treat_termination_as_interrupt
 
@@ -33,6 +43,7 @@ for _command in (
     reporting.report,
     presubmit.presubmit,
     tuning.tune,
+    bisecting.bisect,
     cache.cache,
 ):
     iree_bench.add_command(_command)

@@ -1,0 +1,117 @@
+"""A bisection as text, and as a page."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from iree_bench.report.bisection_plot import Plot, plot_of
+from iree_bench.report.rendering import render
+from iree_bench.report.units import format_change, format_interval, format_ms
+from iree_bench.text import count, format_bytes
+from iree_bench.workflows.bisecting.bisection import (
+    Bisection,
+    CaseSearch,
+    Metric,
+    Ratio,
+    Revision,
+    Step,
+)
+
+
+class _Wording(NamedTuple):
+    title: str
+    format: Callable[[float], str]
+    more: str = "slower"
+    less: str = "faster"
+
+
+_WORDINGS: dict[Metric, _Wording] = {
+    "latency": _Wording("latency", format_ms),
+    "startup": _Wording("start-up time", format_ms),
+    "memory": _Wording("peak memory", format_bytes, "larger", "smaller"),
+    "size": _Wording("module size", format_bytes, "larger", "smaller"),
+    "compile-time": _Wording("compile time", lambda seconds: format_ms(seconds * 1000)),
+}
+
+
+class _StepRow(NamedTuple):
+    word: str
+    is_worse: bool
+    figure: str
+    before: Revision
+    after: Revision
+    suspects: list[Revision]
+    cause: str
+    notes: list[str]
+
+
+class _Section(NamedTuple):
+    case: CaseSearch
+    ends: str
+    steps: list[_StepRow]
+    skipped: list[tuple[Revision, str]]
+    values: list[tuple[Revision, str]]
+    plot: Plot | None
+
+
+def render_bisection_text(found: Bisection) -> str:
+    return render("bisection.txt.j2", title=_title(found), sections=_sections(found))
+
+
+def render_bisection_page(found: Bisection) -> str:
+    return render(
+        "bisection.html.j2",
+        title=_title(found),
+        sections=_sections(found),
+        found=found,
+        metric=_WORDINGS[found.metric].title,
+    )
+
+
+def _title(found: Bisection) -> str:
+    steps = count(len(found.steps), "step") if found.steps else "No step found"
+    first, last = found.revisions[0], found.revisions[-1]
+    revisions = count(len(found.revisions), "release" if first.subject is None else "commit")
+    span = f"{first.label} to {last.label} ({revisions})"
+    return f"{steps} in {_WORDINGS[found.metric].title} from {span}"
+
+
+def _sections(found: Bisection) -> list[_Section]:
+    wording = _WORDINGS[found.metric]
+    by_name = {revision.name: revision for revision in found.revisions}
+    sections = []
+    for case in sorted(found.cases, key=lambda case: case.outcome != "found"):
+        steps = [step for step in found.steps if step.case == case.id]
+        skipped = {each.revision: each.reason for each in found.skipped if each.case == case.id}
+        values = [(by_name[name], wording.format(value)) for name, value in case.values.items()]
+        ends = " to ".join(f"{value} at {at.label}" for at, value in values[:1] + values[-1:])
+        sections.append(
+            _Section(
+                case,
+                f"From {ends}: {_figure(case.change)}" if case.change and values else "",
+                [_row(step, by_name, wording) for step in steps],
+                [(by_name[name], reason) for name, reason in skipped.items()],
+                values,
+                plot_of(found.revisions, case.values, steps, skipped, wording.format),
+            )
+        )
+    return sections
+
+
+def _row(step: Step, by_name: dict[str, Revision], wording: _Wording) -> _StepRow:
+    cause = " and ".join(f"the {part}" for part in step.causes) or "not known"
+    shares = "; ".join(f"{part} {_figure(share)}" for part, share in step.shares.items())
+    return _StepRow(
+        wording.more if step.ratio > 1 else wording.less,
+        step.ratio > 1,
+        _figure(step),
+        by_name[step.before],
+        by_name[step.after],
+        [by_name[name] for name in (*step.between, step.after)],
+        cause,
+        [f"By itself: {shares}."] * bool(shares) + step.notes,
+    )
+
+
+def _figure(change: Ratio | Step) -> str:
+    low, high = change.interval
+    return format_change(change.ratio) + f" ({format_interval(change.interval)})" * (low < high)

@@ -1,0 +1,1 @@
+"""Finding the releases or commits at which a figure changed."""

@@ -1,0 +1,73 @@
+"""What a bisection found. docs/bisecting.md describes the file."""
+
+from typing import Literal
+
+import msgspec
+
+from iree_bench.results.machine import Machine
+
+FORMAT = 1
+
+Metric = Literal["latency", "startup", "memory", "size", "compile-time"]
+Outcome = Literal["found", "same", "unclear", "unusable"]
+Part = Literal["compiler", "runtime", "suite"]
+
+# The smallest step to look for. Rebuilt code moves a time by a percent or two all by itself.
+DEFAULT_THRESHOLD = 0.03
+DEFAULT_SIZE_THRESHOLD = 0.01
+
+
+class Revision(msgspec.Struct, frozen=True):
+    name: str  # A version, or a commit's full hash.
+    subject: str | None = None  # Of a commit.
+
+    @property
+    def label(self) -> str:
+        return self.name if self.subject is None else self.name[:10]
+
+
+class Ratio(msgspec.Struct, frozen=True):
+    """The newer figure over the older."""
+
+    ratio: float
+    interval: tuple[float, float]
+
+
+class Step(msgspec.Struct, frozen=True, kw_only=True):
+    case: str
+    before: str
+    after: str
+    ratio: float
+    interval: tuple[float, float]
+    between: list[str] = []  # If it has any, the step is a range: these are suspects too.
+    causes: list[Part] = []  # Empty where it could not be told.
+    shares: dict[Part, Ratio] = {}  # Where one side's module ran on the other's runtime.
+    notes: list[str] = []
+
+
+class Skipped(msgspec.Struct, frozen=True):
+    case: str
+    revision: str
+    reason: str
+
+
+class CaseSearch(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    outcome: Outcome
+    reason: str = ""  # Why it has no step.
+    change: Ratio | None = None  # Between the ends.
+    # By revision, the oldest first: milliseconds, bytes, or for compile time CPU seconds.
+    values: dict[str, float] = {}
+    notes: list[str] = []
+
+
+class Bisection(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    created: str
+    metric: Metric
+    threshold: float
+    machine: Machine
+    steps: list[Step]
+    skipped: list[Skipped]
+    cases: list[CaseSearch]
+    revisions: list[Revision]

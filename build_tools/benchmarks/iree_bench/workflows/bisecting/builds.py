@@ -1,0 +1,109 @@
+"""Building one case at one revision, the usual way."""
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from iree_bench.errors import BenchError, InputError
+from iree_bench.files import write_atomically
+from iree_bench.suite.plan import ALL_TARGET, PLAN_FILE, Plan, read_plan
+from iree_bench.tree.reader import Tree, open_tree
+from iree_bench.workflows.bisecting.histories import Checkout, History, UnusableError, Workspace
+from iree_bench.workflows.building import build_configured, configure_project
+from iree_bench.workflows.definitions import TOOLS_VARIABLE
+from iree_bench.workflows.model_project import ModelSuite
+
+# What CMake's output says went wrong: our planner's words, or else its own.
+_CAUSES = (r"^\s*error: (.+)", r"(CMake Error.*\n.*)")
+
+
+class Builds:
+    def __init__(
+        self,
+        subject: ModelSuite | Path,
+        history: History,
+        definitions: Sequence[str],
+        workspace: Workspace,
+    ) -> None:
+        self._subject = subject
+        self._history = history
+        self._definitions = definitions
+        self._workspace = workspace
+        self._folders = (workspace.scratch / f"build-{n}" for n in itertools.count())
+        self._checkouts: dict[int, Checkout | UnusableError] = {}
+        self._unbuilt: dict[int, tuple[Path, Path]] = {}  # Configured: the source and the build.
+
+    def case_ids(self, position: int) -> list[str]:
+        """Those of IREE's cases. Raise UnusableError if the revision cannot be configured."""
+        self._unbuilt[position] = self._configure(position)
+        plan = _plan_of(self._unbuilt[position][1])
+        if not plan.suites:
+            raise UnusableError("It declares no benchmark suites.")
+        return sorted(case_id for suite in plan.suites for case_id in suite.case_ids)
+
+    def tree(self, position: int, case_id: str) -> Tree:
+        configured = self._unbuilt.pop(position, None)
+        source, build_dir = configured or self._configure(position)
+        plan = _plan_of(build_dir)
+        # A model's own target would compile it for every backend that the project has.
+        suites = [
+            msgspec.structs.replace(suite, baselines=())
+            for suite in plan.suites
+            if case_id in suite.case_ids
+        ]
+        if not suites:
+            raise UnusableError("It does not declare this case.")
+        narrowed = msgspec.structs.replace(plan, suites=suites)
+        write_atomically(build_dir / PLAN_FILE, msgspec.msgpack.encode(narrowed))
+        try:
+            build_configured(source, build_dir, ALL_TARGET, lambda _line: None)
+            return open_tree(build_dir)
+        except BenchError as error:
+            raise UnusableError(f"It did not build: {_cause_of(error)}") from error
+
+    def _configure(self, position: int) -> tuple[Path, Path]:
+        checkout, folder = self._check_out(position), next(self._folders)
+        tools = [f"{TOOLS_VARIABLE}={checkout.tools}"] if checkout.tools else []
+        if isinstance(suite := self._subject, ModelSuite):
+            source = folder / "source"
+            location = str(checkout.source or suite.source)
+            dataclasses.replace(suite, source=location).write_project(source)
+        else:
+            source = checkout.source or suite
+        try:
+            configure_project(source, folder / "build", [*self._definitions, *tools])
+        except BenchError as error:
+            raise UnusableError(f"It cannot be configured: {_cause_of(error)}") from error
+        return source, folder / "build"
+
+    def _check_out(self, position: int) -> Checkout:
+        if position not in self._checkouts:
+            revision = self._history.revisions[position]
+            try:
+                self._checkouts[position] = self._history.check_out(revision, self._workspace)
+            except UnusableError as error:
+                self._checkouts[position] = error
+        if isinstance(checkout := self._checkouts[position], UnusableError):
+            raise checkout
+        return checkout
+
+
+def _plan_of(build_dir: Path) -> Plan:
+    if not (build_dir / PLAN_FILE).exists():
+        raise UnusableError("It declares no benchmark suites.")
+    plan = read_plan(build_dir)
+    if plan.settings.builds_compiler:
+        raise InputError(
+            "This project builds its own compiler. To bisect its commits, say how to build the "
+            "tools with --build-command."
+        )
+    return plan
+
+
+def _cause_of(error: BenchError) -> str:
+    found = (re.search(pattern, str(error), re.MULTILINE) for pattern in _CAUSES)
+    return " ".join(next((match[1] for match in found if match), str(error)).split())

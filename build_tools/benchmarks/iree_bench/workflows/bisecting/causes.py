@@ -1,0 +1,79 @@
+"""Whether the compiler, the runtime or the suite itself caused a step."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from iree_bench.compare.answers import compare_answers
+from iree_bench.run.cases import CaseError
+from iree_bench.workflows.bisecting.bisection import Part, Ratio
+from iree_bench.workflows.bisecting.entrants import Entrant
+from iree_bench.workflows.bisecting.histories import UnusableError
+from iree_bench.workflows.bisecting.metrics import STATIC_METRICS
+from iree_bench.workflows.bisecting.probe import Probe, RejectedMidwayError, ratio_of
+
+# What a change of rounding does not explain.
+_OTHER_ANSWER = 1e-2
+
+
+class Blame(NamedTuple):
+    causes: list[Part]
+    shares: dict[Part, Ratio]
+    note: str = ""
+
+
+def blame(probe: Probe, old: Entrant, new: Entrant, *, suite_may_change: bool) -> Blame:
+    before, after = old.fingerprint, new.fingerprint
+    has_other_runtime = before.runtime != after.runtime
+    if probe.setting.metric in STATIC_METRICS or not has_other_runtime:
+        return _by_what_built_it(old, new, suite_may_change=suite_may_change)
+    if old.on_runtime_of(new).fingerprint == after:
+        return Blame(["runtime"], {})
+    built = _by_what_built_it(old, new, suite_may_change=suite_may_change)
+    if not built.causes:
+        return Blame([], {}, "The suite, the compiler and the runtime all changed here.")
+    (builder,) = built.causes
+    mixes: list[tuple[Entrant, tuple[Part, Part]]] = [
+        (old.on_runtime_of(new), ("runtime", builder)),
+        (new.on_runtime_of(old), (builder, "runtime")),
+    ]
+    for mixed, (first, second) in mixes:
+        with suppress(UnusableError, RejectedMidwayError):
+            probe.setting.trials.of(mixed)
+            changes = {
+                first: probe.measure(old, mixed, "confirmation"),
+                second: probe.measure(mixed, new, "confirmation"),
+            }
+            causes = [part for part, change in changes.items() if probe.is_apparent(change)]
+            shares = {part: ratio_of(change) for part, change in changes.items()}
+            return Blame(causes, shares, "" if causes else "Each part is below the threshold.")
+    return Blame([], {}, "Neither side's module runs on the other's runtime, so it may be either.")
+
+
+def note_on_answers(probe: Probe, old: Entrant, new: Entrant) -> str:
+    """Where nothing verifies a case, a step may be a miscompile."""
+    if new.case.expectation or _source_of(old) != _source_of(new):
+        return ""
+    with suppress(UnusableError, CaseError):
+        answers = compare_answers(*(probe.setting.trials.of(each)[0] for each in (old, new)))
+        if answers.kind == "not finite" or (answers.largest or 0) > _OTHER_ANSWER:
+            return f"One side may be wrong. {answers.text}"
+    return ""
+
+
+def _by_what_built_it(old: Entrant, new: Entrant, *, suite_may_change: bool) -> Blame:
+    if not suite_may_change:
+        return Blame(["compiler"], {})
+    if len({each.tree.tools and each.tree.tools.compiler_digest for each in (old, new)}) == 1:
+        return Blame(["suite"], {})
+    if _declaration_of(old) == _declaration_of(new):
+        return Blame(["compiler"], {})
+    return Blame([], {}, "Both the suite and its compiler changed here.")
+
+
+def _source_of(entrant: Entrant) -> str:
+    return entrant.case.record.source_sha256 if entrant.case.record else ""
+
+
+def _declaration_of(entrant: Entrant) -> object:
+    compile_flags = entrant.case.record and entrant.case.record.flags
+    return _source_of(entrant), compile_flags, entrant.fingerprint.flags, entrant.fingerprint.inputs

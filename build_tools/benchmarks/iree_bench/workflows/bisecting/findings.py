@@ -1,0 +1,179 @@
+"""Searching one case, and putting what was found into words and figures."""
+
+import math
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from iree_bench.compare.comparison import MetricChange
+from iree_bench.text import count
+from iree_bench.workflows.bisecting.bisection import CaseSearch, Outcome, Skipped, Step
+from iree_bench.workflows.bisecting.causes import blame, note_on_answers
+from iree_bench.workflows.bisecting.entrants import UnfitError
+from iree_bench.workflows.bisecting.probe import (
+    Probe,
+    RejectedMidwayError,
+    differs,
+    ratio_of,
+    reason_for,
+)
+from iree_bench.workflows.bisecting.search import Revisions, Span, find_steps
+
+# An exact ratio counts as one with an interval this wide.
+_NARROWEST = 1e-4
+
+
+class Findings(NamedTuple):
+    case: CaseSearch
+    steps: list[Step]
+    skipped: list[Skipped]
+
+
+def search_case(probe: Probe, *, suite_may_change: bool) -> Findings:
+    while True:
+        with suppress(RejectedMidwayError):
+            case, spans = _search(probe)
+            break
+    steps = [_step(probe, span, suite_may_change=suite_may_change) for span in spans]
+    revisions, workspace = probe.setting.revisions, probe.setting.workspace
+    skipped = [
+        Skipped(probe.case_id, revisions[position].name, reason_for(error, workspace))
+        for position, error in sorted(probe.skipped.items())
+    ]
+    return Findings(case, steps, skipped)
+
+
+def nothing_usable(reasons: dict[str, str], total: int) -> str:
+    """`reasons` are by label, for each revision that was tried."""
+    label, reason = list(reasons.items())[-1]
+    return (
+        f"Fewer than two revisions can be measured: {len(reasons)} of the {total} were tried and "
+        f"failed, so there is nothing to compare. Fix that, or give another range. "
+        f"At {label}: {reason}"
+    )
+
+
+def _search(probe: Probe) -> tuple[CaseSearch, list[Span]]:
+    total, workspace = len(probe.setting.revisions), probe.setting.workspace
+    probe.changes.clear()
+    if all(not probe.is_usable(end) and _is_unfit(probe, end) for end in (total - 1, 0)):
+        reason = reason_for(probe.skipped[0], workspace)
+        return CaseSearch(id=probe.case_id, outcome="unusable", reason=reason), []
+    revisions = Revisions(total, probe.is_usable)
+    if (ends := revisions.ends()) is None:
+        reasons = {
+            probe.label(position): reason_for(error, workspace)
+            for position, error in sorted(probe.skipped.items())
+        }
+        reason = nothing_usable(reasons, total)
+        return CaseSearch(id=probe.case_id, outcome="unusable", reason=reason), []
+
+    whole = probe.compare(*ends, "ends")
+    spans = find_steps(revisions, probe, *ends) if differs(whole) else []
+    case = CaseSearch(
+        id=probe.case_id,
+        outcome="found",
+        change=ratio_of(whole),
+        values={} if whole.verdict == "identical" else _values(probe, whole.base),
+        notes=_notes(probe, ends, whole, spans),
+    )
+    if spans:
+        return case, spans
+    outcome, reason = _why_no_step(probe, ends, whole)
+    return replace(case, outcome=outcome, reason=reason), []
+
+
+def _is_unfit(probe: Probe, position: int) -> bool:
+    return isinstance(probe.skipped[position], UnfitError)
+
+
+def _why_no_step(probe: Probe, ends: Span, whole: MetricChange) -> tuple[Outcome, str]:
+    both, threshold = " and ".join(map(probe.label, ends)), f"{probe.setting.threshold * 100:g}%"
+    if whole.verdict == "identical":
+        return "same", (
+            f"The ends do not differ: {both} are identical in all that decides this figure. "
+            "Give another range or case."
+        )
+    if whole.verdict == "unchanged":
+        return "same", (
+            f"The ends do not differ: {both} are within the threshold of {threshold}. Give "
+            "another range or case, or a lower --threshold."
+        )
+    if differs(whole):
+        return "unclear", (
+            f"{both} seemed to differ, but fresh samples confirmed no step. Raise --budget, or "
+            "use a quieter machine."
+        )
+    return "unclear", (
+        f"The ends do not differ measurably: between {both}, noise hides whether there is a change "
+        f"of {threshold}. Raise --budget, or use a quieter machine."
+    )
+
+
+def _notes(probe: Probe, ends: Span, whole: MetricChange, spans: list[Span]) -> list[str]:
+    notes = []
+    if ends != (0, len(probe.setting.revisions) - 1):
+        notes.append(
+            f"Only {probe.label(ends[0])} to {probe.label(ends[1])} was searched, since what lies "
+            "outside could not be measured."
+        )
+    explained = math.prod(ratio_of(probe.changes[span]).ratio for span in spans)
+    low, high = ratio_of(whole).interval
+    margin = 1 + probe.setting.threshold
+    if spans and not low / margin <= explained <= high * margin:
+        rest = ratio_of(whole).ratio / explained - 1
+        notes.append(
+            f"The steps leave {rest:+.1%} unexplained. A lower --threshold may find smaller ones."
+        )
+    if not probe.entrants[ends[1]].case.expectation:
+        notes.append("The case has no VERIFY, so a revision with a wrong answer counts too.")
+    elif any(not probe.setting.trials.has_passed(probe.entrants[end]) for end in ends):
+        notes.append("The case cannot run on this device, so its answers were not checked.")
+    return notes
+
+
+def _values(probe: Probe, first: float) -> dict[str, float]:
+    """The figures that best fit all measured ratios. Only ratios are free of the machine's mood."""
+    positions = sorted({position for span in probe.changes for position in span})
+    rows, logs = np.zeros((len(probe.changes), len(positions))), np.zeros(len(probe.changes))
+    for row, (span, change) in enumerate(probe.changes.items()):
+        ratio = ratio_of(change)
+        weight = 1 / max(_NARROWEST, math.log(ratio.interval[1] / ratio.interval[0]))
+        rows[row, list(map(positions.index, span))] = -weight, weight
+        logs[row] = weight * math.log(ratio.ratio)
+    levels = [0.0, *np.linalg.lstsq(rows[:, 1:], logs, rcond=None)[0]]
+    return {
+        probe.setting.revisions[position].name: float(f"{first * math.exp(level):.9g}")
+        for position, level in zip(positions, levels, strict=True)
+    }
+
+
+def _step(probe: Probe, span: Span, *, suite_may_change: bool) -> Step:
+    before, after = span
+    revisions, ratio = probe.setting.revisions, ratio_of(probe.changes[span])
+    old, new = probe.entrants[before], probe.entrants[after]
+    probe.setting.workspace.say(f"  Looking for the cause at {probe.label(after)}")
+    causes, shares, note = blame(probe, old, new, suite_may_change=suite_may_change)
+    notes = [_why_a_range(probe, span), note, note_on_answers(probe, old, new)]
+    return Step(
+        case=probe.case_id,
+        before=revisions[before].name,
+        after=revisions[after].name,
+        ratio=ratio.ratio,
+        interval=ratio.interval,
+        between=[revision.name for revision in revisions[before + 1 : after]],
+        causes=causes,
+        shares=shares,
+        notes=list(filter(None, notes)),
+    )
+
+
+def _why_a_range(probe: Probe, span: Span) -> str:
+    inside = range(span[0] + 1, span[1])
+    if any(position in probe.entrants and position not in probe.skipped for position in inside):
+        return "No part of this range shows the change alone: it is gradual, or noise hides it."
+    failed = sum(position in probe.skipped for position in inside)
+    untried = f", and {len(inside) - failed} more were not tried" * (failed < len(inside))
+    return f"{count(failed, 'revision')} between could not be measured{untried}." * bool(inside)

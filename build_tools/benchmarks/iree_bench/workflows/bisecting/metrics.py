@@ -1,0 +1,109 @@
+"""Measuring two entrants against each other, for each metric."""
+
+import itertools
+import math
+import random
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from iree_bench.compare.comparison import MetricChange, Verdict
+from iree_bench.compare.compile_times import compare_compiles, recipe_of
+from iree_bench.compare.request import DEFAULT_BUDGETS_S
+from iree_bench.compare.sequential import Budget, decide
+from iree_bench.errors import BenchError
+from iree_bench.results.intervals import paired_estimate
+from iree_bench.run.latency import start_up_ms
+from iree_bench.run.staged import StagedCase, Trial
+from iree_bench.run.timer import Timer, blaming
+from iree_bench.workflows.bisecting.bisection import Metric
+from iree_bench.workflows.bisecting.entrants import Entrant, Trials
+
+# These are figures of the build, so the case may be for another device.
+STATIC_METRICS = ("size", "compile-time")
+
+_BUDGET_S = 10.0
+# A figure that is reported is sampled on, within the budget, until its interval is this narrow.
+_PRECISION = 0.02
+_MORE_PAIRS = 4
+_SHARPENED_ERROR_RATE = 0.005
+
+
+class Effort(NamedTuple):
+    threshold: float
+    error_rate: float
+    budget_s: float | None
+    is_reported: bool
+
+
+def identity_of(entrant: Entrant, metric: Metric) -> object:
+    """Two entrants for which this is equal have the same figure, and need no measuring."""
+    if metric == "compile-time":
+        return recipe_of(entrant.tree, entrant.record).work
+    return entrant.fingerprint.module if metric == "size" else entrant.fingerprint
+
+
+def measure(
+    metric: Metric, pair: Sequence[Entrant], trials: Trials, effort: Effort
+) -> MetricChange:
+    """Raise EntrantError if one of them fails."""
+    if metric == "size":
+        return _sizes(pair, effort.threshold)
+    if metric == "compile-time":
+        recipes = [recipe_of(each.tree, each.record) for each in pair]
+        return compare_compiles(recipes, effort.threshold, effort.budget_s, effort.error_rate)
+    staged, tried = zip(*map(trials.of, pair), strict=True)
+    if metric == "startup":
+        return _paired(lambda: _start_ups(staged), effort, _BUDGET_S)
+    if metric == "memory":
+        return _paired(lambda: _peaks(staged, tried), effort, _BUDGET_S)
+    timer = Timer(staged, [trial.call for trial in tried])
+    change = _paired(timer.round, effort, DEFAULT_BUDGETS_S[timer.method])
+    base = timer.alone_ms(0)
+    return MetricChange(base, base * change.new / change.base, change.interval, change.verdict)
+
+
+def _paired(take: Callable[[], Sequence[float]], effort: Effort, budget_s: float) -> MetricChange:
+    budget, pairs = Budget(effort.budget_s or budget_s), list[tuple[float, float]]()
+
+    def recorded() -> Iterator[tuple[float, float]]:
+        for pair in budget.rounds(take):
+            pairs.append(pair)
+            yield pair
+
+    rounds = recorded()
+    verdict, estimate, _ = decide(rounds, effort.threshold, effort.error_rate, budget.is_over)
+    is_wanted = effort.is_reported and verdict in ("regressed", "improved")
+    while is_wanted and estimate.half_width > _PRECISION and not budget.is_over():
+        list(itertools.islice(rounds, _MORE_PAIRS))
+        log_ratios = [math.log(new / base) for base, new in pairs]
+        estimate = paired_estimate(log_ratios, _SHARPENED_ERROR_RATE)
+        verdict = estimate.verdict(effort.threshold)
+    base = statistics.median(base for base, _ in pairs)
+    return MetricChange(base, base * estimate.ratio, estimate.interval, verdict)
+
+
+def _start_ups(staged: Sequence[StagedCase]) -> list[float]:
+    """The faster of two starts each, in an order that cancels a drift."""
+    order, fastest = random.sample(range(2), 2), [math.inf, math.inf]
+    for side in (*order, *reversed(order)):
+        with blaming(side):
+            fastest[side] = min(fastest[side], start_up_ms(staged[side]))
+    return fastest
+
+
+def _peaks(staged: Sequence[StagedCase], trials: Sequence[Trial]) -> list[float]:
+    peaks: list[float] = []
+    for side, trial in enumerate(trials):
+        if not trial.peak_memory_bytes:
+            raise BenchError("This device does not show a case's memory. Give another --metric.")
+        with blaming(side):
+            peaks.append(staged[side].watch(trial.call).finished.peak_bytes)
+    return [peak or trial.peak_memory_bytes or 0 for peak, trial in zip(peaks, trials, strict=True)]
+
+
+def _sizes(pair: Sequence[Entrant], threshold: float) -> MetricChange:
+    base, new = (each.case.contents.sizes.total for each in pair)
+    verdict: Verdict = "regressed" if new > base else "improved"
+    is_within = max(base, new) <= min(base, new) * (1 + threshold)
+    return MetricChange(base, new, (new / base,) * 2, "unchanged" if is_within else verdict)

@@ -1,0 +1,80 @@
+"""The search itself. It knows revisions only by their positions, and asks a `Judge` about them."""
+
+import itertools
+from collections.abc import Callable
+from typing import Protocol
+
+# Once this many between two revisions have proved unusable, the rest are taken to be so too.
+MOST_FAILURES = 12
+
+Span = tuple[int, int]
+
+
+class Judge(Protocol):
+    def seems_to_differ(self, before: int, after: int) -> bool:
+        """It steers the search, so a wrong yes only costs time."""
+
+    def is_confirmed(self, before: int, after: int) -> bool:
+        """Whether fresh samples show a difference beyond doubt."""
+
+
+class Revisions:
+    """Which of `count` revisions can be used. To find out costs a build, so few are tried."""
+
+    def __init__(self, count: int, is_usable: Callable[[int], bool]) -> None:
+        self._count = count
+        self._ask = is_usable
+        self._known: dict[int, bool] = {}
+
+    def any_usable(self) -> int | None:
+        """The newest if it is usable, then the oldest, and then one between."""
+        for end in (self._count - 1, 0):
+            if self._is_usable(end):
+                return end
+        return self.usable_between(0, self._count - 1)
+
+    def ends(self) -> Span | None:
+        """The outermost usable revisions. None unless there are two."""
+        if (start := self.any_usable()) is None:
+            return None
+        first, last = self._towards(0, start), self._towards(self._count - 1, start)
+        return (first, last) if first < last else None
+
+    def usable_between(self, low: int, high: int) -> int | None:
+        """One near the middle. A broken stretch has its edges found by halving."""
+        while True:
+            tried = sorted(position for position in self._known if low < position < high)
+            if usable := [position for position in tried if self._known[position]]:
+                return min(usable, key=lambda position: abs(2 * position - low - high))
+            gaps = [(a, b) for a, b in itertools.pairwise([low, *tried, high]) if b - a > 1]
+            at_edges = [(a, b) for a, b in gaps if self._known[a] or self._known[b]]
+            if not at_edges and (not gaps or len(tried) >= MOST_FAILURES):
+                return None
+            a, b = max(at_edges or gaps, key=lambda gap: gap[1] - gap[0])
+            self._is_usable((a + b) // 2)
+
+    def _towards(self, end: int, start: int) -> int:
+        if self._is_usable(end):
+            return end
+        while (nearer := self.usable_between(*sorted((end, start)))) is not None:
+            start = nearer
+        return start
+
+    def _is_usable(self, position: int) -> bool:
+        if position not in self._known:
+            self._known[position] = self._ask(position)
+        return self._known[position]
+
+
+def find_steps(revisions: Revisions, judge: Judge, low: int, high: int) -> list[Span]:
+    """The narrowest confirmed spans between two usable revisions that seem to differ.
+
+    Both halves are looked at, since each may hold a step. Where neither gives one, the change is
+    gradual, or hidden by noise or broken revisions, and the whole span is the answer.
+    """
+    steps: list[Span] = []
+    if (middle := revisions.usable_between(low, high)) is not None:
+        for half in ((low, middle), (middle, high)):
+            if judge.seems_to_differ(*half):
+                steps += find_steps(revisions, judge, *half)
+    return steps or [(low, high)] * judge.is_confirmed(low, high)

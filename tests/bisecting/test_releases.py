@@ -1,0 +1,67 @@
+"""Releases, served as stand-in wheels from a folder."""
+
+from importlib import metadata
+
+import pytest
+from packaging.version import Version
+
+from iree_bench import bisect_changes
+from iree_bench.errors import InputError
+from iree_bench.steps.cache.local import LocalCache
+from iree_bench.toolchain import releases
+from iree_bench.workflows.bisecting.histories import Releases
+from iree_bench.workflows.pinned_tools import tools_for_both
+from tests.bisecting.histories import wrapper, write_wheel
+from tests.projects import COMPILER, RUNTIME, scale_mlir
+
+INSTALLED = metadata.version("iree-base-compiler")
+
+
+def test_a_runtime_that_starts_slowly(tmp_path):
+    compiler = wrapper(COMPILER, flags="--iree-llvmcpu-debug-symbols=false")
+    runtime = wrapper(RUNTIME / "iree-benchmark-module", "sleep 0.1")
+    for name, program, text in (
+        ("iree-base-compiler", "iree/compiler/_mlir_libs/iree-compile", compiler),
+        ("iree-base-runtime", "iree/_runtime_libs/iree-benchmark-module", runtime),
+    ):
+        write_wheel(tmp_path, name, "1.0.0", {program: text})
+    (model := tmp_path / "a.mlir").write_text(scale_mlir())
+
+    found = bisect_changes(
+        model, releases=f"1.0..{INSTALLED}", metric="startup", threshold_percent=50, budget_s=0.5
+    )
+    (step,) = found.steps
+    assert (step.before, step.after, step.causes) == ("1.0.0", INSTALLED, ["runtime"])
+    assert step.shares["runtime"].ratio < 0.67 < step.shares["compiler"].ratio
+
+    # The pre-submit step finds the same wheels in the cache, with no index at all.
+    for wheel in tmp_path.glob("*.whl"):
+        wheel.unlink()
+    named = Version("1.0"), None
+    base, new = tools_for_both([], [], [], None, tmp_path / "tools", releases=named)
+    assert (base / "iree-compile").read_text() == compiler
+    assert (base / "iree-benchmark-module").read_text() == runtime
+    assert new is None
+    evicted = LocalCache.from_environment().prune(0)
+    assert [entry.kind for entry in evicted].count("release") == 2
+    assert (base / "iree-compile").is_file()
+
+
+def test_which_releases_a_range_holds(monkeypatch):
+    index = {
+        "iree-base-compiler": ["1.0.0", "1.1.0", "1.1.1", "1.2.0", "1.10.0"],
+        "iree-base-runtime": ["1.0.0", "1.1.0", "1.10.0"],
+    }
+    monkeypatch.setattr(releases, "versions_in_index", lambda name: map(Version, index[name]))
+
+    def names(span):
+        return [revision.name for revision in Releases(span, print).revisions]
+
+    assert names("v1.1..1.10.0rc20260101") == ["1.1.0", "1.1.1", "1.10.0"]
+    with pytest.raises(InputError, match=r"1\.3 is not a release.*1\.1\.1, 1\.10\.0"):
+        names("1.0..1.3")
+    with pytest.raises(InputError, match="an older, then a newer"):
+        names("1.1..1.0")
+    for versions in index.values():
+        versions.append("1.1.0rc20250101")
+    assert names("1.0..1.1") == ["1.0.0", "1.1.0rc20250101", "1.1.0"]
