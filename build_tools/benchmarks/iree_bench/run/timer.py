@@ -60,7 +60,10 @@ class Timer:
         self._start_up_s: float | None = None
         self.times: list[list[float]] = [[] for _ in staged]
         self._typical_ms = [[call.wall_ms] for call in calls]  # To plan launches by.
-        self.method = self._choose_method()
+        is_one_thread = all(s.times_itself and s.case.threads == 1 and s.cores for s in staged)
+        # Other programs interrupt a long call more surely than a short one. CPU time is fair.
+        self._by_cpu_time = is_one_thread and self._wait_alike()
+        self.method = self._choose_method(is_one_thread=is_one_thread)
 
     def round(self) -> list[float]:
         """Launch each case once, in random order. Return each one's milliseconds for a call."""
@@ -74,7 +77,7 @@ class Timer:
                 samples[position] = self._staged[position].read(launched)
         for position, sample in samples.items():
             is_shared = self.method == "shared core"
-            self.times[position].append(sample.cpu_ms if is_shared else sample.best_ms)
+            self.times[position].append(sample.cpu_ms if self._by_cpu_time else sample.best_ms)
             self._typical_ms[position].append(sample.cpu_ms if is_shared else sample.wall_ms)
         calls_s = sum(map(_seconds_of, schedules, self._call_ms()))
         start_up_s = (time.monotonic() - started - calls_s) / len(launches)
@@ -87,13 +90,13 @@ class Timer:
             return self._calls[position].best_ms
         return statistics.median(self.times[position])
 
-    def _choose_method(self) -> TimerMethod:
+    def _choose_method(self, *, is_one_thread: bool) -> TimerMethod:
         if not all(staged.times_itself for staged in self._staged):
             return "alternating"
         # Another tool starts at another pace, and the two would not be timed together.
         is_one_tool = len({staged.case.tool for staged in self._staged}) == 1
-        if is_one_tool and all(s.case.threads == 1 and s.cores for s in self._staged):
-            return "shared core" if self._wait_alike() else "alternating"
+        if is_one_tool and is_one_thread:
+            return "shared core" if self._by_cpu_time else "alternating"
         return "taking turns" if self._turn_s() <= _MAX_TURN_S else "alternating"
 
     def _wait_alike(self) -> bool:
