@@ -136,6 +136,8 @@ def _by_time(
         verdict, reason = "inconclusive", _UNLIKE
     elif within_runs.half_width == math.inf:
         reason = "One sample says nothing of the noise. Run with --samples 5."
+    elif verdict == "inconclusive" and min(len(base.samples_ms), len(new.samples_ms)) == 2:
+        reason = "Two samples say little of the noise. Run with --samples 5."
     elif verdict == "inconclusive":
         reason = f"The interval reaches across the threshold of {threshold * 100:g}%."
     base_ms, new_ms = (statistics.geometric_mean(side.samples_ms) for side in (base, new))
