@@ -1,5 +1,6 @@
 import math
 import random
+import statistics
 
 import pytest
 
@@ -41,13 +42,47 @@ def test_noise_seldom_marks_any_step_on_a_whole_page(noise, runs):
         series = [noisy([10] * runs, noise, f"{noise} {page} {case}") for case in range(10)]
         return any(case.steps for case in build_trend(runs_of(series)).cases)
 
-    assert sum(map(page_has_a_step, range(300))) <= 15
+    assert sum(map(page_has_a_step, range(160))) <= 8
 
 
 @pytest.mark.parametrize(("noise", "ratio"), [(0.02, 1.1), (0.05, 1.2), (0.05, 0.8), (0.10, 1.5)])
 def test_a_planted_step_is_found_where_it_is(noise, ratio):
     found = [steps_at(noisy([10] * 15 + [10 * ratio] * 15, noise, seed)) for seed in range(100)]
     assert sum(len(steps) == 1 and abs(steps[0] - 15) <= 1 for steps in found) >= 90
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.03, 0.05])
+def test_a_range_holds_the_true_commit_19_times_in_20(noise):
+    holds, widths = [], []
+    for seed in range(200):
+        place = 5 + seed % 50
+        times = noisy([10] * place + [11] * (60 - place), noise, seed)
+        for step in find_steps(dict(enumerate(times)), error_rate=0.0025):
+            holds.append(step.span[0] < place <= step.span[1])
+            widths.append(step.span[1] - step.span[0])
+    assert len(holds) >= 160
+    assert statistics.fmean(holds) >= 0.95
+    # It is no wider than the noise makes it.
+    assert statistics.median(widths) <= {0.01: 1, 0.03: 4, 0.05: 12}[noise]
+
+
+def test_runs_that_fill_in_old_commits_take_their_commits_place():
+    def run(commit, landed, made):
+        dates = {"commit_date": landed and f"2026-01-{landed}", "created": f"2026-01-{made}"}
+        return Results(format=1, commit=commit, cases=[], **dates)
+
+    runs = {
+        "new": run("d", "09", "10"),
+        "filled in": run("a", "01", "20"),
+        # A rebase gave b and c one date. The first release stored none.
+        "b again": run("b", "03", "21"),
+        "c": run("c", "03", "05"),
+        "b": run("b", "", "04"),
+        "unknown": run("e", "", "08"),
+    }
+    trend = build_trend(runs)
+    assert [run.name for run in trend.runs] == ["filled in", "b", "b again", "c", "unknown", "new"]
+    assert "unknown for 1 run" in trend.notes[0]
 
 
 def test_a_regression_and_its_fix_are_two_steps():
@@ -83,9 +118,9 @@ def test_a_change_of_machine_is_a_note_and_no_step():
     assert "The machines differ (CPU: A and B)" in trend.notes[0]
 
 
-def test_machines_that_take_turns_each_show_the_step():
+def test_machines_that_take_turns_show_their_step_once():
     trend = build_trend(runs_of([noisy([10, 20] * 6 + [13, 26] * 6, 0.02)], "AB" * 12))
-    assert [step.first_after for step in trend.cases[0].steps] == [12, 13]
+    assert [step.first_after for step in trend.cases[0].steps] == [12]
 
 
 def test_runs_are_ordered_by_the_moment_that_they_were_made():

@@ -3,89 +3,27 @@
 import pytest
 from msgspec.structs import replace
 
-from iree_bench.compare.comparison import CaseComparison, Comparison, DispatchChange, Side
-from iree_bench.compare.trend import build_trend
-from iree_bench.report.html import render_comparison_page, render_run_page, render_trend_page
+from iree_bench.compare.comparison import CaseComparison, DispatchChange, Side
+from iree_bench.compare.files import compare_files
+from iree_bench.compare.request import Request
+from iree_bench.report.comparison_text import render_markdown, render_terminal
+from iree_bench.report.html import render_comparison_page, render_run_page
+from iree_bench.results.intervals import Estimate
+from iree_bench.results.runs import Percentiles, Versus, write_results
 from iree_bench.run.devices.machine import Machine
-from iree_bench.run.results import CaseResult, Results, StaticFigures, Verification
-from iree_bench.toolchain.vmfb import Sizes
-from tests.rigs.chromium import chromium
+from iree_bench.run.results import CaseResult, Results, Verification
+from iree_bench.tree.manifest import Throughput
+from tests.report.pages import (
+    CASES,
+    WORST_FIRST,
+    comparison_page,
+    ids,
+    measured,
+    timed,
+    trend_page,
+)
 
 MARKUP = "<!--<script></script><img src=x onerror=document.title='run'>{{7*7}}&amp;"
-SIDE = Side("build", "0123456789abcdef", Machine(cpu="Zen"), {"compiler": "3.14"})
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as tab:
-        yield tab
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    def open_page(page, **options):
-        path = tmp_path / "page.html"
-        path.write_text(page, encoding="utf-8")
-        browser.open(path, **options)
-        return browser
-
-    yield open_page
-    assert browser.errors == []
-    assert browser.requests == []
-
-
-def module(size=1000, dispatches=10):
-    return StaticFigures(Sizes(size, 100, 200, 300), dispatches, 4096, 1.5)
-
-
-def timed(case_id, verdict, ratio, **fields):
-    return CaseComparison(
-        id=case_id,
-        verdict=verdict,
-        ratio=ratio,
-        interval=(ratio - 0.01, ratio + 0.01),
-        threshold=0.05,
-        method="alternating",
-        base_ms=2.0,
-        new_ms=2.0 * ratio,
-        base_samples_ms=[1.9, 2.0, 2.1],
-        new_samples_ms=[1.9 * ratio, 2.0 * ratio, 2.1 * ratio],
-        **{"base_static": module(), "new_static": module(), **fields},
-    )
-
-
-CASES = [
-    timed("M/same", "unchanged", 1.0),
-    timed("M/fast", "improved", 0.8, new_static=module(dispatches=40)),
-    timed("M/slow", "regressed", 1.25, dispatches=[DispatchChange("conv_7", 0.5, 0.9, 0.8)]),
-    CaseComparison(
-        id="M/gpu", verdict="inconclusive", base_static=module(), new_static=module(3000)
-    ),
-    CaseComparison(id="M/broken", verdict="failed", reason="It does not compile."),
-]
-WORST_FIRST = ["M/broken", "M/slow", "M/gpu", "M/fast", "M/same"]
-
-
-def comparison_page(cases=CASES, side=SIDE, notes=()):
-    return render_comparison_page(
-        Comparison(format=1, created="", base=SIDE, new=side, notes=list(notes), cases=cases)
-    )
-
-
-def measured(case_id, time=2.0, **fields):
-    return CaseResult(id=case_id, status="ok", samples_ms=[0.9 * time, time, 1.1 * time], **fields)
-
-
-def trend_page(runs):
-    dated = (replace(run, created=f"2026-01-{day + 1:02}") for day, run in enumerate(runs))
-    return render_trend_page(build_trend({f"{run.created}.json": run for run in dated}))
-
-
-def ids(tab):
-    return tab.evaluate(
-        "[...document.querySelectorAll('.case button')]"
-        ".map(button => button.firstChild.data + button.firstElementChild.textContent)"
-    )
 
 
 def test_the_verdict_and_the_worst_case_come_first(show):
@@ -93,7 +31,7 @@ def test_the_verdict_and_the_worst_case_come_first(show):
     assert tab.texts("h1") == ["Did not pass: 1 failed, 1 regressed"]
     assert ids(tab) == WORST_FIRST
     assert "+25.0%+24.0% to +26.0%" in tab.texts(".case")[1]
-    assert "not timed here" in tab.texts(".case")[2]
+    assert "cannot run on this device" in tab.texts(".case")[2]
     assert show(comparison_page(CASES[:2])).texts("h1") == ["Passed: no regression found"]
 
 
@@ -166,6 +104,8 @@ def test_5000_cases_are_paged_and_all_take_part_in_sorting_and_search(show, sche
     assert ids(tab) == [case.id for case in cases[:100]]
     tab.click("#next")
     assert ids(tab)[0] == "M/0100"
+    tab.reload()
+    assert ids(tab)[0] == "M/0100"
     tab.click("th button", "Change")
     tab.click("th button", "Change")
     assert ids(tab)[0] == "M/4999"
@@ -199,7 +139,8 @@ def test_names_stay_text(show, kind):
     }
     tab = show(pages[kind])
     tab.click(".case")
-    assert ids(tab) == tab.texts(".details pre") == [MARKUP]
+    assert ids(tab) == tab.texts(".copy code")[:1] == [MARKUP]
+    assert tab.texts(".details pre")[0].endswith(MARKUP)
     assert MARKUP in tab.texts("#facts td")
     assert MARKUP in tab.texts(".details table")[0]
     assert tab.texts("img") == []
@@ -237,8 +178,100 @@ def test_a_trend_marks_steps_failures_gaps_and_machines(show):
     assert tab.texts("h1") == ["1 step in 12 runs"]
     assert ids(tab) == ["M/step", "M/flat"]
     assert tab.texts(".case .sign") == ["▲", "✕"]
-    assert len(tab.texts(".machine-change")) == 2
     pieces = "[...document.querySelectorAll('.course')].map(c => c.getAttribute('d').match(/M/g))"
-    assert list(map(len, tab.evaluate(pieces))) == [2, 4]
+    assert list(map(len, tab.evaluate(pieces))) == [1, 1, 3, 1]
     tab.click(".case", "M/step")
-    assert "c3..c42026-01-052.00 ms3.00 ms+50.0%" in tab.texts(".details")[0]
+    assert tab.texts(".step p") == [
+        "slower +50.0% · 2.00 ms → 3.00 ms · 2026-01-04 to 2026-01-05",
+        "Within commits c3..c4",
+    ]
+    assert tab.texts(".step .copy code") == ["iree-bench bisect . --commits c3..c4 --filter M/step"]
+
+
+def test_machines_that_take_turns_have_a_line_each_and_one_step(show):
+    runs = [
+        Results(
+            format=1,
+            machine=Machine(cpu="AB"[day % 2]),
+            cases=[measured("M/a", (2 + day % 2) * (1.5 if day >= 12 else 1))],
+        )
+        for day in range(24)
+    ]
+    tab = show(trend_page(runs))
+    assert tab.texts("h1") == ["1 step in 24 runs"]
+    assert tab.texts(".machines .machine") == ["A", "B"]
+    assert (len(tab.texts(".case .range")), tab.texts(".case line")) == (1, [])
+    lines = tab.evaluate(
+        "[...document.querySelectorAll('.course')]"
+        ".map(line => [getComputedStyle(line).stroke, line.getAttribute('d').split('L').length])"
+    )
+    assert list(dict(lines).values()) == [12, 12]
+
+
+def test_a_run_shows_baselines_variants_and_percentiles(show):
+    rival = Versus("M/litert", 2.7, (2.6, 2.8), "LiteRT")
+    plain = Versus("M/iree", 0.8, (0.7, 0.9), "the plain case")
+    figures = {"latency_ms": Percentiles(2, 3), "throughput": Throughput(128, "tokens")}
+    cases = [
+        measured("M/iree", versus=rival, **figures),
+        measured("M/iree,o3", versus=replace(rival, interval=(0.9, 3)), versus_plain=plain),
+        measured("M/litert", engine="litert", settings="LiteRT 2.4"),
+    ]
+    tab = show(render_run_page("r.json", Results(format=1, cases=cases)))
+    ours, variant, _ = tab.texts(".case")
+    assert "2.7\u00d7 slowerthan LiteRT" in ours
+    assert "no clear differencefrom LiteRT1.25\u00d7 fasterthan the plain case" in variant
+    assert "LiteRT 2.4 had IREE's inputs" in tab.texts(".legend")[1]
+    assert tab.texts("#views button") == ["Time", "Latency"]
+    tab.click("#views button", "Latency")
+    assert tab.texts("th button") == ["Case", "Status", "p50", "p90", "Throughput"]
+    assert "2.00 ms3.00 ms64,000tokens/s" in tab.texts(".case")[0]
+    tab.click("#search")
+    tab.type("baseline")
+    assert ids(tab) == ["M/litert"]
+
+
+def test_an_undecided_comparison_says_what_is_open_and_what_was_lost(show):
+    tab = show(comparison_page([CASES[3], CaseComparison(id="M/gone", verdict="removed")]))
+    assert tab.texts("h1.unsure") == ["Undecided: 1 case not judged"]
+    assert "Judged 0 of 1 changed case" in tab.texts(".lead")[0]
+    assert "coverage lost" in tab.texts(".case")[1]
+
+
+def test_an_unchanged_interval_lies_in_the_band_that_the_legend_names(show):
+    estimate = Estimate(0, 0.015)
+    case = timed("M/a", estimate.verdict(0.01), 1)
+    tab = show(comparison_page([replace(case, interval=estimate.interval, threshold=0.01)]))
+    band, interval, margin = (
+        tab.evaluate(f"document.querySelector('.case .{part}').getBBox().width")
+        for part in ("band", "interval", "margin")
+    )
+    assert tab.texts(".case .word") == ["unchanged"]
+    assert band < interval < margin
+    assert "unchanged when the whole interval is inside the lighter band" in tab.texts("#legend")[0]
+
+
+def test_two_samples_a_side_are_too_few_for_an_interval(show, tmp_path):
+    paths = tmp_path / "a.json", tmp_path / "b.json"
+    for path, samples in zip(paths, ([1.0, 1.01], [1.0, 4.0]), strict=True):
+        cases = [CaseResult(id="M/a", status="ok", samples_ms=samples)]
+        write_results(path, Results(format=1, cases=cases))
+    comparison = compare_files(*paths, Request())
+    tab = show(render_comparison_page(comparison))
+    tab.click(".case")
+    for text in (*tab.texts("#cases"), render_terminal(comparison), render_markdown(comparison)):
+        assert "too few samples" in text
+        assert "--samples 5" in text
+        assert "100.0%" not in text
+
+
+def test_an_open_case_explains_its_samples_and_its_renamed_dispatch(show):
+    blamed = [DispatchChange("mm_96", 1, 2, 0.8, "mm_64"), DispatchChange("copy", 0, 0.25, 0.2)]
+    case = timed("M/a", "regressed", 1.5, dispatches=blamed)
+    case = replace(case, method="shared core", base_samples_ms=[2.4, 2.5, 2.9])
+    tab = show(comparison_page([case]))
+    tab.click(".case")
+    (details,) = tab.texts(".details")
+    assert "2.50 ms" not in details
+    assert "The row's base time is from a launch by itself" in details
+    assert "mm_96was mm_641.00 ms2.00 ms80.0%copynew0.250 ms20.0%" in details

@@ -1,5 +1,6 @@
 """Headless Chromium, driven through the DevTools protocol over a pipe."""
 
+import base64
 import contextlib
 import itertools
 import json
@@ -63,14 +64,42 @@ class Tab:
         self._call("Network.emulateNetworkConditions", offline=True, **speeds)
 
     def open(self, path, *, scheme="light", width=1280, height=900):
+        """`path` may be an address."""
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self._call("Emulation.setDeviceMetricsOverride", **size)
         preference = {"name": "prefers-color-scheme", "value": scheme}
         self._call("Emulation.setEmulatedMedia", features=[preference])
-        self._events.clear()
-        self._call("Page.navigate", url=path.absolute().as_uri())
-        while not self._seen("Page.loadEventFired"):
-            self._events.append(self._receive())
+        # An address that differs only after its # would not be loaded anew.
+        if "#" in self.address + str(path):
+            self._load("Page.navigate", url="about:blank")
+        self._load("Page.navigate", url=path if isinstance(path, str) else path.absolute().as_uri())
+
+    def reload(self):
+        self._load("Page.reload")
+
+    def go(self, steps):
+        """Back or forward, within the page."""
+        wait = "addEventListener('popstate', () => setTimeout(done), {once: true})"
+        script = f"new Promise(done => {{ {wait}; history.go({steps}); }})"
+        self._call("Runtime.evaluate", expression=script, awaitPromise=True)
+
+    @property
+    def address(self):
+        return self.evaluate("location.href")
+
+    def paste(self):
+        """What is on the clipboard, as a box of text gets it."""
+        box = "document.body.appendChild(document.createElement('textarea'))"
+        self.evaluate(f"{box}.focus({{preventScroll: true}})")
+        self.command("paste")
+        return self.evaluate("{ const box = document.activeElement; box.remove(); box.value }")
+
+    def command(self, name):
+        """As its shortcut does, such as "copy"."""
+        self._call("Input.dispatchKeyEvent", type="keyDown", commands=[name])
+
+    def screenshot(self, path):
+        path.write_bytes(base64.b64decode(self._call("Page.captureScreenshot")["data"]))
 
     @property
     def errors(self):
@@ -107,6 +136,12 @@ class Tab:
         keys = {"key": key, "windowsVirtualKeyCode": _KEY_CODES[key]}
         self._call("Input.dispatchKeyEvent", type="keyDown", text=chr(_KEY_CODES[key]), **keys)
         self._call("Input.dispatchKeyEvent", type="keyUp", **keys)
+
+    def _load(self, method, **params):
+        self._events.clear()
+        self._call(method, **params)
+        while not self._seen("Page.loadEventFired"):
+            self._events.append(self._receive())
 
     def _seen(self, *methods):
         return [event["params"] for event in self._events if event.get("method") in methods]

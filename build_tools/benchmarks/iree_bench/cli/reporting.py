@@ -15,6 +15,7 @@ from iree_bench.report import html
 from iree_bench.report.comparison_text import headline, render_terminal
 from iree_bench.report.csv_tables import comparison_as_csv, runs_as_csv
 from iree_bench.report.run_table import print_run
+from iree_bench.report.trend_rows import trend_headline
 from iree_bench.report.trend_text import print_trend
 from iree_bench.results.runs import read_results
 
@@ -87,4 +88,4 @@ def _draw_file(path: Path) -> tuple[str, list[str]]:
 
 def _draw_trend(paths: list[Path]) -> tuple[str, list[str]]:
     trend = build_trend({str(path): read_results(path) for path in paths})
-    return html.render_trend_page(trend), [html.trend_headline(trend), *trend.notes]
+    return html.render_trend_page(trend), [trend_headline(trend), *trend.notes]

@@ -1,6 +1,10 @@
 """A comparison for the terminal, for a pull request, and as JUnit XML."""
 
+from functools import partial
+from itertools import islice
+
 from iree_bench.compare.comparison import CaseComparison, Comparison
+from iree_bench.report.commands import after_regression
 from iree_bench.report.rendering import render
 from iree_bench.report.static_changes import remarks_about, static_changes
 from iree_bench.report.summary import OUTCOME_WORDS, remarks_on
@@ -10,6 +14,7 @@ from iree_bench.text import count
 MAX_MARKDOWN_BYTES = 65_000
 _MAX_TERMINAL_CASES = 100
 _MAX_MARKDOWN_CASES = 500
+_MAX_MARKDOWN_COMMANDS = 5
 
 
 def headline(comparison: Comparison) -> str:
@@ -44,6 +49,8 @@ def _remarkable(comparison: Comparison) -> list[CaseComparison]:
 
 def _render(template: str, comparison: Comparison, cases: list[CaseComparison], limit: int) -> str:
     left_out = len(cases) - limit
+    commands = partial(after_regression, comparison)
+    next_lines = (command.line for case in cases[:limit] for command in commands(case))
     return render(
         template,
         comparison=comparison,
@@ -52,4 +59,6 @@ def _render(template: str, comparison: Comparison, cases: list[CaseComparison], 
         left_out=count(left_out, "more case") if left_out > 0 else "",
         static_changes=static_changes,
         remarks=remarks_about,
+        commands=commands,
+        next_lines=list(islice(next_lines, _MAX_MARKDOWN_COMMANDS)),
     )

@@ -1,18 +1,20 @@
 """Self-contained pages. Jinja2 writes the frame; a script draws the cases from embedded JSON."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import get_args
 
 import msgspec
 
-from iree_bench.compare.comparison import Comparison, Side
+from iree_bench.compare.comparison import CaseComparison, Comparison, Side
 from iree_bench.compare.trend import Trend
+from iree_bench.report.commands import UNKNOWN_TREE, after_regression, compare_again, run_again
 from iree_bench.report.ratios import fairness, geometric_means, ratios_of
 from iree_bench.report.rendering import render
 from iree_bench.report.static_changes import remarks_about
-from iree_bench.report.summary import remarks_on
-from iree_bench.report.trend_rows import Outcome, trend_rows
+from iree_bench.report.summary import NOT_JUDGED, remarks_on
+from iree_bench.report.trend_rows import Outcome, trend_headline, trend_rows
+from iree_bench.results.intervals import EITHER_WAY
 from iree_bench.results.runs import Results, Status
 from iree_bench.text import count, format_bytes
 
@@ -22,27 +24,38 @@ _STATUSES_WORST_FIRST: tuple[Status, ...] = ("failed", "timeout", "ok", "skipped
 def render_comparison_page(comparison: Comparison) -> str:
     counts = comparison.counts
     timed = sum(case.method is not None for case in comparison.cases)
+    unjudged = sum(case.is_unjudged for case in comparison.cases)
     worse = [f"{counts[word]:,} {word}" for word in counts if word in ("failed", "regressed")]
+    open_question = f"{count(unjudged, 'case')} not judged" if unjudged else "it did not finish"
     title, tone = {
         "passed": ("Passed: no regression found", "good"),
-        "undecided": ("Undecided: not every change was judged", "unsure"),
+        "undecided": (f"Undecided: {open_question}", "unsure"),
         "failed": (f"Did not pass: {', '.join(worse) or 'nothing was built'}", "bad"),
     }[comparison.outcome or "undecided"]
+
+    def added_to(case: CaseComparison) -> dict[str, object]:
+        return {
+            "remarks": remarks_about(case),
+            "unjudged": case.is_unjudged and NOT_JUDGED.get(case.code, "not judged"),
+            "command": compare_again(comparison, case),
+            "next": after_regression(comparison, case),
+        }
+
     cases = comparison.worst_first()
-    remarks = {case.id: texts for case in cases if (texts := remarks_about(case))}
     return _render_page(
         "comparison",
         title=title,
         tone=tone,
+        lead=" ".join(remarks_on(comparison)),
         summary=[
             count(len(comparison.cases), "case"),
             f"{timed:,} timed",
             _when(comparison.created),
         ],
-        notes=[*remarks_on(comparison), *comparison.notes],
+        notes=comparison.notes,
         sides={"Base": comparison.base, "New": comparison.new},
         counts=counts.items(),
-        data={"cases": cases, "remarks": remarks},
+        data={"cases": cases, "added": list(map(added_to, cases)), "margin": EITHER_WAY},
     )
 
 
@@ -51,19 +64,19 @@ def render_run_page(name: str, results: Results) -> str:
     broken = counted["failed"] + counted["timeout"]
     cases = sorted(results.cases, key=lambda c: (_STATUSES_WORST_FIRST.index(c.status), c.id))
     unfinished = "This run did not finish. Complete it with: iree-bench run --resume"
+    added = [{"ratios": ratios_of(c), "command": run_again(results.invocation, c)} for c in cases]
     return _render_page(
         "run",
         title=f"{count(counted['ok'], 'case')} measured" + f", {broken:,} failed" * bool(broken),
-        tone="bad" if broken else "plain",
+        tone="bad" if broken else "plain" if results.complete else "unsure",
         summary=[f"One run of {count(len(cases), 'case')}", _when(results.created)],
-        notes=[
-            *[unfinished] * (not results.complete),
-            *(f"Geometric mean of {text}." for text in geometric_means(cases)),
-            *fairness(cases),
-        ],
+        notes=[unfinished] * (not results.complete),
+        means=geometric_means(cases),
+        footnotes=[*fairness(cases), *_about_unknown_trees([results])],
         sides={"Run": Side.of_run(name, results)},
+        dirty=[results.dirty],
         counts=[(status, counted[status]) for status in _STATUSES_WORST_FIRST if counted[status]],
-        data={"cases": cases, "ratios": {c.id: texts for c in cases if (texts := ratios_of(c))}},
+        data={"cases": cases, "added": added},
     )
 
 
@@ -71,26 +84,31 @@ def render_trend_page(trend: Trend) -> str:
     rows = trend_rows(trend)
     counted = Counter(row.outcome for row in rows)
     first, last = trend.runs[0], trend.runs[-1]
-    dates = " to ".join(filter(None, [first.results.created[:10], last.results.created[:10]]))
     runs = [
         {
             "name": name,
+            "date": (results.commit_date or results.created)[:10],
             "created": _when(results.created),
             "commit": results.commit,
+            "dirty": results.dirty,
+            "compiler": results.tools.get("compiler", "").partition(" @ ")[0],
             "machine": machine,
         }
         for name, results, machine in trend.runs
     ]
+    dates = dict.fromkeys(str(run["date"]) for run in (runs[0], runs[-1]) if run["date"])
     return _render_page(
         "trend",
         title=trend_headline(trend),
         tone="plain",
-        summary=[count(len(rows), "case"), dates],
+        summary=[count(len(rows), "case"), " to ".join(dates)],
         notes=trend.notes,
+        footnotes=_about_unknown_trees([last.results]),
         sides={
             "First": Side.of_run(first.name, first.results),
             "Latest": Side.of_run(last.name, last.results),
         },
+        dirty=[first.results.dirty, last.results.dirty],
         counts=[(outcome, counted[outcome]) for outcome in get_args(Outcome) if counted[outcome]],
         data={
             "cases": rows,
@@ -100,29 +118,37 @@ def render_trend_page(trend: Trend) -> str:
     )
 
 
-def trend_headline(trend: Trend) -> str:
-    steps = sum(len(case.steps) for case in trend.cases)
-    return f"{count(steps, 'step') if steps else 'No step'} in {count(len(trend.runs), 'run')}"
+def _about_unknown_trees(runs: Sequence[Results]) -> list[str]:
+    note = f"The results do not name their tree. In a command, put its path for {UNKNOWN_TREE}."
+    return [note] * any(not run.invocation.subject for run in runs)
 
 
 def _when(created: str) -> str:
     return created.replace("T", " ", 1).replace("+00:00", " UTC")
 
 
-def _render_page(kind: str, *, sides: Mapping[str, Side], data: object, **values: object) -> str:
+def _render_page(
+    kind: str,
+    *,
+    sides: Mapping[str, Side],
+    data: object,
+    dirty: Sequence[bool] = (),
+    **values: object,
+) -> str:
     # Without a "<", no text can end the script element that holds the JSON.
     embedded = msgspec.json.encode(data).decode().replace("<", "\\u003c")
-    facts = _facts(list(sides.values()))
+    facts = _facts(list(sides.values()), dirty)
     return render("page.html.j2", kind=kind, sides=sides, facts=facts, json=embedded, **values)
 
 
-def _facts(sides: list[Side]) -> list[tuple[str, list[str]]]:
+def _facts(sides: list[Side], dirty: Sequence[bool]) -> list[tuple[str, list[str]]]:
     """Rows of a label and each side's value."""
     memory = [side.machine.memory_bytes for side in sides]
     tools = dict.fromkeys(tool for side in sides for tool in side.tools)
     rows = [
         ("Source", [side.name for side in sides]),
         ("Commit", [side.commit for side in sides]),
+        ("Uncommitted changes", ["yes" if each else "no" for each in dirty if any(dirty)]),
         ("Machine", [str(side.machine) for side in sides]),
         ("System", [side.machine.system for side in sides]),
         ("Memory", [format_bytes(size) if size else "" for size in memory]),

@@ -28,6 +28,12 @@ def markdown_code(text: str) -> str:
     return f"{fence}{padding}{line}{padding}{fence}"
 
 
+def markdown_fenced(text: str) -> str:
+    """A block of shell. Unlike a code span it keeps every space, and GitHub gives it a button."""
+    fence = "`" * max(3, max(map(len, re.findall(r"`+", text)), default=0) + 1)
+    return f"{fence}sh\n{text}\n{fence}"
+
+
 @cache
 def _environment() -> "jinja2.Environment":
     import jinja2
@@ -48,5 +54,6 @@ def _environment() -> "jinja2.Environment":
         "counted": count,
         "shorten": shorten,
         "code": markdown_code,
+        "fenced": markdown_fenced,
     }
     return environment

@@ -10,7 +10,7 @@ OUTCOME_WORDS: dict[Outcome | None, str] = {
     "failed": "FAILED",
     "undecided": "Undecided",
 }
-_NOT_JUDGED: dict[ReasonCode, str] = {
+NOT_JUDGED: dict[ReasonCode, str] = {
     "noisy": "too noisy",
     "unfit-device": "cannot run on this device",
     "broken-in-base": "broken in the base",
@@ -37,7 +37,7 @@ def what_was_judged(comparison: Comparison) -> str:
         for case in comparison.cases
     )
     why = ", ".join(
-        f"{number:,} {_NOT_JUDGED.get(code, 'inconclusive')}"
+        f"{number:,} {NOT_JUDGED.get(code, 'inconclusive')}"
         for code, number in unjudged.most_common()
     )
     total = count(judged + unjudged.total(), "changed case")

@@ -3,20 +3,32 @@
 from rich.console import Console
 
 from iree_bench.compare.trend import Trend
-from iree_bench.report.html import trend_headline
-from iree_bench.report.trend_rows import trend_rows
+from iree_bench.report.trend_rows import TrendRow, trend_headline, trend_rows
 from iree_bench.report.units import format_change, format_ms
-from iree_bench.text import indent
+from iree_bench.text import indent, plain
+
+_UNREMARKABLE = ("no step", "too few runs", "never timed")
 
 
 def print_trend(trend: Trend, console: Console) -> None:
-    lines = [trend_headline(trend), *trend.notes]
-    for row in (row for row in trend_rows(trend) if row.outcome != "no step"):
-        lines += [f"{row.outcome}: {row.id}", *[indent(row.reason)] * bool(row.reason)]
-        lines += [
-            f"  {format_ms(step.before_ms)} to {format_ms(step.after_ms)} "
-            f"({format_change(step.after_ms / step.before_ms)}), between "
-            f"{trend.runs[step.last_before].name} and {trend.runs[step.first_after].name}"
-            for step in row.steps
-        ]
-    console.print(*lines, sep="\n", soft_wrap=True)
+    rows = trend_rows(trend)
+    paragraphs = ["\n".join([trend_headline(trend), *trend.notes])]
+    paragraphs += [_paragraph(row) for row in rows if row.outcome not in _UNREMARKABLE]
+    outcomes = [row.outcome for row in rows]
+    counts = (f"{outcomes.count(outcome):,} {outcome}" for outcome in dict.fromkeys(outcomes))
+    console.print(plain("\n\n".join([*paragraphs, ", ".join(counts)])), soft_wrap=True)
+
+
+def _paragraph(row: TrendRow) -> str:
+    lines = [row.reason] * bool(row.reason)
+    for step, suspects in zip(filter(None, [*row.steps, row.recent]), row.suspects, strict=True):
+        lines.append(
+            f"{format_ms(step.before_ms)} -> {format_ms(step.after_ms)} "
+            f"({format_change(step.ratio)}) within {', '.join(suspects.ranges)}"
+            + "; too few runs to be sure"
+            * (step is row.recent)
+        )
+        lines += map(indent, suspects.remarks)
+        lines += (indent(f"{purpose}: {line}") for purpose, line in suspects.commands)
+    change = f" ({format_change(row.change)})" if row.change else ""
+    return "\n".join([f"{row.outcome}{change}: {row.id}", *map(indent, lines)])

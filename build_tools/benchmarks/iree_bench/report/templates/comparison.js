@@ -9,20 +9,23 @@ function ratioPosition(ratio) {
   return 0.5 + 0.5 * Math.max(-1, Math.min(1, stretch(ratio) / stretch(AXIS_END)));
 }
 const ratioX = (ratio) => percent(ratioPosition(ratio));
-const formatInterval = known((interval) => interval.map(formatChange).join(" to "));
+// As in the other reports: the ends of so wide an interval say nothing.
+const isVague = ([low, high]) => high > 100 * low;
+const formatInterval = known((interval) => (isVague(interval) ? "too few samples" : interval.map(formatChange).join(" to ")));
 const formatThreshold = known((share) => `${Number((share * 100).toPrecision(6))}%`);
 
 function intervalPlot(row) {
   if (!row.interval) return null;
-  const limit = 1 + row.threshold;
-  const width = percent(ratioPosition(limit) - ratioPosition(1 / limit));
+  const band = (style, limit) =>
+    svg("rect", { class: style, x: ratioX(1 / limit), width: percent(ratioPosition(limit) - ratioPosition(1 / limit)), height: "100%", rx: 2 });
   const description = `${formatInterval(row.interval)}, against a threshold of ${formatThreshold(row.threshold)}`;
   const picture = plot(
     26,
     description,
     svg("title", {}, description),
     Object.values(AXIS_TICKS).map((ratio) => vertical("grid", ratioX(ratio))),
-    svg("rect", { class: "band", x: ratioX(1 / limit), width, height: "100%", rx: 2 }),
+    band("margin", 1 + row.threshold + data.margin),
+    band("band", 1 + row.threshold),
     vertical("zero", "50%"),
     svg("line", { class: "interval", x1: ratioX(row.interval[0]), x2: ratioX(row.interval[1]), y1: 13, y2: 13 }),
     svg("circle", { class: "estimate", cx: ratioX(row.ratio), cy: 13, r: 4.5 }),
@@ -40,20 +43,32 @@ const formatFigureChange = (ratio) => (ratio === 1 ? html("span", { class: "mute
 const changeColumn = (figure) => ({
   title: figure.title,
   style: "number",
+  optional: true,
   key: (row) => figureRatio(figure, row),
   cell: (row) => [formatFigureChange(figureRatio(figure, row)), small(figure.format(figure.of(row.new_static)))],
 });
+
+// The row's times are not the medians of the samples, and a reader would look for them there.
+const PAIRED = "The row's base time is the median of its samples. The change comes from the pairs, and the new time from those two.";
+const ABOUT_SAMPLES = {
+  "shared core":
+    "Both sides ran at once on one core. So the samples are CPU times under that load, and give only the change. " +
+    "The row's base time is from a launch by itself, and its new time is that with the change.",
+  "separate runs": "The row's times are the geometric means of these samples.",
+  "taking turns": PAIRED,
+  "alternating": PAIRED,
+};
 
 function samplesPanel(row) {
   if (!row.base_samples_ms.length || !row.new_samples_ms.length) return null;
   const facts = [
     `${formatChange(row.ratio)} (${formatInterval(row.interval)})`,
     `threshold ${formatThreshold(row.threshold)}`,
-    row.method === "shared core" ? "CPU times on a shared core" : row.method,
+    row.method,
     row.seconds && `measured for ${formatSeconds(row.seconds)}`,
   ];
   const picture = samplesPlot({ Base: row.base_samples_ms, New: row.new_samples_ms });
-  return panel("Samples", html("p", {}, facts.filter(Boolean).join(" · ")), picture);
+  return panel("Samples", html("p", {}, facts.filter(Boolean).join(" · ")), picture, small(ABOUT_SAMPLES[row.method]));
 }
 
 function modulePanel(row) {
@@ -85,18 +100,16 @@ function metricsPanel(row) {
   return lines.length && panel("Also measured", plainTable(["", "Base", "New", "Change"], lines));
 }
 
-const remarksOf = (row) => (Object.hasOwn(data.remarks, row.id) ? data.remarks[row.id] : []);
-
 function whyOf(row) {
   const [worst] = row.dispatches;
   if (worst) return `${Math.round(worst.share * 100)}% of it is ${worst.name}`;
-  return row.reason || remarksOf(row).join(" ");
+  return row.reason || row.remarks.join(" ");
 }
 
 function dispatchesPanel(row) {
   const lines = row.dispatches.map((dispatch) => [
-    html("code", {}, dispatch.name),
-    formatMs(dispatch.base_ms),
+    [html("code", {}, dispatch.name), small(dispatch.base_name && `was ${dispatch.base_name}`)],
+    dispatch.base_ms ? formatMs(dispatch.base_ms) : "new",
     formatMs(dispatch.new_ms),
     formatShare(dispatch.share),
   ]);
@@ -106,7 +119,7 @@ function dispatchesPanel(row) {
 const verdictColumn = wordColumn(
   "Verdict",
   (row) => row.verdict,
-  (row) => (row.verdict === "inconclusive" && !row.method ? "not timed here" : ""),
+  (row) => row.unjudged || (row.lost && "coverage lost"),
 );
 
 showCases({
@@ -134,14 +147,17 @@ showCases({
   },
   why: whyOf,
   panels: (row) => [
+    commandsPanel(row, "Compare again", row.next),
     reasonPanel(row.reason),
-    remarksPanel(remarksOf(row)),
+    remarksPanel(row.remarks),
     dispatchesPanel(row),
     samplesPanel(row),
     metricsPanel(row),
     modulePanel(row),
   ],
   legend:
-    "The dot is the change in time, the line its interval, and the shaded band the threshold. " +
-    "An interval that crosses the band's edge is inconclusive. The axis is stretched near zero.",
+    "The dot is the change in time, the line its interval, and the darker band the threshold. " +
+    "A time has regressed or improved when its whole interval is past that band. " +
+    `It is unchanged when the whole interval is inside the lighter band, which is ${data.margin * 100} point wider. ` +
+    "Otherwise it is inconclusive. The axis is stretched near zero.",
 });

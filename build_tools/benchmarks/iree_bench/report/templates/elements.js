@@ -1,10 +1,12 @@
 // Building blocks. A string always becomes a text node, so that names stay text.
 
 const data = JSON.parse(document.getElementById("data").textContent);
+// The words and commands that Python has for each case.
+data.added?.forEach((fields, i) => Object.assign(data.cases[i], fields));
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  for (const child of children.flat(2)) if (child) node.append(child);
+  for (const child of children.flat(3)) if (child) node.append(child);
   return node;
 }
 const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);

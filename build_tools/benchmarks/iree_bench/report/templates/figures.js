@@ -11,7 +11,7 @@ const MODULE_FIGURES = [
 ];
 
 const moduleColumns = (moduleOf) =>
-  MODULE_FIGURES.map(({ title, of, format }) => numberColumn(title, (row) => of(moduleOf(row)), format));
+  MODULE_FIGURES.map(({ title, of, format }) => optional(numberColumn(title, (row) => of(moduleOf(row)), format)));
 
 // One strip of dots for each entry of `sides`, on one axis, with a bar at its median.
 function samplesPlot(sides) {
@@ -25,7 +25,7 @@ function samplesPlot(sides) {
   const ticks = ["start", "middle", "end"].map((anchor, i) =>
     label(formatMs(low + ((high - low) * i) / 2), percent(i / 2), bottom + 14, anchor),
   );
-  const caption = ([name, samples]) => `${name}: median ${formatMs(median(samples))} of ${samples.length}`;
+  const caption = ([name, samples]) => `${name}: ${samples.length === 1 ? "1 sample" : `${samples.length} samples, and a bar at their median`}`;
   const drawn = strips.map((strip, i) => {
     const [top, samples] = [i * STRIP, strip[1]];
     // The golden ratio spreads neighbours evenly over the strip's height.

@@ -4,7 +4,6 @@
 const SPREAD_REACH = 0.25;
 
 const samplesOf = (row) => row.samples_ms;
-const ratiosOf = (row) => data.ratios[row.id] ?? [];
 const perSecond = (row) => (row.throughput && row.samples_ms.length ? (row.throughput.count * 1000) / median(row.samples_ms) : null);
 const formatError = known((error) => (error ? error.toExponential(1) : "0"));
 
@@ -37,6 +36,8 @@ function factsPanel(row) {
     ["Largest error", formatError(check?.largest_error)],
     ["Tolerance", formatError(check?.tolerance)],
     ...Object.entries(check?.scores ?? {}).map(([name, score]) => [name, score.toPrecision(5)]),
+    ["Single calls", Object.entries(row.latency_ms ?? {}).map(([name, ms]) => `${name} ${formatMs(ms)}`).join(", ")],
+    ["Start-up", formatMs(row.startup_ms)],
     ["Peak memory", formatBytes(row.peak_memory_bytes)],
     ["Peak device memory", formatBytes(row.peak_device_bytes)],
     ["Iterations in a sample", row.iterations && formatCount(row.iterations)],
@@ -59,6 +60,31 @@ function dispatchesPanel(row) {
   return lines.length && widePanel("Dispatches", plainTable(["Dispatch", "Time", "Share"], lines));
 }
 
+// Sorted by our time over theirs, so the first click puts the worst first.
+function versusColumn(title, versusOf) {
+  const factor = (ratio) => `${ratio.toFixed(ratio < 1.5 ? 2 : ratio < 100 ? 1 : 0)}×`;
+  const cell = (row) => {
+    if (!versusOf(row)) return null;
+    const { ratio, interval: [low, high], name, id } = versusOf(row);
+    if (low <= 1 && 1 <= high) return [html("span", { class: "muted" }, "no clear difference"), small(`from ${name || id}`)];
+    const way = ratio < 1 ? "faster" : "slower";
+    const text = `${factor(Math.max(ratio, 1 / ratio))} ${way}`;
+    return [html("span", { class: "word", "data-word": row.status === "ok" ? way : "failed" }, text), small(`than ${name || id}`)];
+  };
+  return optional({ title, key: (row) => versusOf(row)?.ratio, style: "number", cell });
+}
+
+// It gives way to the ratios, where a run has any.
+const spreadColumn = {
+  title: "",
+  style: "plot",
+  cell: spreadPlot,
+  axis: plot(16, "Samples", label("−20%", "10%", 11), label("median", "50%", 11), label("+20%", "90%", 11)),
+};
+
+const formatRate = (rate) => (rate >= 99.95 ? formatCount(Math.round(rate)) : threeDigits(rate));
+const percentileColumn = (name) => optional(numberColumn(name, (row) => row.latency_ms?.[name], formatMs));
+
 const statusColumn = wordColumn(
   "Status",
   (row) => row.status,
@@ -71,41 +97,41 @@ showCases({
     "Time": [
       statusColumn,
       numberColumn("Median", (row) => median(samplesOf(row)), formatMs),
+      versusColumn("Against baseline", (row) => row.versus),
+      versusColumn("Against plain", (row) => row.versus_plain),
       numberColumn("Spread", (row) => spread(samplesOf(row)), formatShare),
-      {
-        title: "",
-        style: "plot",
-        cell: spreadPlot,
-        axis: plot(16, "Samples", label("−20%", "10%", 11), label("median", "50%", 11), label("+20%", "90%", 11)),
-      },
+      ...(data.cases.some((row) => row.ratios.length) ? [] : [spreadColumn]),
       numberColumn("Memory", (row) => row.peak_memory_bytes, formatBytes),
       {
         ...numberColumn("Error", (row) => row.verification?.largest_error, formatError),
         cell: (row) => formatError(row.verification?.largest_error) || (row.status === "ok" && row.engine === "iree" && small("unchecked")),
       },
     ],
-    "Deployment": [
+    "Latency": [
       statusColumn,
-      ...["p50", "p90", "p99"].map((name) => numberColumn(name, (row) => row.latency_ms?.[name], formatMs)),
-      numberColumn("Start-up", (row) => row.startup_ms, formatMs),
-      numberColumn("Memory", (row) => row.peak_memory_bytes, formatBytes),
-      {
+      ...["p50", "p90", "p99"].map(percentileColumn),
+      optional(numberColumn("Start-up", (row) => row.startup_ms, formatMs)),
+      optional({
         ...numberColumn("Throughput", perSecond),
-        cell: (row) => perSecond(row) && `${threeDigits(perSecond(row))} ${row.throughput.unit}/s`,
-      },
+        cell: (row) => perSecond(row) && [formatRate(perSecond(row)), small(`${row.throughput.unit}/s`)],
+      }),
     ],
     "Module figures": [statusColumn, ...moduleColumns((row) => row.static)],
   },
-  why: (row) => row.reason || [ratiosOf(row).join("; "), ...Object.values(row.caveats)].filter(Boolean).join(". "),
+  tag: (row) => (row.engine !== "iree" ? "baseline" : row.versus_plain ? "variant" : ""),
+  why: (row) => row.reason || Object.values(row.caveats).join(" "),
   panels: (row) => [
+    commandsPanel(row, "Run it again"),
     reasonPanel(row.reason),
-    remarksPanel([...ratiosOf(row), ...Object.values(row.caveats)]),
-    row.samples_ms.length && widePanel("Samples", samplesPlot({ Launches: row.samples_ms })),
+    remarksPanel(Object.values(row.caveats)),
+    row.ratios.length && widePanel("Ratios, with their 95% intervals", row.ratios.map((text) => html("p", {}, text))),
+    row.samples_ms.length && widePanel("Samples", samplesPlot({ "Time of a call": row.samples_ms })),
     factsPanel(row),
     modulePanel(row),
     dispatchesPanel(row),
   ],
   legend:
-    "Each dot is one launch. Spread is the standard deviation over the mean. " +
-    "Error is the largest difference from the reference outputs.",
+    "A sample is one launch, drawn as a dot. Spread is the standard deviation over the mean. " +
+    "Error is the largest difference from the reference outputs. " +
+    "p50, p90 and p99 are percentiles of single calls, shown where there were enough calls.",
 });

@@ -1,123 +1,151 @@
-// The table of cases: filtered, sorted, and drawn a page at a time.
+// The table of cases: filtered, sorted, and drawn a page at a time, as the address says.
 //
-// A column is { title, cell(row), key(row), style, axis, rising }. A first click sorts by `key`,
-// the largest first unless `rising`; a second reverses that; a third restores the given order.
+// A column is { title, cell(row), key(row), style, axis, rising, optional }. A first click sorts by
+// `key`, the largest first unless `rising`; a second reverses that; a third restores the given
+// order. An `optional` column is left out if no case has its key, and a view if it has no figures.
 
 const PAGE_ROWS = 100;
 
+const byId = (id) => document.getElementById(id);
 const numberColumn = (title, key, format) => ({ title, key, cell: (row) => format(key(row)), style: "number" });
+const optional = (column) => ({ ...column, optional: true });
 
 function wordColumn(title, wordOf, remark = () => "") {
-  const worstFirst = [...document.querySelectorAll("#counts button")].map((button) => button.dataset.word);
+  const worstFirst = [...byId("counts").children].map((button) => button.dataset.word);
   const key = (row) => worstFirst.indexOf(wordOf(row));
   return { title, key, rising: true, cell: (row) => [word(wordOf(row)), small(remark(row))] };
 }
 
-// `views` maps a name to its columns. `why` gives a line for the row, and `panels` the rest.
-function showCases({ wordOf, views, why, panels, legend }) {
-  const byId = (id) => document.getElementById(id);
+function viewsWithFigures(views) {
+  const hasFigures = (column) => !column.optional || data.cases.some((row) => column.key(row) != null);
+  const all = Object.entries(views).map(([name, columns]) => [name, columns.filter(hasFigures)]);
+  return new Map(all.filter(([, columns], i) => i === 0 || columns.length > 1));
+}
+
+function sorted(rows, column, sign) {
+  const keyed = rows.map((row) => [column.key(row), row]);
+  // A case without the figure comes last in either direction.
+  keyed.sort(([a], [b]) => (a == null) - (b == null) || sign * ((a > b) - (a < b)));
+  return keyed.map(([, row]) => row);
+}
+
+// `views` maps a name to its columns. `tag` and `why` give a label and a line for the row, and
+// `panels` the rest.
+function showCases({ wordOf, views, tag = () => "", why, panels, legend }) {
   const table = byId("cases");
   const nameColumn = { title: "Case", key: (row) => row.id, rising: true, style: "name" };
-  const searchable = new Map(data.cases.map((row) => [row, `${row.id} ${row.reason} ${why(row)}`.toLowerCase()]));
-  const chosenWords = new Set();
-  const expanded = new Set();
-  let columns, sorting, selected, first;
+  const columnsOf = viewsWithFigures(views);
+  const [firstView] = columnsOf.keys();
+  const searchable = new Map(data.cases.map((row) => [row, `${row.id} ${tag(row)} ${row.reason} ${why(row)}`.toLowerCase()]));
+  let columns, page, pages;
 
-  function select() {
-    const terms = byId("search").value.toLowerCase().split(/\s+/);
-    selected = data.cases.filter(
-      (row) => (!chosenWords.size || chosenWords.has(wordOf(row))) && terms.every((term) => searchable.get(row).includes(term)),
-    );
-    if (sorting) {
-      const keyed = selected.map((row) => [sorting.column.key(row), row]);
-      const sign = sorting.rising ? 1 : -1;
-      // A case without the figure comes last in either direction.
-      keyed.sort(([a], [b]) => (a == null) - (b == null) || sign * ((a > b) - (a < b)));
-      selected = keyed.map(([, row]) => row);
+  // An address may come from another run's page, so what this one lacks is passed over.
+  function draw() {
+    const state = readAddress();
+    const view = columnsOf.has(state.view) ? state.view : firstView;
+    const only = state.only.filter((text) => [...byId("counts").children].some((button) => button.dataset.word === text));
+    byId("search").value = state.filter;
+    for (const button of byId("counts").children) button.ariaPressed = only.includes(button.dataset.word);
+    for (const button of byId("views").children) button.ariaPressed = button.textContent === view;
+    if (columns !== columnsOf.get(view)) {
+      columns = columnsOf.get(view);
+      table.tHead.replaceChildren(html("tr", {}, [nameColumn, ...columns].map(heading)));
     }
-    showPage(0);
+
+    const terms = state.filter.toLowerCase().split(/\s+/);
+    let rows = data.cases.filter(
+      (row) => (!only.length || only.includes(wordOf(row))) && terms.every((term) => searchable.get(row).includes(term)),
+    );
+    [nameColumn, ...columns].forEach((column, i) => {
+      const sign = column.key && (state.sort === column.title) - (state.sort === `-${column.title}`);
+      table.tHead.rows[0].cells[i].ariaSort = sign ? (sign > 0 ? "ascending" : "descending") : null;
+      if (sign) rows = sorted(rows, column, sign);
+    });
+    drawPage(rows, state);
   }
 
-  function showPage(start) {
-    first = start;
-    const rows = selected.slice(first, first + PAGE_ROWS);
-    table.tBodies[0].replaceChildren(...rows.flatMap(caseRows));
-    const range = `${formatCount(first + 1)}–${formatCount(first + rows.length)} of ${formatCount(selected.length)}`;
-    byId("shown").textContent = rows.length ? range : "No case matches.";
-    byId("pages").hidden = selected.length <= PAGE_ROWS;
-    byId("previous").disabled = first === 0;
-    byId("next").disabled = first + PAGE_ROWS >= selected.length;
+  function drawPage(rows, state) {
+    const pageOfOpenCase = Math.floor(rows.findIndex((row) => state.case.includes(row.id)) / PAGE_ROWS) + 1;
+    pages = Math.ceil(rows.length / PAGE_ROWS);
+    page = Math.max(1, Math.min(pages, parseInt(state.page) || pageOfOpenCase));
+    const first = (page - 1) * PAGE_ROWS;
+    const shown = rows.slice(first, first + PAGE_ROWS);
+    table.tBodies[0].replaceChildren(...shown.flatMap((row) => caseRows(row, state.case.includes(row.id))));
+    const range = `${formatCount(first + 1)}–${formatCount(first + shown.length)} of ${formatCount(rows.length)}`;
+    byId("shown").textContent = shown.length ? range : "No case matches.";
+    for (const button of document.querySelectorAll("[data-turn]")) {
+      const target = page + Number(button.dataset.turn);
+      button.parentElement.hidden = pages <= 1;
+      // Unlike `disabled`, this keeps the keyboard's place on the last page.
+      button.ariaDisabled = target < 1 || target > pages;
+    }
   }
 
-  function caseRows(row) {
+  // Without a page in the address, that of the open case is shown.
+  function change(changes, options) {
+    const isPaged = data.cases.length > PAGE_ROWS && readAddress().case.length;
+    writeAddress({ page: isPaged ? "1" : "", ...changes }, options);
+    draw();
+  }
+
+  function caseRows(row, isOpen) {
     const cut = row.id.lastIndexOf("/") + 1;
-    const name = [row.id.slice(0, cut) || row.id, cut && small(row.id.slice(cut))];
+    const name = [row.id.slice(0, cut) || row.id, cut && html("small", { "data-tag": tag(row) }, row.id.slice(cut))];
+    const button = html("button", { type: "button", "aria-expanded": isOpen }, name);
     const reason = why(row) && html("small", { class: "why" }, why(row));
-    const button = html("button", { type: "button", "aria-expanded": expanded.has(row) }, name, reason);
     const cells = columns.map((column) => html("td", { class: column.style ?? "", "data-label": column.title }, column.cell(row)));
-    const line = html("tr", { class: "case" }, html("td", { class: "name" }, button), cells);
-    const details = () => {
-      const content = html("div", { class: "panels" }, panels(row));
-      if (!content.hasChildNodes()) content.append("Nothing more is known of this case.");
-      return html("tr", { class: "details" }, html("td", { colspan: columns.length + 1 }, content));
-    };
+    const line = html("tr", { class: "case" }, html("td", { class: "name" }, button, reason), cells);
+    const details = () =>
+      html("tr", { class: "details" }, html("td", { colspan: columns.length + 1 }, html("div", { class: "panels" }, panels(row))));
     line.onclick = (event) => {
       // The click that ends selecting a name is not meant to open it.
       if (event.detail && getSelection().type === "Range" && line.contains(getSelection().anchorNode)) return;
-      if (expanded.delete(row)) {
-        line.nextSibling.remove();
-      } else {
-        expanded.add(row);
-        line.after(details());
-      }
-      button.setAttribute("aria-expanded", expanded.has(row));
+      const open = toggled(readAddress().case, row.id);
+      writeAddress({ case: open, page: pages > 1 ? String(page) : "" });
+      button.ariaExpanded = open.includes(row.id);
+      if (open.includes(row.id)) line.after(details());
+      else line.nextSibling.remove();
     };
-    return expanded.has(row) ? [line, details()] : [line];
+    return isOpen ? [line, details()] : [line];
   }
 
   function heading(column) {
     const title = column.key ? html("button", { type: "button" }, column.title) : column.title;
-    const cell = html("th", { scope: "col", class: column.style ?? "" }, title, column.axis);
-    if (!column.key) return cell;
-    title.onclick = () => {
-      const rising = Boolean(column.rising);
-      if (sorting?.column !== column) sorting = { column, rising };
-      else sorting = sorting.rising === rising ? { column, rising: !rising } : null;
-      table.querySelector("[aria-sort]")?.removeAttribute("aria-sort");
-      if (sorting) cell.setAttribute("aria-sort", sorting.rising ? "ascending" : "descending");
-      select();
-    };
-    return cell;
-  }
-
-  function showView(name) {
-    [columns, sorting] = [views[name], null];
-    for (const button of byId("views").children) button.setAttribute("aria-pressed", button.textContent === name);
-    table.tHead.replaceChildren(html("tr", {}, [nameColumn, ...columns].map(heading)));
-    select();
-  }
-
-  function turnPage(direction) {
-    showPage(first + direction * PAGE_ROWS);
-    table.querySelector(".case button").focus({ preventScroll: true });
-    table.parentElement.scrollIntoView();
+    if (column.key) {
+      const orders = column.rising ? [column.title, `-${column.title}`, ""] : [`-${column.title}`, column.title, ""];
+      title.onclick = () => change({ sort: orders[(orders.indexOf(readAddress().sort) + 1) % orders.length] });
+    }
+    return html("th", { scope: "col", class: column.style ?? "" }, title, column.axis);
   }
 
   for (const button of byId("counts").children) {
+    button.onclick = () => change({ only: toggled(readAddress().only, button.dataset.word) });
+  }
+  for (const name of columnsOf.keys()) {
+    const button = byId("views").appendChild(html("button", { type: "button" }, name));
+    button.onclick = () => change({ view: name === firstView ? "" : name, sort: "" });
+  }
+  for (const button of document.querySelectorAll("[data-turn]")) {
     button.onclick = () => {
-      if (!chosenWords.delete(button.dataset.word)) chosenWords.add(button.dataset.word);
-      button.setAttribute("aria-pressed", chosenWords.has(button.dataset.word));
-      select();
+      if (button.ariaDisabled === "true") return;
+      change({ page: String(page + Number(button.dataset.turn)) });
+      // The buttons above the table stay in reach, however many rows follow.
+      byId("pages").querySelector(`[data-turn="${button.dataset.turn}"]`).focus();
     };
   }
-  const names = Object.keys(views);
-  for (const name of names) {
-    byId("views").appendChild(html("button", { type: "button" }, name)).onclick = () => showView(name);
-  }
-  byId("views").hidden = names.length === 1;
-  byId("search").oninput = select;
-  byId("previous").onclick = () => turnPage(-1);
-  byId("next").onclick = () => turnPage(1);
+  // One visit to the box is one step back, however many letters it typed.
+  let isTyping = false;
+  byId("search").onblur = () => (isTyping = false);
+  byId("search").oninput = ({ target }) => {
+    change({ filter: target.value }, { replace: isTyping });
+    isTyping = true;
+  };
+  onpopstate = () => {
+    isTyping = false;
+    draw();
+  };
+  byId("views").hidden = columnsOf.size === 1;
   byId("legend").textContent = legend;
-  showView(names[0]);
+  draw();
+  table.querySelector(".case:has(+ .details)")?.scrollIntoView({ block: "center" });
 }

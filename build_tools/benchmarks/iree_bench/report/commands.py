@@ -1,0 +1,147 @@
+"""Shell commands that measure a case again, or look into what became of it."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from iree_bench.compare.comparison import CaseComparison, Comparison, ReasonCode, Side
+from iree_bench.files import bytes_digest
+from iree_bench.results.runs import CaseResult, Invocation
+from iree_bench.toolchain.identity import Toolchain
+from iree_bench.tree.names import parse_case_id
+
+COMMIT_DIGITS = 12
+# Where a file does not say which tree it is from.
+UNKNOWN_TREE = "TREE"
+
+_DEVICE = ("--on", "--launcher", "--pin-cpu-freq", "--pin-gpu-freq", "--cool-to")
+_MODEL = ("--input", "--backend", "--threads", "--function", "--compile-flag", "--verify")
+_TOOLS = ("--tool-dir", "--base-tool-dir", "--timeout")
+# `bisect` looks for steps of half this by default.
+_SMALL_CHANGE = 0.06
+# The metric to bisect, by the reason for a regression.
+_METRICS: dict[ReasonCode, str] = {
+    "": "",
+    "size": "size",
+    "memory": "memory",
+    "compile-time": "compile-time",
+}
+
+
+class Command(NamedTuple):
+    purpose: str
+    line: str
+
+
+def run_again(invocation: Invocation, case: CaseResult) -> str:
+    """With the cases that it was timed against, and without replacing a results file."""
+    ids = [case.id, *(versus.id for versus in (case.versus_plain, case.versus) if versus)]
+    chosen = f"^({'|'.join(map(_literal, ids))})$" if ids[1:] else case.id
+    subject = _path(invocation.subject or UNKNOWN_TREE)
+    return _line("run", subject, "--filter", chosen, *invocation.options, "-o", os.devnull)
+
+
+def compare_again(comparison: Comparison, case: CaseComparison) -> str:
+    sides = _path(comparison.base.name), _path(comparison.new.name)
+    return _line("compare", *sides, "--filter", case.id, *comparison.options)
+
+
+def after_regression(comparison: Comparison, case: CaseComparison) -> list[Command]:
+    """`explain` needs both trees. Without them, or for another metric, `bisect` is next."""
+    # A baseline and a hand-made case have no module of ours.
+    if case.verdict != "regressed" or case.code not in _METRICS or not case.new_static:
+        return []
+    base, new = comparison.base, comparison.new
+    invocation = new.invocation or Invocation(options=comparison.options)
+    trees = [_tree_of(side, case) for side in (base, new)]
+    if case.code == "" and all(trees) and trees[0] != trees[1]:
+        options = _only(invocation.options, _DEVICE if new.invocation else _DEVICE + _TOOLS)
+        words = [*map(_path, trees), "--filter", case.id, *options, "-o", _folder_for(case.id)]
+        return [Command("Find the kernels", _line("explain", *words))]
+    compilers = [Toolchain.of_compiler(side.tools.get("compiler", ""), "") for side in (base, new)]
+    commits, metric = [base.commit, new.commit], _METRICS[case.code]
+    return bisections(invocation, case.id, commits, compilers, metric, _ratio_of(case))
+
+
+def bisections(
+    invocation: Invocation,
+    case_id: str,
+    commits: Sequence[str],
+    compilers: Sequence[Toolchain],
+    metric: str,
+    ratio: float,
+) -> list[Command]:
+    """One for the suite's two commits and one for the two compilers, where they differ."""
+    subject = _path(invocation.subject) if invocation.is_model else "."
+    rest = ["--filter", case_id, *["--metric", metric] * bool(metric)]
+    if 0 < (change := abs(ratio - 1)) < _SMALL_CHANGE:
+        rest += ["--threshold", f"{change * 100 / 2:.2g}"]
+    rest += _only(invocation.options, _DEVICE + _MODEL)
+    ranges = {}
+    if (ours := _range_of(commits)) and not invocation.is_model:
+        ranges["Find the commit"] = ["--commits", ours]
+    if releases := _releases([compiler.version for compiler in compilers]):
+        ranges["Find the release"] = ["--releases", "..".join(releases)]
+    elif theirs := _range_of([compiler.commit for compiler in compilers]):
+        to_fill_in = ["--repository", "IREE_CHECKOUT", "--build-command", "COMMAND"]
+        ranges["Find IREE's commit (fill in the capitals)"] = ["--commits", theirs, *to_fill_in]
+    return [
+        Command(purpose, _line("bisect", subject, *words, *rest))
+        for purpose, words in ranges.items()
+    ]
+
+
+def _range_of(commits: Sequence[str]) -> str:
+    old, new = (commit[:COMMIT_DIGITS] for commit in commits)
+    return f"{old}..{new}" if old and new and old != new else ""
+
+
+def _ratio_of(case: CaseComparison) -> float:
+    """Of the figure that regressed."""
+    if case.code == "size" and case.base_static and case.new_static:
+        return case.new_static.sizes.total / case.base_static.sizes.total
+    if metric := {"memory": case.memory, "compile-time": case.compile_time}.get(case.code):
+        return metric.new / metric.base
+    return case.ratio or 1
+
+
+def _releases(versions: Sequence[str]) -> list[str]:
+    """The older first. A compiler that someone built is no release."""
+    from packaging.version import InvalidVersion, Version
+
+    with suppress(InvalidVersion):
+        ends = sorted(set(map(Version, versions)))
+        if ends[1:] and not any(end.is_devrelease or end.local for end in ends):
+            return list(map(str, ends))
+    return []
+
+
+def _tree_of(side: Side, case: CaseComparison) -> str:
+    if side.invocation:
+        return "" if side.invocation.is_model else side.invocation.subject
+    return "" if case.method == "separate runs" else side.name
+
+
+def _folder_for(case_id: str) -> str:
+    """A model has many cases, and each needs a folder of its own."""
+    model = re.sub(r"[^\w-]+", "-", parse_case_id(case_id).suite)[:40]
+    return f"explain-{model}-{bytes_digest(case_id.encode())[:4]}"
+
+
+def _only(options: Iterable[str], names: Sequence[str]) -> list[str]:
+    return [option for option in options if option.partition("=")[0] in names]
+
+
+def _literal(text: str) -> str:
+    return re.escape(text).replace(r"\-", "-")
+
+
+def _path(path: str) -> str:
+    return f"./{path}" if path.startswith("-") else path
+
+
+def _line(*words: str) -> str:
+    return shlex.join(["iree-bench", *words])

@@ -1,0 +1,23 @@
+// What the table shows is kept in the address, after the #, so that a link gives the same view.
+// It is read from there alone, and so reloading, Back and Forward need nothing more.
+
+function readAddress() {
+  const fields = new URLSearchParams(location.hash.slice(1));
+  return {
+    filter: fields.get("filter") ?? "",
+    only: fields.getAll("only"),
+    view: fields.get("view") ?? "",
+    sort: fields.get("sort") ?? "", // A column's title. With a leading "-", the largest is first.
+    page: fields.get("page") ?? "",
+    case: fields.getAll("case"),
+  };
+}
+
+function writeAddress(changes, { replace = false } = {}) {
+  const entries = Object.entries({ ...readAddress(), ...changes });
+  const fields = entries.flatMap(([name, values]) => [values].flat().filter(Boolean).map((value) => [name, value]));
+  const hash = new URLSearchParams(fields).toString().replaceAll("%2F", "/");
+  history[replace ? "replaceState" : "pushState"](null, "", `${location.href.split("#")[0]}#${hash}`);
+}
+
+const toggled = (values, value) => (values.includes(value) ? values.filter((other) => other !== value) : [...values, value]);
