@@ -2,22 +2,22 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from iree_bench import stored
 from iree_bench.cli.common import PATH, console
 from iree_bench.compare.comparison import read_comparison
-from iree_bench.compare.trend import build_trend
 from iree_bench.errors import InputError
 from iree_bench.files import check_writable, is_stream, write_atomically
-from iree_bench.report import html
 from iree_bench.report.comparison_text import headline, render_terminal
 from iree_bench.report.csv_tables import comparison_as_csv, runs_as_csv
 from iree_bench.report.run_table import print_run
-from iree_bench.report.trend_rows import trend_headline
-from iree_bench.report.trend_text import print_trend
 from iree_bench.results.runs import read_results
+
+if TYPE_CHECKING:
+    from iree_bench.compare.trend import Trend
 
 
 @click.command()
@@ -61,9 +61,18 @@ def _is_comparison(path: Path) -> bool:
     return {"base", "new"} <= stored.read_json(path, "a results file").keys()
 
 
+def _trend_of(paths: list[Path]) -> "Trend":
+    # It loads NumPy, as its views do. The other commands should not wait for that.
+    from iree_bench.compare.trend import build_trend
+
+    return build_trend({str(path): read_results(path) for path in paths})
+
+
 def _print(paths: list[Path]) -> None:
     if paths[1:]:
-        print_trend(build_trend({str(path): read_results(path) for path in paths}), console())
+        from iree_bench.report.trend_text import print_trend
+
+        print_trend(_trend_of(paths), console())
     elif _is_comparison(paths[0]):
         click.echo(render_terminal(read_comparison(paths[0])), nl=False)
     else:
@@ -77,6 +86,8 @@ def _as_csv(paths: list[Path]) -> str:
 
 
 def _draw_file(path: Path) -> tuple[str, list[str]]:
+    from iree_bench.report import html
+
     if _is_comparison(path):
         comparison = read_comparison(path)
         return html.render_comparison_page(comparison), [headline(comparison)]
@@ -87,5 +98,8 @@ def _draw_file(path: Path) -> tuple[str, list[str]]:
 
 
 def _draw_trend(paths: list[Path]) -> tuple[str, list[str]]:
-    trend = build_trend({str(path): read_results(path) for path in paths})
-    return html.render_trend_page(trend), [trend_headline(trend), *trend.notes]
+    from iree_bench.report.html import render_trend_page
+    from iree_bench.report.trend_rows import trend_headline
+
+    trend = _trend_of(paths)
+    return render_trend_page(trend), [trend_headline(trend), *trend.notes]
