@@ -47,7 +47,7 @@ def test_a_suites_history(project, tmp_path):
     (skipped,) = document["skipped"]
     assert skipped["revision"] == broken
     assert "did not build" in skipped["reason"]
-    assert f"{first[:10]} to {good[:10]} (0 revisions between): identical" in output
+    assert f"{first[:10]} to {good[:10]} (neighbours): identical" in output
     assert f"Slower in the range up to {slow[:10]}" in output
     assert page.read_text().count("<circle") == 3
     assert "Add &lt;b&gt;work" in page.read_text()

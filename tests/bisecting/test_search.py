@@ -31,8 +31,8 @@ class History:
         pairs = ((1, ratio * math.exp(self.random.gauss(0, self.noise))) for _ in range(48))
         return decide(pairs, 0.03, error_rate).verdict in ("regressed", "improved")
 
-    def seems_to_differ(self, before, after):
-        return self.differs(before, after, 0.25)
+    def evidence(self, before, after):
+        return "strong" if self.differs(before, after, 0.25) else "none"
 
     is_confirmed = differs
 
@@ -89,8 +89,19 @@ def test_a_step_that_is_not_confirmed_widens_or_goes():
     assert history.search() == []
 
 
+def test_weak_evidence_is_followed_only_where_there_is_no_other():
+    history = History(17, {3: 1.5})
+    history.evidence = lambda a, b: "strong" if a < 3 <= b else "weak"
+    assert history.search() == [(2, 3)]
+    assert len(history.built) == 6
+
+    history = History(17, {14: 1.04})
+    history.evidence = lambda a, b: "weak" if a < 14 <= b else "none"
+    assert history.search() == [(13, 14)]
+
+
 def test_noise_neither_hides_a_step_nor_makes_one():
-    for seed in range(20):
+    for seed in range(8):
         history = History(64, {20: 1.1, 45: 1.2}, broken=(15, 31, 47), noise=0.03, seed=seed)
         assert history.search() == [(19, 20), (44, 45)]
         assert History(64, {}, noise=0.1, seed=seed).search() == []

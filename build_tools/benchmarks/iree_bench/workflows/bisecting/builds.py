@@ -15,10 +15,14 @@ from iree_bench.tree.reader import Tree, open_tree
 from iree_bench.workflows.bisecting.histories import Checkout, History, UnusableError, Workspace
 from iree_bench.workflows.building import build_configured, configure_project
 from iree_bench.workflows.definitions import TOOLS_VARIABLE
-from iree_bench.workflows.model_project import ModelSuite
+from iree_bench.workflows.model_project import ModelSuite, without_origin
 
 # What CMake's output says went wrong: our planner's words, or else its own.
 _CAUSES = (r"^\s*error: (.+)", r"(CMake Error.*\n.*)")
+
+
+class NotConfiguredError(UnusableError):
+    """CMake, or the rule, refused the project."""
 
 
 class Builds:
@@ -77,7 +81,9 @@ class Builds:
         try:
             configure_project(source, folder / "build", [*self._definitions, *tools])
         except BenchError as error:
-            raise UnusableError(f"It cannot be configured: {_cause_of(error)}") from error
+            cause = _cause_of(error)
+            cause = without_origin(cause) if isinstance(suite, ModelSuite) else cause
+            raise NotConfiguredError(f"It cannot be configured: {cause}") from error
         return source, folder / "build"
 
     def _check_out(self, position: int) -> Checkout:

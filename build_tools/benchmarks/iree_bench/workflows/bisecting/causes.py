@@ -43,9 +43,9 @@ def blame(probe: Probe, old: Entrant, new: Entrant, *, suite_may_change: bool) -
                 first: probe.measure(old, mixed, "confirmation"),
                 second: probe.measure(mixed, new, "confirmation"),
             }
-            causes = [part for part, change in changes.items() if probe.is_apparent(change)]
+            causes = [part for part in changes if probe.evidence_in(changes[part]) == "strong"]
             shares = {part: ratio_of(change) for part, change in changes.items()}
-            return Blame(causes, shares, "" if causes else "Each part is below the threshold.")
+            return Blame(causes, shares, "" if causes else "Neither share is clear by itself.")
     return Blame([], {}, "Neither side's module runs on the other's runtime, so it may be either.")
 
 

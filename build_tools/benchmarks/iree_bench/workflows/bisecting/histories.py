@@ -67,6 +67,7 @@ class Checkout(NamedTuple):
 
 class History(ABC):
     revisions: list[Revision]
+    changes_suite = False
 
     @abstractmethod
     def check_out(self, revision: Revision, workspace: Workspace) -> Checkout:
@@ -87,6 +88,8 @@ class Releases(History):
 
 
 class SuiteCommits(History):
+    changes_suite = True
+
     def __init__(self, span: str, source: Path, definitions: Sequence[str]) -> None:
         self._repository = git.repository_of(source if source.is_dir() else source.parent)
         self._relative = source.relative_to(self._repository)

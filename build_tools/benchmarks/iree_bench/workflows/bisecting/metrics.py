@@ -5,7 +5,7 @@ import math
 import random
 import statistics
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from iree_bench.compare.comparison import MetricChange, Verdict
 from iree_bench.compare.compile_times import compare_compiles, recipe_of
@@ -19,10 +19,14 @@ from iree_bench.run.timer import Timer, blaming
 from iree_bench.workflows.bisecting.bisection import Metric
 from iree_bench.workflows.bisecting.entrants import Entrant, Trials
 
+Purpose = Literal["ends", "search", "confirmation"]
+
 # These are figures of the build, so the case may be for another device.
 STATIC_METRICS = ("size", "compile-time")
 
 _BUDGET_S = 10.0
+# While searching, an apparent change is followed up for this many budgets at most.
+_SEARCH_BUDGETS = 2
 # A figure that is reported is sampled on, within the budget, until its interval is this narrow.
 _PRECISION = 0.02
 _MORE_PAIRS = 4
@@ -33,7 +37,7 @@ class Effort(NamedTuple):
     threshold: float
     error_rate: float
     budget_s: float | None
-    is_reported: bool
+    purpose: Purpose
 
 
 def identity_of(entrant: Entrant, metric: Metric) -> object:
@@ -64,16 +68,20 @@ def measure(
 
 
 def _paired(take: Callable[[], Sequence[float]], effort: Effort, budget_s: float) -> MetricChange:
-    budget, pairs = Budget(effort.budget_s or budget_s), list[tuple[float, float]]()
+    budget_s, pairs = effort.budget_s or budget_s, list[tuple[float, float]]()
+    budget = Budget(budget_s)
+    limit = Budget(budget_s * _SEARCH_BUDGETS if effort.purpose == "search" else math.inf)
 
     def recorded() -> Iterator[tuple[float, float]]:
         for pair in budget.rounds(take):
             pairs.append(pair)
             yield pair
+            if len(pairs) >= _MORE_PAIRS and limit.is_over():
+                return
 
     rounds = recorded()
     verdict, estimate, _ = decide(rounds, effort.threshold, effort.error_rate, budget.is_over)
-    is_wanted = effort.is_reported and verdict in ("regressed", "improved")
+    is_wanted = effort.purpose == "confirmation" and verdict in ("regressed", "improved")
     while is_wanted and estimate.half_width > _PRECISION and not budget.is_over():
         list(itertools.islice(rounds, _MORE_PAIRS))
         log_ratios = [math.log(new / base) for base, new in pairs]

@@ -4,12 +4,11 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 from iree_bench.compare.comparison import MetricChange
 from iree_bench.run.station import Station
 from iree_bench.run.timer import EntrantError
-from iree_bench.text import count, shorten
+from iree_bench.text import shorten
 from iree_bench.tree.reader import Tree
 from iree_bench.urls import redact
 from iree_bench.workflows.bisecting.bisection import Metric, Ratio, Revision
@@ -17,13 +16,13 @@ from iree_bench.workflows.bisecting.builds import Builds
 from iree_bench.workflows.bisecting.entrants import Entrant, Trials, UnfitError, entrant_in
 from iree_bench.workflows.bisecting.histories import UnusableError, Workspace
 from iree_bench.workflows.bisecting.journal import Journal
-from iree_bench.workflows.bisecting.metrics import STATIC_METRICS, Effort, identity_of, measure
-from iree_bench.workflows.bisecting.search import Span
-
-Purpose = Literal["ends", "search", "confirmation"]
+from iree_bench.workflows.bisecting.metrics import STATIC_METRICS, Effort, Purpose, identity_of, measure
+from iree_bench.workflows.bisecting.search import Evidence, Span
 
 # A wrong turn is caught by the confirmation, so the search may be quick.
 _SEARCH_ERROR_RATE = 0.25
+# An undecided change of this many times the threshold is followed like a decided one.
+_STRONG = 2
 _IDENTICAL = MetricChange(1, 1, (1, 1), "identical")
 
 
@@ -81,22 +80,26 @@ class Probe:
                 self._say(f"  Passing over {self.label(position)}. {reason}")
         return position not in self.skipped
 
-    def seems_to_differ(self, before: int, after: int) -> bool:
-        return self.is_apparent(self.compare(before, after, "search"))
+    def evidence(self, before: int, after: int) -> Evidence:
+        return self.evidence_in(self.compare(before, after, "search"))
 
     def is_confirmed(self, before: int, after: int) -> bool:
         return differs(self.compare(before, after, "confirmation"))
 
-    def is_apparent(self, change: MetricChange) -> bool:
-        is_large = abs(math.log(change.new / change.base)) > math.log1p(self.setting.threshold)
-        return differs(change) or (change.verdict == "inconclusive" and is_large)
+    def evidence_in(self, change: MetricChange) -> Evidence:
+        if change.verdict != "inconclusive":
+            return "strong" if differs(change) else "none"
+        size, threshold = abs(math.log(change.new / change.base)), self.setting.threshold
+        if size > math.log1p(_STRONG * threshold):
+            return "strong"
+        return "weak" if size > math.log1p(threshold) else "none"
 
     def compare(self, before: int, after: int, purpose: Purpose) -> MetricChange:
         change = self.measure(self.entrants[before], self.entrants[after], purpose)
         self.changes[before, after] = change
         what = {
             "ends": "the ends",
-            "search": f"{count(after - before - 1, 'revision')} between",
+            "search": f"{after - before - 1} between" if after - before > 1 else "neighbours",
             "confirmation": "measured again",
         }[purpose]
         figure = f"{change.new / change.base - 1:+.1%}"
@@ -113,7 +116,7 @@ class Probe:
             return _IDENTICAL
         is_fresh = purpose == "confirmation"
         error_rate = _SEARCH_ERROR_RATE if purpose == "search" else setting.error_rate
-        effort = Effort(setting.threshold, error_rate, setting.budget_s, is_reported=is_fresh)
+        effort = Effort(setting.threshold, error_rate, setting.budget_s, purpose)
         try:
             return setting.journal.get(
                 (self.case_id, identities, is_fresh, str(old.station.device.machine)),

@@ -2,17 +2,18 @@
 
 import itertools
 from collections.abc import Callable
-from typing import Protocol
+from typing import Literal, Protocol
 
 # Once this many between two revisions have proved unusable, the rest are taken to be so too.
 MOST_FAILURES = 12
 
 Span = tuple[int, int]
+Evidence = Literal["strong", "weak", "none"]
 
 
 class Judge(Protocol):
-    def seems_to_differ(self, before: int, after: int) -> bool:
-        """It steers the search, so a wrong yes only costs time."""
+    def evidence(self, before: int, after: int) -> Evidence:
+        """Of a difference. It only steers the search, so too much of it only costs time."""
 
     def is_confirmed(self, before: int, after: int) -> bool:
         """Whether fresh samples show a difference beyond doubt."""
@@ -74,7 +75,9 @@ def find_steps(revisions: Revisions, judge: Judge, low: int, high: int) -> list[
     """
     steps: list[Span] = []
     if (middle := revisions.usable_between(low, high)) is not None:
-        for half in ((low, middle), (middle, high)):
-            if judge.seems_to_differ(*half):
-                steps += find_steps(revisions, judge, *half)
+        halves = {half: judge.evidence(*half) for half in ((low, middle), (middle, high))}
+        # Weak evidence is mostly noise, and is followed only while the change is unexplained.
+        for wanted in ("strong", "weak"):
+            followed = [half for half in halves if halves[half] == wanted and not steps]
+            steps += [step for half in followed for step in find_steps(revisions, judge, *half)]
     return steps or [(low, high)] * judge.is_confirmed(low, high)

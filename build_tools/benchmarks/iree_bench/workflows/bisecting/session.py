@@ -23,7 +23,7 @@ from iree_bench.tree.reader import matching_ids
 from iree_bench.urls import scheme_of
 from iree_bench.workflows.bisecting import bisection
 from iree_bench.workflows.bisecting.bisection import Bisection, CaseSearch, Metric, Skipped
-from iree_bench.workflows.bisecting.builds import Builds
+from iree_bench.workflows.bisecting.builds import Builds, NotConfiguredError
 from iree_bench.workflows.bisecting.entrants import Trials
 from iree_bench.workflows.bisecting.findings import Findings, nothing_usable, search_case
 from iree_bench.workflows.bisecting.histories import (
@@ -132,8 +132,8 @@ def _bisect_in(
         )
         for number, case_id in enumerate(case_ids, 1):
             workspace.say(f"[{number}/{len(case_ids)}] {case_id}")
-            is_suite = isinstance(history, SuiteCommits)
-            findings.append(search_case(Probe(case_id, setting), suite_may_change=is_suite))
+            probe = Probe(case_id, setting)
+            findings.append(search_case(probe, suite_may_change=history.changes_suite))
     return Bisection(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         metric=options.metric,
@@ -157,7 +157,12 @@ def _choose_cases(
         try:
             ids.extend(builds.case_ids(position))
         except UnusableError as error:
-            reasons[position] = reason_for(error, workspace)
+            reason = reason_for(error, workspace)
+            # The same complaint with other tools is about the suite, and no revision will do.
+            is_about_the_suite = isinstance(error, NotConfiguredError) and not history.changes_suite
+            if is_about_the_suite and reason in reasons.values():
+                raise InputError(str(error)) from error
+            reasons[position] = reason
             workspace.say(f"Passing over {history.revisions[position].label}. {reasons[position]}")
         return position not in reasons
 
