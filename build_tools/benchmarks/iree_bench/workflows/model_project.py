@@ -140,7 +140,7 @@ def build_model_in(
         )
     except ConfigureError as error:
         _, found, said = str(error).partition("error: ")
-        cause = _without_origin(textwrap.dedent(said.partition("Call Stack")[0]).strip())
+        cause = without_origin(textwrap.dedent(said.partition("Call Stack")[0]).strip())
         raise (InputError(cause) if found else error) from error
     return open_tree(folder / "build")
 
@@ -150,12 +150,12 @@ def plain_lines(say: Say) -> Say:
 
     def say_without_ninja(line: str) -> None:
         if not _NINJA_LINE.match(line):
-            say(_without_origin(line))
+            say(without_origin(line))
 
     return say_without_ninja
 
 
-def _without_origin(text: str) -> str:
+def without_origin(text: str) -> str:
     """The user wrote no CMakeLists.txt."""
     return re.sub(r"\S*CMakeLists\.txt(, suite [^:]*)?: ", "", text)
 
