@@ -14,7 +14,7 @@ from iree_bench.compare.sequential import Budget, decide
 from iree_bench.errors import BenchError
 from iree_bench.results.intervals import paired_estimate
 from iree_bench.run.latency import start_up_ms
-from iree_bench.run.staged import StagedCase, Trial
+from iree_bench.run.staged import Sample, StagedCase, Trial, schedule_for
 from iree_bench.run.timer import Timer, blaming
 from iree_bench.workflows.bisecting.bisection import Metric
 from iree_bench.workflows.bisecting.entrants import Entrant, Trials
@@ -24,6 +24,8 @@ Purpose = Literal["ends", "search", "confirmation"]
 # These are figures of the build, so the case may be for another device.
 STATIC_METRICS = ("size", "compile-time")
 
+_FIRST_LAUNCH_S = 0.05
+_FIRST_PART_MS = 2.0
 _BUDGET_S = 10.0
 # While searching, an apparent change is followed up for this many budgets at most.
 _SEARCH_BUDGETS = 2
@@ -61,10 +63,16 @@ def measure(
         return _paired(lambda: _start_ups(staged), effort, _BUDGET_S)
     if metric == "memory":
         return _paired(lambda: _peaks(staged, tried), effort, _BUDGET_S)
-    timer = Timer(staged, [trial.call for trial in tried])
+    timer = Timer(staged, [_call_now(side, staged[side], tried[side]) for side in range(2)])
     change = _paired(timer.round, effort, DEFAULT_BUDGETS_S[timer.method])
     base = timer.alone_ms(0)
     return MetricChange(base, base * change.new / change.base, change.interval, change.verdict)
+
+
+def _call_now(side: int, staged: StagedCase, trial: Trial) -> Sample:
+    """The timer picks its method by these, and two trials may have met very different loads."""
+    with blaming(side):
+        return staged.sample(schedule_for(trial.call.best_ms, _FIRST_LAUNCH_S, _FIRST_PART_MS))
 
 
 def _paired(take: Callable[[], Sequence[float]], effort: Effort, budget_s: float) -> MetricChange:

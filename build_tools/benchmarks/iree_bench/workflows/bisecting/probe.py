@@ -16,7 +16,13 @@ from iree_bench.workflows.bisecting.builds import Builds
 from iree_bench.workflows.bisecting.entrants import Entrant, Trials, UnfitError, entrant_in
 from iree_bench.workflows.bisecting.histories import UnusableError, Workspace
 from iree_bench.workflows.bisecting.journal import Journal
-from iree_bench.workflows.bisecting.metrics import STATIC_METRICS, Effort, Purpose, identity_of, measure
+from iree_bench.workflows.bisecting.metrics import (
+    STATIC_METRICS,
+    Effort,
+    Purpose,
+    identity_of,
+    measure,
+)
 from iree_bench.workflows.bisecting.search import Evidence, Span
 
 # A wrong turn is caught by the confirmation, so the search may be quick.
