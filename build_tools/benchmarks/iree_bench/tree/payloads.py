@@ -1,6 +1,7 @@
 """Putting modules and data files into a tree. What users do to a tree must not reach the cache."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +33,10 @@ def place_payloads(root: Path, payloads: dict[str, Payload], memo: DigestMemo) -
                     link_or_copy(placed.get(payload.sha256) or _unshared(payload.source), temporary)
                 else:
                     shutil.copyfile(payload.source, temporary)
+        elif is_shared and payload.sha256 not in placed and not target.samefile(payload.source):
+            # Another step has given the same bytes. Where links fail, both files stay.
+            with suppress(OSError), replaced(payload.source) as temporary:
+                temporary.hardlink_to(target)
         if is_shared:
             placed[payload.sha256] = target
     return changed
