@@ -71,12 +71,12 @@ class Pipeline:
         model = self._plan.models[index]
         prepared = prepare_model(self._context, self._fetcher, model)
         if not self._context.store.frozen:  # Then it is a model that this target does not cover.
-            warn_of_pinned_dimensions(self._context, model, prepared)
+            warn_of_pinned_dimensions(self._context, prepared.model or model, prepared)
         return prepared
 
     def _finish(self, suite: Suite, prepared: Prepared) -> Runnable:
         module = self._plan.modules[suite.module]
-        model = self._plan.models[module.model]
+        model = prepared.model or self._plan.models[module.model]
         compiled = self._step.compile(module, suite, prepared.imported)
         entry = prepared.entry_point
         if entry is None:

@@ -14,12 +14,12 @@ Fields = dict[str, list[str]]
 
 _SINGLE_VALUE = frozenset(
     """NAME SOURCE SHA256 MEMBER ENTRY_FUNCTION VERIFY GROUP_NAME CATEGORY CONFIG TARGET_BACKEND
-    TARGET_ARCHITECTURE BENCHMARK_TOOL DRIVER TIMEOUT BENCHMARK_MODE""".split()  # noqa: SIM905
+    TARGET_ARCHITECTURE BENCHMARK_TOOL DRIVER TIMEOUT BENCHMARK_MODE PYTHON""".split()  # noqa: SIM905
 )
 MODEL_KEYWORDS = frozenset(
     """NAME TAGS SOURCE SHA256 MEMBER ENTRY_FUNCTION FUNCTION_INPUTS IMPORT_FLAGS PARAMETERS
     DATA_SHA256 SCRIPT_ARGS DEPENDS VERIFY EXPECTED_OUTPUTS THROUGHPUT VERIFY_COSINE
-    VERIFY_TOP_K""".split()  # noqa: SIM905
+    VERIFY_TOP_K PYTHON""".split()  # noqa: SIM905
 )
 SUITE_KEYWORDS = frozenset(
     """MODULES GROUP_NAME CATEGORY CONFIG BENCHMARK_MODES TARGET_BACKEND TARGET_ARCHITECTURE
@@ -186,7 +186,7 @@ def _by_keyword(words: Iterable[str], keywords: frozenset[str]) -> Fields:
             if keyword not in _SINGLE_VALUE or keyword == "VERIFY":
                 _refuse_if_keyword(word, keyword, keywords)
             fields[keyword].append(word.strip())
-    for keyword in ("NAME", "SOURCE", "SHA256", "TARGET_BACKEND", "DRIVER"):
+    for keyword in ("NAME", "SOURCE", "SHA256", "PYTHON", "TARGET_BACKEND", "DRIVER"):
         if fields.get(keyword) == []:
             raise InputError(f"{keyword} has no value. Is the variable after it set?")
     return fields

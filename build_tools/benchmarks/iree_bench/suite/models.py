@@ -101,12 +101,14 @@ def _model(
         shown_source=_shown(location, folder) + (f" ({member})" if member else ""),
         script_arguments=tuple(fields.get("SCRIPT_ARGS", [])),
         script_dependencies=tuple(_dependency(d, folder) for d in fields.get("DEPENDS", [])),
+        python=sources.resolve_python(one(fields, "PYTHON"), folder),
         import_flags=(*fields.get("IMPORT_FLAGS", []), *import_flags),
         entry_function=one(fields, "ENTRY_FUNCTION").removeprefix("@"),
         inputs=_values("FUNCTION_INPUTS", fields, folder),
         parameters=tuple(_parameters(text, folder) for text in fields.get("PARAMETERS", [])),
         verify=tolerance is not None,
         verify_if_possible=one(fields, "VERIFY").upper() == _AUTO and not checks,
+        verify_if_expected=sources.is_script(location) and "VERIFY" not in fields,
         tolerance=tolerance or 0.0,
         checks=checks,
         expected_outputs=expected_outputs,
@@ -136,7 +138,7 @@ def _data_pin(text: str) -> tuple[str, str]:
 
 def _check_script_fields(fields: Fields, location: str) -> None:
     if not sources.is_script(location):
-        for keyword in ("SCRIPT_ARGS", "DEPENDS"):
+        for keyword in ("SCRIPT_ARGS", "DEPENDS", "PYTHON"):
             if keyword in fields:
                 raise InputError(f"{keyword} is only for a SOURCE that is a .py script.")
     elif scheme_of(location):

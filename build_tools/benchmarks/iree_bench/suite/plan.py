@@ -53,12 +53,14 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     shown_source: str  # Without credentials, and without the path of the checkout.
     script_arguments: tuple[str, ...] = ()
     script_dependencies: tuple[str, ...] = ()
+    python: str = ""  # That runs the script, if not ours.
     import_flags: tuple[str, ...] = ()
     entry_function: str = ""
     inputs: tuple[str, ...] = ()
     parameters: tuple[tuple[str, Source], ...] = ()  # Scope and archive.
     verify: bool = False
     verify_if_possible: bool = False  # VERIFY auto: a model without a framework is not checked.
+    verify_if_expected: bool = False  # No VERIFY is written, so a script's outputs turn it on.
     tolerance: float = 0.0
     checks: tuple[Check, ...] = ()
     expected_outputs: tuple[str, ...] = ()

@@ -1,6 +1,7 @@
 """What SOURCE can name: a path, or a file://, http(s)://, pypi:// or hf:// URL."""
 
 import re
+import shutil
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -97,6 +98,20 @@ def resolve_file(keyword: str, text: str, folder: Path) -> str:
     beside = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
     raise InputError(
         f"{keyword} {path} does not exist.{did_you_mean(path.name, beside)} "
+        "A relative path starts at the folder of the CMakeLists.txt."
+    )
+
+
+def resolve_python(text: str, folder: Path) -> str:
+    """A program's path or name, or an environment's folder. Links stay: they make it that one."""
+    if not text:
+        return ""
+    path = folder / Path(text).expanduser()
+    for candidate in (f"{path}/bin/python", str(path), *([] if "/" in text else [text])):
+        if found := shutil.which(candidate):
+            return found
+    raise InputError(
+        f"PYTHON {text} is not a program. Name an environment or its Python, as env/bin/python. "
         "A relative path starts at the folder of the CMakeLists.txt."
     )
 

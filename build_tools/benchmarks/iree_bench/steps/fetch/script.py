@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import sys
+from collections.abc import Callable
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -12,16 +13,27 @@ import msgspec
 
 from iree_bench import processes
 from iree_bench.errors import BenchError
-from iree_bench.steps.cache.entries import Key, write_info
+from iree_bench.files import bytes_digest
+from iree_bench.steps.cache.entries import Entry, Key, write_info
 from iree_bench.steps.context import Context
+from iree_bench.steps.fetch.formats import split_if_pt2
+from iree_bench.steps.fetch.other_python import ask_python
 from iree_bench.steps.user_files import digest_of_user_file
 from iree_bench.steps.worker import WORKER_TIMEOUT_S, not_installed
 from iree_bench.suite.models import PACKAGE_PREFIX
 from iree_bench.suite.plan import Model
 
-_OUTPUT = "model"
+OUTPUT = "model"
 _WATCHER = Path(__file__).parents[1] / "workers/watch_reads.py"
-_EXTRA_OF_PACKAGE = {"keras": "tensorflow", "tensorflow": "tensorflow", "onnx": "onnx"}
+_EXTRA_OF_PACKAGE = {
+    "keras": "tensorflow",
+    "tensorflow": "tensorflow",
+    "onnx": "onnx",
+    "torch": "torch",
+    "transformers": "transformers",
+    "safetensors": "transformers",
+    "jax": "jax",
+}
 
 
 class _Reads(msgspec.Struct, frozen=True):
@@ -31,7 +43,11 @@ class _Reads(msgspec.Struct, frozen=True):
 
 
 def run_script(context: Context, model: Model) -> Path:
-    """Run `python SCRIPT OUTPUT SCRIPT_ARGS...` unless it has been run before. Return OUTPUT.
+    return written_by_script(context, model).path(OUTPUT)
+
+
+def written_by_script(context: Context, model: Model) -> Entry:
+    """Run `python SCRIPT OUTPUT SCRIPT_ARGS...` unless it has been run before.
 
     Only a run tells what a script reads. If an earlier run read other bytes than are there now,
     those files join the key, which leads to another run.
@@ -44,7 +60,7 @@ def run_script(context: Context, model: Model) -> Path:
         then = entry.info(_Reads).digests
         now = {name: _digest_if_there(context, script.parent / name) for name in then}
         if now == then:
-            return entry.path(_OUTPUT)
+            return entry
         facts = facts | {f"read {name}": digest for name, digest in now.items()}
         if facts == key.facts:
             raise BenchError(f"A file that {script} reads changed as it ran. Build again.")
@@ -57,18 +73,19 @@ def _run(context: Context, model: Model, key: Key, declared: dict[str, str], fol
     log.parent.mkdir(parents=True, exist_ok=True)
     notes.touch()
     # -B: a stale .pyc of a dependency, edited within the same second, must not be used later.
-    command: list[str | Path] = [sys.executable, "-B", "-P", _WATCHER, notes, context.source_dir]
-    command += [script, folder / _OUTPUT, *model.script_arguments]
+    command: list[str | Path] = [model.python or sys.executable, "-B", _WATCHER, notes]
+    command += [context.source_dir, script, folder / OUTPUT, *model.script_arguments]
     finished = processes.run(command, timeout_s=WORKER_TIMEOUT_S, cwd=script.parent, log=log)
     if not finished.ok:
         raise BenchError(f"{script} {finished.ending}: {finished.last_line}\nFull log: {log}")
-    if not (folder / _OUTPUT).is_file():
+    if not (folder / OUTPUT).is_file():
         raise BenchError(f"{script} wrote no model. It must write to the path in sys.argv[1].")
     read = _files_read(notes, folder)
     notes.unlink()
     is_settled = all(_digest_if_there(context, path) == digest for path, digest in read.items())
     if not is_settled or _facts(context, model) != declared:
         raise BenchError(f"{script} or a file that it reads changed as it ran. Build again.")
+    split_if_pt2(folder / OUTPUT, f"What {script.name} wrote")
     home = script.parent.resolve()
     names = {
         os.path.relpath(path.parent.resolve() / path.name, home): d for path, d in read.items()
@@ -96,9 +113,15 @@ def _facts(context: Context, model: Model) -> dict[str, str]:
         "place": os.path.relpath(script, context.source_dir),
         "arguments": shlex.join(model.script_arguments),
     }
+    version_of: Callable[[str], str] = _version_of
+    if model.python:
+        other = ask_python(model.python)
+        version_of = other.version_of
+        facts["Python"] = f"{os.path.relpath(other.path, context.source_dir)} {other.version}"
+        facts["its packages"] = bytes_digest(msgspec.json.encode(other.packages, order="sorted"))
     for number, dependency in enumerate(model.script_dependencies):
         if dependency.startswith(PACKAGE_PREFIX):
-            facts[dependency] = _version_of(dependency.removeprefix(PACKAGE_PREFIX))
+            facts[dependency] = version_of(dependency.removeprefix(PACKAGE_PREFIX))
         else:
             label = f"dependency {number}, {Path(dependency).name}"
             facts[label] = digest_of_user_file(context, Path(dependency))

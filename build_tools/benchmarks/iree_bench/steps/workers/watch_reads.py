@@ -4,7 +4,7 @@
 
 NOTES gets a line of JSON for each file in PROJECT or in the script's folder: its path and its
 digest, which is empty for a missing file and null for one that the script writes. This imports
-nothing of ours, so that the script starts as it would by itself.
+nothing of ours, so that the script starts as it would by itself, under any Python from 3.9.
 """
 
 import hashlib
@@ -47,15 +47,20 @@ def main() -> None:
 
     sys.addaudithook(watch)
     sys.argv = [script, *arguments]
-    sys.path.insert(0, str(Path(script).resolve().parent))
+    ours = Path(__file__).resolve().parent
+    others = [entry for entry in sys.path if Path(entry).resolve() != ours]
+    sys.path[:] = [str(Path(script).resolve().parent), *others]
     runpy.run_path(script, run_name="__main__")
 
 
 def _digest(path: Path) -> str:
     if not path.is_file():
         return ""
+    digest = hashlib.sha256()
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()
 
 
 if __name__ == "__main__":
