@@ -18,13 +18,19 @@ from iree_bench.steps.context import Context, RejectedError
 from iree_bench.steps.fetch.formats import Format, format_of
 from iree_bench.steps.fetch.graphless import refuse_graphless
 from iree_bench.steps.fetch.step import Fetched, Fetcher
-from iree_bench.steps.signatures import Argument, named_parameters, public_functions, public_results
+from iree_bench.steps.signatures import (
+    Argument,
+    named_parameters,
+    public_functions,
+    public_results,
+    with_plain_functions,
+)
 from iree_bench.steps.weights_file import SCOPE, WEIGHTS_FILE
 from iree_bench.steps.worker import WORKER_TIMEOUT_S, WorkerError, package_version, run_worker
 from iree_bench.steps.workers.protocol import BYTECODE_FILE, MLIR_FILE, PARAMETERS_FILE
 from iree_bench.suite.plan import Model
 from iree_bench.text import encoding_of
-from iree_bench.toolchain.model_formats import FORMATS
+from iree_bench.toolchain.model_formats import FORMATS, starts_like_mlir
 from iree_bench.toolchain.tools import wheel_compiler_folder
 
 # These only carry the operands of other operators that were left over.
@@ -64,7 +70,11 @@ class Imported(NamedTuple):
 def open_original(context: Context, fetcher: Fetcher, fetched: Fetched, shown: str) -> Original:
     refuse_graphless(fetched.file.path, shown)
     found = format_of(fetched.file.path)
-    if found not in FORMATS:
+    # Where the name says MLIR, the compiler's own error tells more.
+    is_prose = (
+        found == "mlir" and ".mlir" not in shown.lower() and not starts_like_mlir(fetched.file.path)
+    )
+    if found not in FORMATS or is_prose:
         *titles, last = dict.fromkeys(row.title for row in FORMATS.values())
         raise BenchError(
             f"{shown} is not {', '.join(titles)} or {last}: it is cut off, damaged, or of another "
@@ -92,7 +102,9 @@ def import_model(
     has_parameters = PARAMETERS_FILE in entry.index.files
     parameters = [(scopes[-1], held(entry, PARAMETERS_FILE))] if has_parameters else []
     info = entry.info(ImportInfo)
-    if info.parameters and WEIGHTS_FILE in original.external_data:
+    if WEIGHTS_FILE in entry.index.files:
+        parameters.append((SCOPE, held(entry, WEIGHTS_FILE)))
+    elif info.parameters and WEIGHTS_FILE in original.external_data:
         parameters.append((SCOPE, original.external_data[WEIGHTS_FILE]))
     examples = {file: held(entry, file) for file in entry.index.files if file.endswith(".npy")}
     return Imported(held(entry, name), info, parameters, examples)
@@ -179,7 +191,7 @@ def _refuse_left_over_operators(text: mmap.mmap, pattern: bytes, shown: str) -> 
 def _take_as_it_is(context: Context, original: Original) -> Entry:
     is_bytecode = original.format == "mlirbc"
     # Bytecode is read by the compiler's own parser, so its signatures depend on which that is.
-    facts = original.facts() | ({"reader": context.compiler.version} if is_bytecode else {})
+    facts = original.facts() | ({"read by": context.compiler.version} if is_bytecode else {})
 
     def produce(folder: Path) -> None:
         target = folder / (BYTECODE_FILE if is_bytecode else MLIR_FILE)
@@ -213,7 +225,8 @@ def _printed(context: Context, mlir: Path) -> bytes:
                 "--mlir-elide-elementsattrs-if-larger=8",
                 "--mlir-elide-resource-strings-if-larger=8",
             )
-            return processes.run([tool, mlir, *elide], timeout_s=WORKER_TIMEOUT_S).stdout.encode()
+            printed = processes.run([tool, mlir, *elide], timeout_s=WORKER_TIMEOUT_S).stdout
+            return with_plain_functions(printed.encode())
     return b""
 
 

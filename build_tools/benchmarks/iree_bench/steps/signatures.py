@@ -62,6 +62,16 @@ class Signature(NamedTuple):
     results: list[Argument]
 
 
+def with_plain_functions(text: bytes) -> bytes:
+    """Spell the functions of serialised StableHLO, whose dialect is vhlo, as ordinary ones."""
+    if b"vhlo.func_v1" not in text:
+        return text
+    # A function's visibility follows its body.
+    visibilities = iter(re.findall(rb'sym_visibility = #vhlo\.string_v1<"(\w*)">', text))
+    text = re.sub(rb"vhlo\.func_v1", lambda _: b"func.func " + next(visibilities, b""), text)
+    return re.sub(rb"!vhlo\.(\w+)_v1", rb"\1", text.replace(b"!vhlo.bool_v1", b"i1"))
+
+
 def public_functions(text: Text) -> dict[str, list[Argument]]:
     return {name: signature.arguments for name, signature in _signatures(text).items()}
 

@@ -1,5 +1,6 @@
 """The formats of models. A new one is a row here, with its workers in steps/workers/."""
 
+import mmap
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from iree_bench.text import decode
 
 HEAD_BYTES = 1024
+_MLIR_START = re.compile(r'(?:module|func)\b|"?[a-z_]\w*\.[a-z_]|[#!][\w$.-]+\s*=|%\w|\{-#')
 
 
 class Package(NamedTuple):
@@ -33,6 +35,14 @@ def _is_text(head: bytes, _: Path) -> bool:
     return not re.search(r"[\x00-\x08\x0e-\x1a]", decode(head))
 
 
+def starts_like_mlir(path: Path) -> bool:
+    head = head_of(path)
+    code = re.sub(r"\A(?:\s|//.*)*+", "", decode(head))
+    # A long comment may fill the head, or leave only a part of the first word in it.
+    is_cut = len(head) == HEAD_BYTES and not re.search(r"\s", code)
+    return is_cut or not code or bool(_MLIR_START.match(code))
+
+
 def top_members(head: bytes, path: Path) -> set[str]:
     """The names in a zip's top folder, which torch calls after the file. Empty for any other."""
     if not head.startswith(b"PK\x03\x04"):
@@ -49,6 +59,15 @@ def top_members(head: bytes, path: Path) -> set[str]:
 def _is_pt2(head: bytes, path: Path) -> bool:
     # The second is what torch wrote before 2.8.
     return bool({"archive_format", "serialized_exported_program.json"} & top_members(head, path))
+
+
+def _is_jax_export(head: bytes, path: Path) -> bool:
+    """A FlatBuffer without an identifier, which holds StableHLO's bytecode."""
+    root = int.from_bytes(head[:4], "little")
+    if not 8 < root < 256 or not 0 < int.from_bytes(head[root : root + 4], "little") < root:
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return re.search(rb"ML\xefR.StableHLO_v", content, re.DOTALL) is not None
 
 
 _IREE = Package("iree", "iree-base-compiler")
@@ -73,6 +92,15 @@ FORMATS = {
         importer_packages=(Package("torch", "torch", "torch"), _IREE),
         left_over=rb'torch\.operator "(?:torch\.)?([^"]+)"',
         engine="pytorch",
+    ),
+    "jax": ModelFormat(
+        "JAX",
+        ".jax",
+        _is_jax_export,
+        importer="import_jax",
+        importer_packages=(Package("jax", "jax", "jax"), _IREE),
+        left_over=rb"stablehlo\.custom_call @([\w.]+)",
+        engine="jax",
     ),
     "onnx": ModelFormat(
         "ONNX",

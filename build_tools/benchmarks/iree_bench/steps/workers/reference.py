@@ -60,7 +60,21 @@ def _run_pytorch(request: Request, inputs: Arrays, _: Path) -> Arrays:
     return arrays_from(results)
 
 
-_RUNNERS = {"litert": _run_litert, "onnxruntime": _run_onnx, "pytorch": _run_pytorch}
+def _run_jax(request: Request, inputs: Arrays, _: Path) -> Arrays:
+    from iree_bench.steps.workers import jax_exports
+
+    jax_exports.use_threads(1)
+    exported = jax_exports.read_export(Path(request["model"]))
+    function, arguments = jax_exports.compiled_for_cpu(exported, inputs)
+    return jax_exports.arrays_from(function(*arguments))
+
+
+_RUNNERS = {
+    "litert": _run_litert,
+    "onnxruntime": _run_onnx,
+    "pytorch": _run_pytorch,
+    "jax": _run_jax,
+}
 
 if __name__ == "__main__":
     serve(write_reference)

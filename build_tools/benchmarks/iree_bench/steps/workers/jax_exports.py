@@ -1,0 +1,58 @@
+"""A serialised jax.export as a function from arrays to arrays, in IREE's order."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from iree_bench.errors import BenchError
+from iree_bench.text import shorten
+
+
+def read_export(path: Path) -> Any:
+    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_enable_x64", True)  # Or JAX would narrow a 64-bit argument.
+    try:
+        return jax.export.deserialize(bytearray(path.read_bytes()))
+    except Exception as error:  # Its reader fails in many ways.
+        raise BenchError(
+            f"JAX {jax.__version__} cannot load it: {shorten(' '.join(str(error).split()))}\n"
+            "It is damaged, is from another version of JAX, or takes or returns a class of its "
+            "own. Export it again with this version, with tuples, lists and dictionaries only."
+        ) from error
+
+
+def flat_function(exported: Any) -> Any:
+    def main(*arrays: Any) -> Any:
+        arguments, keywords = jax.tree.unflatten(exported.in_tree, arrays)
+        return jax.tree.leaves(exported.call(*arguments, **keywords))
+
+    return jax.jit(main, keep_unused=True)
+
+
+def compiled_for_cpu(exported: Any, arrays: Sequence[NDArray[Any]]) -> tuple[Any, list[Any]]:
+    """The function, and its inputs. It may have been exported on a machine with a GPU."""
+    unchecked = (*exported.disabled_safety_checks, jax.export.DisabledSafetyCheck.platform())
+    if "cpu" not in exported.platforms:
+        exported = dataclasses.replace(exported, disabled_safety_checks=unchecked)
+    pairs = zip(arrays, exported.in_avals, strict=True)
+    inputs = [jax.device_put(array.astype(like.dtype)) for array, like in pairs]
+    return flat_function(exported).lower(*inputs).compile(), inputs
+
+
+def use_threads(threads: int) -> None:
+    """Before JAX starts. XLA has no option for this: it sizes its pools by this variable."""
+    os.environ["NPROC"] = os.environ["PJRT_NPROC"] = str(threads)
+    # Otherwise each call is handed to another thread.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+
+
+def arrays_from(results: Sequence[Any]) -> list[NDArray[Any]]:
+    """A float that NumPy lacks, such as bfloat16, is widened."""
+    arrays = map(np.asarray, results)
+    return [a.astype(np.float32) if a.dtype.type.__module__ != "numpy" else a for a in arrays]

@@ -1,0 +1,170 @@
+"""PyTorch and JAX models. Only child processes load them, and most tests skip without them."""
+
+import json
+import os
+import sys
+import zipfile
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+
+from tests.projects import by_model, execute, iree_bench, rule
+
+EXPORT_TORCH = """
+import collections, numpy as np, torch
+from torch import nn
+from torch.export.pt2_archive._package import package_pt2
+
+Result = collections.namedtuple("Result", "scores more")
+torch.utils._pytree._register_namedtuple(Result, serialized_type_name="only.Here")
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.image = nn.Sequential(nn.ReLU(True), nn.Conv2d(16, 32, 3), nn.BatchNorm2d(32))
+        self.words, self.attend = nn.Embedding(200, 32), nn.MultiheadAttention(32, 2)
+        self.register_buffer("calls", torch.zeros(()))
+
+    def forward(self, image, words, scale):
+        self.calls += 1
+        seen, read = self.image(image).mean((2, 3)), self.words(words)
+        scores = self.attend(seen, read, read)[0] @ self.words.weight.T
+        return Result(scores * scale + self.calls, {"seen": seen, "none": None})
+
+class Lookup(nn.Module):
+    def __init__(self, words):
+        super().__init__()
+        self.words = words
+
+    def forward(self, ids):
+        return self.words(ids)
+
+class Eigen(nn.Module):
+    def forward(self, x):
+        return torch.linalg.eigvalsh(x)
+
+torch.manual_seed(0)
+net, ids = Net().eval().to(memory_format=torch.channels_last), torch.tensor([7, 199, 42])
+batch = ({0: torch.export.Dim("batch", max=8)}, None, None)
+programs = {
+    "net": torch.export.export(net, (torch.randn(2, 16, 5, 5), ids, 0.5), dynamic_shapes=batch),
+    "lookup": torch.export.export(Lookup(net.words), (ids,)),
+}
+package_pt2("both.pt2", exported_programs=programs)
+np.save("looked-up.npy", net.words(ids).detach())
+torch.export.save(torch.export.export(Eigen(), (torch.eye(2),)), "eigen.pt2")
+torch.save(net.state_dict(), "state.pt")
+"""
+
+EXPORT_JAX = """
+import jax, numpy as np
+weights = np.random.RandomState(0).randn(64, 96).astype("f") / 8
+relu = jax.jit(lambda x, more: {"y": jax.nn.relu(x @ weights + more["bias"])})
+more = {"bias": jax.ShapeDtypeStruct((96,), "float32"), "unused": jax.ShapeDtypeStruct((), "int32")}
+def export(batch):
+    shape = jax.export.symbolic_shape(f"{batch}, 64")
+    return jax.export.export(relu)(jax.ShapeDtypeStruct(shape, "float32"), more)
+open("relu.bin", "wb").write(export("b").serialize())
+open("bytecode.mlirbc", "wb").write(export("2").mlir_module_serialized)
+"""
+
+
+def needs(extra):
+    is_required = extra in os.environ.get("IREE_BENCH_REQUIRE_EXTRAS", "").split(",")
+    is_skipped = not is_required and not find_spec(extra)
+    return pytest.mark.skipif(is_skipped, reason=f"The {extra} extra is not installed.")
+
+
+def suite_of(*records, more=""):
+    modules = " ".join(map(json.dumps, records))
+    return rule(f"MODULES {modules} TARGET_BACKEND llvm-cpu DRIVER local-sync {more}")
+
+
+def run_in_iree(project):
+    results = project.folder / "results.json"
+    quick = ("--samples=1", "--min-time=0.01", "--filter=iree-local")
+    iree_bench("run", project.build_dir, "-o", results, *quick, status=0)
+    return by_model(results)
+
+
+def assert_baseline_agrees(project, model, engine):
+    """Its tool, run by hand, gives the first of the outputs that IREE was checked against."""
+    cases = project.manifest()["cases"]
+    (ours,) = (case for case in cases if f"/{model}/iree-" in case["id"])
+    output = project.folder / "output.npy"
+    command = ["iree-bench-baseline", "--flagfile=flagfile", "--benchmark_min_time=1x"]
+    execute([*command, f"--output=@{output}"], cwd=project.case_folder(f"/{model}/{engine}"))
+    expected = np.load(project.tree / ours["expectation"]["outputs"][0])
+    np.testing.assert_allclose(np.load(output), expected, atol=1e-5)
+
+
+def write_zip(path, members):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+
+
+@needs("torch")
+def test_pytorch(project):
+    execute([sys.executable, "-c", EXPORT_TORCH], cwd=project.source)
+    with zipfile.ZipFile(project.source / "eigen.pt2") as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    program = json.loads(members["eigen/models/model.json"])
+    program |= {"torch_version": "9.1.0+cu130", "schema_version": {"major": 99, "minor": 0}}
+    members["eigen/models/model.json"] = json.dumps(program)
+    write_zip(project.source / "newer.pt2", members)
+
+    good = suite_of(
+        "NAME;net;SOURCE;both.pt2;ENTRY_FUNCTION;net;VERIFY",
+        "NAME;lookup;SOURCE;both.pt2;ENTRY_FUNCTION;lookup;EXPECTED_OUTPUTS;looked-up.npy",
+        more="BASELINES pytorch",
+    )
+    output = project.make(good + suite_of("eigen.pt2", "newer.pt2", "state.pt"), status="fails")
+    assert "cannot be imported: aten._linalg_eigh" in output
+    assert "saved by torch 9.1.0" in output
+    assert "pip install torch==9.1.0" in output
+    assert "state.pt is a state dictionary" in output
+
+    project.make(good)
+    cases = run_in_iree(project)
+    assert [cases[name]["verification"]["passed"] for name in ("net", "lookup")] == [True, True]
+    assert cases["net"]["inputs"] == ["2x16x5x5xf32", "3xi64"]
+    assert_baseline_agrees(project, "net", "pytorch")
+    (weights,) = project.tree.rglob("*.safetensors")
+    # The convolution's, and once the table that both programs hold.
+    assert weights.stat().st_size // 1024 == (32 * 16 * 9 + 200 * 32) * 4 // 1024
+    (module,) = project.modules()
+    assert weights.read_bytes()[-256:] not in module.read_bytes()
+
+
+@needs("jax")
+def test_jax(project):
+    execute([sys.executable, "-c", EXPORT_JAX], cwd=project.source)
+    sized = "NAME;at{0};SOURCE;relu.bin;VERIFY;FUNCTION_INPUTS;{0}x64xf32,96xf32,i32".format
+    project.make(suite_of(sized(1), sized(5), "bytecode.mlirbc", more="BASELINES auto"))
+    cases = run_in_iree(project)
+    assert [cases[name]["verification"]["passed"] for name in ("at1", "at5")] == [True, True]
+    assert cases["bytecode"]["inputs"] == ["2x64xf32", "96xf32"]
+    assert len(list(project.tree.rglob("*.safetensors"))) == 1
+    assert_baseline_agrees(project, "at5", "jax")
+
+
+def test_files_without_a_graph(project):
+    header = b'{"w":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}}'.ljust(0x108)
+    # Its first byte is also that of an ONNX file.
+    project.write("a.safetensors", len(header).to_bytes(8, "little") + header + b"\0")
+    write_zip(project.source / "b.pth", {"b/data.pkl": "", "b/data/0": ""})
+    write_zip(project.source / "c.pt", {"c/data.pkl": "", "c/constants.pkl": ""})
+    project.write("d.txt", "Buy milk.")
+    output = project.make(suite_of("a.safetensors", "b.pth", "c.pt", "d.txt"), status="fails")
+    assert "d.txt is not TFLite" in output
+    for cause in ("a.safetensors is a safetensors", "b.pth is a state dict", "c.pt is TorchScript"):
+        assert cause in output
+    assert output.count('torch.export.save(program, "model.pt2")') == 3
+
+
+@pytest.mark.skipif(bool(find_spec("torch")), reason="The torch extra is installed.")
+def test_missing_extra(project):
+    write_zip(project.source / "a.pt2", {"a/archive_format": "pt2"})
+    assert "[torch]" in project.make(suite_of("a.pt2"), status="fails")
