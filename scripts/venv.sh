@@ -11,6 +11,7 @@ if [[ ${1:-} == --extras ]]; then
   shift 2
 elif [[ ${1:-} == --extras-for ]]; then
   [[ $2 != *IREE_BENCHMARK_ONNX=ON* ]] || extras+=,onnx
+  [[ $2 != *IREE_BENCHMARK_PYTORCH=ON* ]] || extras+=,transformers
   [[ $2 != *IREE_BENCHMARK_TENSORFLOW=ON* ]] || extras+=,tensorflow
   remote=${IREE_BENCHMARK_REMOTE_CACHE:-}${IREE_BENCHMARK_REMOTE_EXECUTOR:-}
   [[ $2 != *IREE_BENCHMARK_REMOTE_* && -z $remote ]] || extras+=,remote
