@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
+from iree_bench.cli.bisecting import bisect
 from iree_bench.cli.given_options import given_options
 from iree_bench.cli.running import run
 from iree_bench.compare.comparison import Comparison
@@ -65,6 +66,19 @@ def test_without_two_trees_or_for_another_metric_bisect_is_next():
     assert lines_after(replace(SLOW, method="separate runs"), base=nightly, new=nightly) == [bisect]
     grown = replace(SLOW, code="size", new_static=module(size=1040))
     assert lines_after(grown) == [f"{bisect} --metric size --threshold 2"]
+
+
+def test_two_results_files_pass_on_their_trees_their_device_and_their_tools():
+    def side(tree, tools):
+        options = ("--on=android", f"--tool-dir={tools}", "--samples=3")
+        return replace(SIDE, invocation=Invocation(tree, options=options))
+
+    case = replace(SLOW, method="separate runs")
+    (explain,) = lines_after(case, base=side("old", "a"), new=side("now", "b"))
+    assert "old now --filter C/M/a --on=android --tool-dir=b --base-tool-dir=a -o" in explain
+    (line,) = lines_after(case, base=side("build", "a"), new=side("build", "b"))
+    given = bisect.make_context("bisect", shlex.split(line)[2:]).params
+    assert (given["on"], given["tool_dir"].name, given["pattern"]) == ("android", "b", case.id)
 
 
 def test_a_baseline_and_an_improvement_have_no_next_command():

@@ -58,7 +58,10 @@ def after_regression(comparison: Comparison, case: CaseComparison) -> list[Comma
     invocation = new.invocation or Invocation(options=comparison.options)
     trees = [_tree_of(side, case) for side in (base, new)]
     if case.code == "" and all(trees) and trees[0] != trees[1]:
-        options = _only(invocation.options, _DEVICE if new.invocation else _DEVICE + _TOOLS)
+        options = _only(invocation.options, _DEVICE + _TOOLS)
+        if base.invocation:
+            own_tools = _only(base.invocation.options, ["--tool-dir"])
+            options += [option.replace("--", "--base-", 1) for option in own_tools]
         words = [*map(_path, trees), "--filter", case.id, *options, "-o", _folder_for(case.id)]
         return [Command("Find the kernels", _line("explain", *words))]
     compilers = [Toolchain.of_compiler(side.tools.get("compiler", ""), "") for side in (base, new)]
@@ -82,7 +85,7 @@ def bisections(
     rest += _only(invocation.options, _DEVICE + _MODEL)
     ranges = {}
     if (ours := _range_of(commits)) and not invocation.is_model:
-        ranges["Find the commit"] = ["--commits", ours]
+        ranges["Find the commit"] = ["--commits", ours, *_only(invocation.options, ["--tool-dir"])]
     if releases := _releases([compiler.version for compiler in compilers]):
         ranges["Find the release"] = ["--releases", "..".join(releases)]
     elif theirs := _range_of([compiler.commit for compiler in compilers]):
