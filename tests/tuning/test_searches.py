@@ -113,6 +113,13 @@ def test_failed_plain_build_gets_its_remedy_where_a_framework_checks_it(
     assert "The plain build fails" in render_text(result)
 
 
+def test_model_that_nothing_can_check_ends_with_its_plain_build(project, use_wrapper):
+    use_wrapper("")
+    result = tune_model(project.write("a.mlir", "func.func @main() { nonsense }"))
+    assert (result.outcome, fates(result.tried)) == ("failed", ["failed"])
+    assert "nonsense" in result.notes[0]
+
+
 def test_budget_stops_a_build(project, use_wrapper):
     use_wrapper("*) sleep 600;;")
     with pytest.raises(BenchError, match="Raise --budget"):

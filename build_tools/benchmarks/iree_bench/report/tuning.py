@@ -56,7 +56,9 @@ def headline(result: Tuning) -> str:
     if result.outcome == "repaired":
         return "It works only with other flags" + (f": {gain}" if gain else "")
     if result.outcome == "unconfirmed":
-        best = "plain" if is_plain else gain or "the first flags that work"
+        if not result.tuned_ms:
+            return "Cut short before any build worked"
+        best = "plain" if is_plain else gain or format_ms(result.tuned_ms)
         return f"Cut short. The best so far, not confirmed: {best}"
     if result.outcome == "faster":
         return f"Tuned: {gain}"

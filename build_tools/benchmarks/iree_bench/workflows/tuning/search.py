@@ -48,7 +48,10 @@ class Search:
         self._beaten: dict[Setting, Setting] = {}  # The holder that each faster one was timed with.
         self._seconds_each = 0.0
 
-    def start(self, plain: Setting, built: Built, candidates: Sequence[Candidate]) -> None:
+    def start(
+        self, plain: Setting, built: Built, candidates: Sequence[Candidate], *, needs_plain: bool
+    ) -> None:
+        """With `needs_plain`, only the plain build can check an answer."""
         self._plain, self._agenda = plain, Agenda(plain, candidates)
         proposal = Proposal(Candidate("plain"), plain)
         self._seconds_each = built.compile_s or 0
@@ -57,6 +60,8 @@ class Search:
             self.first = self._gate.admit_plain(plain, built)
         except RejectedError as error:
             self.plain_problem = str(error)
+            if needs_plain:  # A remedy is still worth knowing of.
+                self._agenda = Agenda(plain, [])
             self._reject(proposal, error)
         else:
             self.best = Ranked("plain", self.first, _SAME)

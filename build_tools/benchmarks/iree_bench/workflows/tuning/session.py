@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from iree_bench.errors import BenchError
 from iree_bench.results.intervals import Estimate
@@ -9,7 +10,9 @@ from iree_bench.run.cases import CaseError
 from iree_bench.run.caveats import caveats_of, spare_cores
 from iree_bench.run.provenance import machine_of
 from iree_bench.run.timer import EntrantError
+from iree_bench.suite.sources import is_script
 from iree_bench.text import count
+from iree_bench.toolchain.model_formats import FORMATS, model_format_of
 from iree_bench.urls import redact
 from iree_bench.workflows.building import BuildTimeoutError
 from iree_bench.workflows.model_project import ModelSuite
@@ -30,6 +33,11 @@ _FEWEST_ROUNDS = 6
 _MOST_SHARE = 0.3  # For the confirmation, and for the baseline.
 _BASELINE_LAUNCHES = 4
 _BASELINE_S = 2.0
+_ADVICE = {
+    "timeout": "If the plain build is only slow, raise --budget.",
+    "wrong": "If the model needs a wider tolerance, as a quantized one may, give it with --verify.",
+    "failed": "For the whole error, give the model to `iree-bench run`.",
+}
 
 
 class Session:
@@ -57,9 +65,8 @@ class Session:
     def run(self, candidates: Sequence[Candidate], skipped: dict[Candidate, str]) -> None:
         search, plain = self.search, Setting((), self._suite.threads)
         built = self._build_plain()
-        search.start(
-            plain, built, sorted(candidates, key=lambda c: not built.mentions(c.operators))
-        )
+        in_order = sorted(candidates, key=lambda each: not built.mentions(each.operators))
+        search.start(plain, built, in_order, needs_plain=_lacks_a_framework(self._suite))
         for candidate, reason in skipped.items():
             search.record(candidate.name, plain.plus(candidate), "skipped", reason)
         self._start_own_runtime(self._gate.plain)
@@ -196,9 +203,8 @@ class Session:
     def _standing_notes(self) -> list[str]:
         notes, plain = [], self._gate.plain
         if problem := self.search.plain_problem:
-            is_late = self.search.tried[0].fate == "timeout"
-            hint = " If it is only slow, raise --budget." * is_late
-            notes.append(f"The plain build {'is wrong' if plain else 'fails'}: {problem}{hint}")
+            notes.append(f"The plain build {'is wrong' if plain else 'fails'}: {problem}")
+            notes.append(_ADVICE[self.search.tried[0].fate])
         elif plain and not plain.staged.case.expectation:
             notes.append("No framework checked the answers. The plain build's was the reference.")
         if untried := sum(each.fate == "not tried" for each in self.search.tried):
@@ -207,3 +213,10 @@ class Session:
                 "raise --budget: what was compiled is kept."
             )
         return notes
+
+
+def _lacks_a_framework(suite: ModelSuite) -> bool:
+    """False where only a build can tell, as for a URL or a script."""
+    path = Path(suite.source)
+    name = model_format_of(path) if path.is_file() and not is_script(suite.source) else None
+    return suite.verify == "off" or bool(name and not FORMATS[name].engine)

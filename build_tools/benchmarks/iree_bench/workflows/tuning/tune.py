@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from iree_bench.errors import InputError
-from iree_bench.files import bytes_digest
+from iree_bench.files import bytes_digest, remove
 from iree_bench.run.devices.connect import connect
 from iree_bench.run.provenance import runtime_for
 from iree_bench.run.station import Station
@@ -16,6 +16,7 @@ from iree_bench.toolchain.backends import BACKENDS
 from iree_bench.toolchain.compiler import Compiler
 from iree_bench.toolchain.flags import name_and_value, normalize
 from iree_bench.toolchain.tools import find_compiler
+from iree_bench.urls import scheme_of
 from iree_bench.workflows.model_project import ModelSuite, for_device
 from iree_bench.workflows.progress import Say
 from iree_bench.workflows.tuning import candidates
@@ -48,6 +49,8 @@ def tune(
         connect(options.device, runtime) as device,
         LocalCache.from_environment().working_folder(name) as folder,
     ):
+        if scheme_of(suite.source):  # A build directory keeps what a URL gave, which may change.
+            remove(folder / "build")
         station = Station(device, runtime)
         station.check_architecture()
         builder, gate = Builder(to_build, folder, clock, say), Gate(station, clock, tolerance)
@@ -55,7 +58,7 @@ def tune(
         try:
             session.run(chosen, skipped)
         except BaseException:
-            if session.search.best:
+            if session.search.tried:
                 on_cut_short(session.result())
             raise
         return session.result()
