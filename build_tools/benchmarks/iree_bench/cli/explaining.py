@@ -1,0 +1,68 @@
+"""`iree-bench explain`."""
+
+from pathlib import Path
+
+import click
+
+from iree_bench.cli.common import PATH
+from iree_bench.cli.device_options import SECONDS, device_options, timeout_option, tool_dir_option
+from iree_bench.compare.request import Request
+from iree_bench.run.devices.connect import DeviceChoice
+from iree_bench.workflows.comparing import CompareOptions
+from iree_bench.workflows.progress import to_stderr
+
+
+@click.command()
+@click.argument("base", type=PATH)
+@click.argument("new", type=PATH)
+@click.option(
+    "--filter", "pattern", metavar="CASE", help="The case's id, or a pattern that only it matches."
+)
+@click.option(
+    "-o", "--output", type=PATH, required=True, metavar="FOLDER", help="A new or empty folder."
+)
+@click.option(
+    "--threshold",
+    metavar="PERCENT",
+    help="The smallest slowdown to explain. [default: 1 on one core, otherwise 5]",
+)
+@click.option(
+    "--budget",
+    type=SECONDS,
+    metavar="SECONDS",
+    help="How long to look for a small change, in the model and in each finding. "
+    "[default: 10 on one core, otherwise 30]",
+)
+@timeout_option
+@tool_dir_option
+@click.option("--base-tool-dir", type=PATH, metavar="FOLDER", help="Other tools for the base.")
+@device_options
+def explain(
+    *,
+    base: Path,
+    new: Path,
+    pattern: str | None,
+    output: Path,
+    threshold: str | None,
+    budget: float | None,
+    timeout: float,
+    tool_dir: Path | None,
+    base_tool_dir: Path | None,
+    choice: DeviceChoice,
+) -> None:
+    """Cut a slowdown from BASE to NEW down to dispatches that someone else can run.
+
+    BASE and NEW are build directories.
+    """
+    from iree_bench.report.explanation import TEXT_FILE, explanation_files, render_explanation
+    from iree_bench.workflows.explaining.folder import check_folder, write_folder
+    from iree_bench.workflows.explaining.workflow import explain_regression
+
+    check_folder(output)  # Now, and not after the measurements.
+    thresholds = [] if threshold is None else [threshold]
+    request = Request(pattern, thresholds=thresholds, budget_s=budget, timeout_s=timeout)
+    options = CompareOptions(request, choice, tool_dir, base_tool_dir)
+    explanation = explain_regression(base, new, options, to_stderr)
+    click.echo(render_explanation(explanation), nl=False)
+    write_folder(output, explanation_files(explanation))
+    click.echo(f"The report is {output / TEXT_FILE}.")

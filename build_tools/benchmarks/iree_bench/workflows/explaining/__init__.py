@@ -1,0 +1,1 @@
+"""Turning a regression into a folder that someone else can run. See docs/explaining.md."""

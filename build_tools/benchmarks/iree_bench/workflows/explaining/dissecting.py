@@ -1,0 +1,107 @@
+"""Compiling a side's model again, as far as its dispatches and their lowering configuration."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+from iree_bench.errors import BenchError
+from iree_bench.steps.compile_errors import explain_failure
+from iree_bench.steps.compile_flags import EXPORT_FLAG
+from iree_bench.text import decode, shorten
+from iree_bench.tree.flagfile import flag_values
+from iree_bench.workflows.explaining import mlir_text
+from iree_bench.workflows.explaining.privacy import masked_mlir
+from iree_bench.workflows.explaining.sides import CONFIGURED, Side
+
+_OPTIMIZER = "iree-opt"
+_SOURCE = "source.mlir"
+_WITHOUT_WEIGHTS = (
+    "--mlir-elide-elementsattrs-if-larger=8",
+    "--mlir-elide-resource-strings-if-larger=4096",  # A dispatch holds only smaller constants.
+)
+_MOST_CHARACTERS = 400
+
+
+class Dispatch(NamedTuple):
+    runs: int = 1
+    roots: frozenset[int] = frozenset()  # The source's lines that it was formed around.
+    lines: frozenset[int] = frozenset()  # Those, and the lines that were fused into it.
+    lowering: tuple[str, ...] = ()
+    program: str = ""
+
+
+class Dissection(NamedTuple):
+    dispatches: dict[str, Dispatch]
+    target: list[str]
+    # The source's operations, by their lines. There are none if iree-opt could not read it.
+    source: dict[int, str]
+
+    def operations(self, lines: frozenset[int]) -> list[str]:
+        return [shorten(masked_mlir(self.source[n]), _MOST_CHARACTERS) for n in sorted(lines)]
+
+
+def dissect(side: Side, folder: Path) -> Dissection:
+    """`folder` is an empty one to work in."""
+    located, configured, dumps = folder / "located.mlirbc", folder / "out.mlirbc", folder / "dumps"
+    # Importers leave no locations, or the user's paths. So each operation gets its line's number.
+    snapshot = f"--snapshot-op-locations=filename={_SOURCE}"
+    model = side.recipe.folder / side.recipe.input
+    is_located = _optimize(side, folder, model, snapshot, "--emit-bytecode", "-o", located)
+    _compile(side, located if is_located else model, dumps, configured)
+
+    programs = [decode(file.read_bytes()) for file in sorted(dumps.glob("*.mlir"))]
+    with_locations = ("--mlir-print-debuginfo", "--mlir-print-local-scope")
+    listing = folder / "out.mlir"
+    is_located = is_located and _optimize(side, folder, configured, *with_locations, "-o", listing)
+    whole = decode(listing.read_bytes()) if is_located else "\n".join(programs)
+    source_text = decode((folder / _SOURCE).read_bytes()) if is_located else ""
+    source = mlir_text.operations(source_text)
+
+    sites: dict[str, list[frozenset[int]]] = defaultdict(list)
+    for site in mlir_text.sites(
+        whole, ["", *flag_values(side.case.flags, "function")][-1], _SOURCE
+    ):
+        sites[site.dispatch].append(site.lines)
+    program_of = {name: text for text in reversed(programs) for name in mlir_text.kernels(text)}
+    dispatches = {}
+    for name, kernel in mlir_text.kernels(whole).items():
+        if sites and name not in sites:  # It belongs to the start-up, or to another function.
+            continue
+        places, program = sites.get(name, []), program_of.get(name, "")
+        # A location also names the function around it, which all dispatches share.
+        roots = frozenset[int]().union(*places).intersection(source)
+        dispatches[name] = Dispatch(
+            len(places) or 1,
+            roots,
+            roots | mlir_text.source_lines(kernel, _SOURCE).intersection(source),
+            tuple(map(masked_mlir, mlir_text.lowering(kernel))),
+            masked_mlir(
+                mlir_text.with_resources(mlir_text.program_for(name, program), source_text)
+            ),
+        )
+    return Dissection(dispatches, list(map(masked_mlir, mlir_text.target(whole))), source)
+
+
+def _optimize(side: Side, folder: Path, *arguments: str | Path) -> bool:
+    """Whether the compiler has an iree-opt, and that did as it was asked."""
+    beside = (part.with_name(_OPTIMIZER) for part in (side.compiler.path, *side.compiler.parts))
+    optimizer = next((path for path in beside if path.is_file()), None)
+    return bool(optimizer and side.run([optimizer, *arguments, *_WITHOUT_WEIGHTS], folder).ok)
+
+
+def _compile(side: Side, model: Path, dumps: Path, output: Path) -> None:
+    flags = [
+        f"{export[1]}{output}.irpa" if (export := EXPORT_FLAG.fullmatch(flag)) else flag
+        for flag in side.compile_flags
+    ]
+    flags += [f"--iree-hal-dump-executable-benchmarks-to={dumps}", "--emit-mlir-bytecode"]
+    finished = side.run(
+        [side.compiler.path, model, *flags, f"--compile-to={CONFIGURED}", "-o", output],
+        side.recipe.folder,
+    )
+    if not finished.ok:
+        raise BenchError(
+            f"The model of {side.tree.root} does not compile again: "
+            f"{explain_failure(finished, side.compiler, flags)}\n"
+            "Build the tree again, and check that the files which its flags name are still there."
+        )

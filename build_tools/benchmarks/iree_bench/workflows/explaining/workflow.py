@@ -1,0 +1,157 @@
+"""From two trees and a case to an explanation."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import metadata
+from pathlib import Path
+
+from iree_bench.compare.comparison import CaseComparison
+from iree_bench.compare.request import DEFAULT_BUDGETS_S
+from iree_bench.errors import BenchError, InputError
+from iree_bench.run.devices.connect import connect
+from iree_bench.run.provenance import machine_of, runtime_for
+from iree_bench.run.staged import StagedCase
+from iree_bench.run.station import Station
+from iree_bench.toolchain.backends import driver_of
+from iree_bench.toolchain.identity import Toolchain
+from iree_bench.toolchain.runtime import Runtime
+from iree_bench.toolchain.tools import COMPILER_WHEEL, RUNTIME_WHEEL
+from iree_bench.tree.reader import open_tree
+from iree_bench.workflows.comparing import CompareOptions, compare_sides
+from iree_bench.workflows.explaining.dissecting import Dissection, dissect
+from iree_bench.workflows.explaining.explanation import SIDES, Explanation, SideFacts
+from iree_bench.workflows.explaining.findings import Investigation
+from iree_bench.workflows.explaining.privacy import masked_flags, public_source
+from iree_bench.workflows.explaining.programs import Programs
+from iree_bench.workflows.explaining.sides import Side, choose_case, open_side
+from iree_bench.workflows.explaining.timing import times_in_model
+from iree_bench.workflows.progress import Say
+
+
+def explain_regression(base: Path, new: Path, options: CompareOptions, say: Say) -> Explanation:
+    """Raise unless the one case that the request's pattern matches is slower in `new`."""
+    trees = open_tree(base), open_tree(new)
+    case_id = choose_case(trees, options.request.pattern)
+    sides = [open_side(name, tree, case_id) for name, tree in zip(SIDES, trees, strict=True)]
+    say(f"Comparing {case_id}")
+    case = _confirmed_slowdown(base, new, case_id, options)
+    assert case.method and case.ratio and case.interval and case.base_ms and case.new_ms
+    calls_ms, timeout_s = (case.base_ms, case.new_ms), options.request.timeout_s
+
+    tool_dirs = options.base_tool_dir or options.tool_dir, options.tool_dir
+    runtimes = list(map(runtime_for, trees, tool_dirs))
+    with (
+        tempfile.TemporaryDirectory(prefix="iree-bench-") as scratch,
+        connect(options.device, runtimes[1]) as device,
+    ):
+        dissections, programs, models = [], [], []
+        for side, runtime in zip(sides, runtimes, strict=True):
+            say(f"Compiling the {side.name} model again")
+            folder, station = Path(scratch, side.name), Station(device, runtime)
+            folder.mkdir()
+            dissections.append(dissect(side, folder))
+            programs.append(Programs(side, station, folder, timeout_s, say))
+            models.append(StagedCase(side.case, station, timeout_s))
+        device.settle()
+        investigation = Investigation(
+            dissections,
+            programs,
+            times_in_model(models, calls_ms),
+            case.threshold or 0.0,
+            options.request.budget_s or DEFAULT_BUDGETS_S[case.method],
+            say,
+        )
+        findings = investigation.findings()
+        machine = machine_of(models[1].station)
+    facts = list(map(_facts, sides, runtimes, calls_ms))
+    return Explanation(
+        case=case_id,
+        machine=str(machine),
+        base=facts[0],
+        new=facts[1],
+        ratio=case.ratio,
+        interval=case.interval,
+        method=case.method,
+        findings=findings,
+        notes=[*case.caveats.values(), *_notes(sides, dissections, investigation)],
+    )
+
+
+def _confirmed_slowdown(
+    base: Path, new: Path, case_id: str, options: CompareOptions
+) -> CaseComparison:
+    request = replace(options.request, pattern=case_id)
+    keeping_files = options.device._replace(clean=False)
+    (case,) = compare_sides(
+        base, new, replace(options, request=request, device=keeping_files)
+    ).cases
+    if case.verdict == "regressed" and case.method:
+        return case
+    if case.verdict == "failed":
+        raise BenchError(f"{case_id} fails, so it has no slowdown to explain: {case.reason}")
+    if case.verdict == "identical":
+        found = "Both sides have the same module, flags, inputs and runtime. Check the two paths."
+    elif case.interval:
+        low, high = (f"{ratio - 1:+.1%}" for ratio in case.interval)
+        remedy = {
+            "improved": "If the trees are the wrong way round, swap them.",
+            "unchanged": "To explain a smaller change, lower --threshold.",
+        }.get(case.verdict, case.reason)
+        found = f"Its time changed by {low} to {high}, which is {case.verdict}. {remedy}"
+    else:
+        found = case.reason
+    raise InputError(
+        f"No slowdown of {case_id} was found, so there is nothing to explain.\n{found}"
+    )
+
+
+def _facts(side: Side, runtime: Runtime, call_ms: float) -> SideFacts:
+    return SideFacts(
+        compiler=Toolchain.of_compiler(side.module.compiler_version, side.recipe.compiler_digest),
+        runtime=runtime.toolchain,
+        wheels=_wheels(side, runtime),
+        source=public_source(side.module.source),
+        source_sha256=side.module.source_sha256,
+        inputs=list(side.record.facts.inputs) if side.record.facts else [],
+        flags=masked_flags(side.module.flags),
+        runtime_flags=masked_flags(side.runtime_flags),
+        variables=sorted(side.module.environment),
+        program_flags=side.program_flags,
+        program_runtime_flags=side.program_runtime_flags,
+        driver=driver_of(side.case.device),
+        dispatch_count=side.module.dispatch_count,
+        ms=call_ms,
+    )
+
+
+def _wheels(side: Side, runtime: Runtime) -> list[str]:
+    """A release's tools give the version of the nightly that it was made from, unlike its wheel."""
+    tools = {COMPILER_WHEEL: side.compiler.parts, RUNTIME_WHEEL: [runtime.any_tool().resolve()]}
+    wheels = {}
+    for wheel, files in tools.items():
+        homes = [str(f.parent) for file in files for f in file.parents[:3] if f.name == "iree"]
+        for found in metadata.distributions(name=wheel, path=homes):
+            wheels[wheel] = f"{wheel}=={found.version}"
+    return list(wheels.values()) if wheels.keys() == tools.keys() else []
+
+
+def _notes(
+    sides: Sequence[Side], dissections: Sequence[Dissection], investigation: Investigation
+) -> list[str]:
+    notes = []
+    if sides[0].case.module.name == sides[1].case.module.name:
+        notes.append("The modules are equal, so the cause is the runtime, its flags or the inputs.")
+    if not all(dissection.source for dissection in dissections):
+        notes.append(
+            "A compiler has no iree-opt beside it that reads the model. So source operations are "
+            "not shown, dispatches are matched by name, and each counts as one run."
+        )
+    elif not investigation.has_one_source:
+        notes.append("The two sides' models differ, so dispatches are matched by name.")
+    if not investigation.in_model:
+        notes.append(
+            "The runtime gives no times by dispatch, so they were ranked by their times alone. "
+            "One that has no working program could not be ranked."
+        )
+    return notes
