@@ -55,7 +55,7 @@ def sides(tmp_path_factory):
 def report(sides):
     folder = sides[0].parents[1] / "report"
     output = iree_bench("explain", *sides, "--filter", CASE, "-o", folder, *QUICK)
-    assert "The slowdown shows alone in 1 of 1 finding." in output
+    assert "The slowdown shows alone in 1 of 1 finding, " in output
     return folder
 
 

@@ -123,3 +123,10 @@ def test_a_file_or_a_link_is_no_place_to_write(tmp_path):
     (tmp_path / "out/1").symlink_to(tmp_path)
     with pytest.raises(InputError, match="did not write"):
         check_folder(tmp_path / "out")
+
+
+def test_a_program_gets_the_data_of_its_own_constants():
+    source = '{-#\n  builtin: {\n    bias: "0x0400AA",\n    bias_1: "0x0400BB"\n  }\n#-}'
+    program = mlir_text.with_resources("%0 = arith.constant dense_resource<bias>\n", source)
+    assert 'bias: "0x0400AA"\n' in program
+    assert "BB" not in program

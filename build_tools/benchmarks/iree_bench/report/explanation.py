@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from iree_bench.report.rendering import render
 from iree_bench.report.units import format_change, format_interval, format_ms
-from iree_bench.text import count
+from iree_bench.text import count, some_of
 from iree_bench.toolchain.identity import Toolchain
 from iree_bench.workflows.explaining.explanation import (
     SIDES,
@@ -20,6 +20,7 @@ from iree_bench.workflows.explaining.explanation import (
 
 TEXT_FILE = "README.md"
 SCRIPT_FILE = "run.sh"
+_MOST_DIFF_LINES = 50  # So that the text fits an issue.
 
 _ALONE: dict[Outcome, str] = {
     "slower": "The slowdown shows alone too",
@@ -60,8 +61,10 @@ def _render(template: str, explanation: Explanation) -> str:
         template,
         it=explanation,
         sides=list(zip(SIDES, explanation.sides, strict=True)),
-        conclusion=_conclusion(explanation.findings),
+        conclusion=_conclusion(explanation),
         runnable=_runnable(explanation),
+        unranked=some_of(explanation.unranked),
+        most_lines=_MOST_DIFF_LINES,
         rows=_rows,
         title=_title,
         sentences=_sentences,
@@ -90,14 +93,17 @@ def _runnable(explanation: Explanation) -> list[int]:
     return [n for n, each in enumerate(explanation.findings, 1) if each.outcome != "not timed"]
 
 
-def _conclusion(findings: Sequence[Finding]) -> str:
-    outcomes = [finding.outcome for finding in findings]
-    if shown := sum(outcome in ("slower", "only new") for outcome in outcomes):
-        return f"The slowdown shows alone in {shown} of {count(len(outcomes), 'finding')}."
+def _conclusion(explanation: Explanation) -> str:
+    outcomes = [finding.outcome for finding in explanation.findings]
+    if shown := [f.share for f in explanation.findings if f.outcome in ("slower", "only new")]:
+        return (
+            f"The slowdown shows alone in {len(shown)} of {count(len(outcomes), 'finding')}, "
+            f"with {sum(shown):.0%} of all growth."
+        )
+    if explanation.unranked or {"unclear", "not timed"} & set(outcomes):
+        return "The slowdown was not shown alone, but not every dispatch could be judged."
     if not outcomes:
         return "No dispatch was found that grew, so the slowdown may lie between the dispatches."
-    if {"unclear", "not timed"} & set(outcomes):
-        return "The slowdown was not shown in any dispatch alone."
     return (
         "No dispatch alone reproduces the slowdown. It may come from the memory that they share, "
         "from the values that they get, or from the runtime's work between them."

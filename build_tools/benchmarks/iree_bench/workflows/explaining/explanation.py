@@ -71,6 +71,7 @@ class Explanation(msgspec.Struct, frozen=True, kw_only=True):
     interval: tuple[float, float]
     method: str
     findings: list[Finding]
+    unranked: list[str]  # Dispatches that could be timed neither in the model nor alone.
     notes: list[str]
 
     @property

@@ -12,7 +12,7 @@ from iree_bench.workflows.explaining.dissecting import Dispatch, Dissection
 from iree_bench.workflows.explaining.explanation import SIDES, DispatchFacts, Finding, Outcome
 from iree_bench.workflows.explaining.grouping import match_by_source
 from iree_bench.workflows.explaining.programs import Programs, Ready
-from iree_bench.workflows.explaining.timing import Alone, time_alone
+from iree_bench.workflows.explaining.timing import Alone, fastest_alone, time_alone
 from iree_bench.workflows.progress import Say
 
 # Of one side of a group. They all run at once, each with its own buffers.
@@ -21,6 +21,7 @@ _MOST_PROGRAMS = 8
 _ENOUGH_COVERED = 0.9
 _MINOR = f"only a group's {_MOST_PROGRAMS} slowest are timed"
 _MOST_OPERATIONS = 40
+_SLIGHT = 0.05  # Of the model's slowdown.
 
 Times = Sequence[Mapping[str, float]]
 
@@ -29,6 +30,7 @@ class Investigation(NamedTuple):
     dissections: Sequence[Dissection]
     programs: Sequence[Programs]
     in_model: Times | None
+    slowdown_ms: float
     threshold: float
     budget_s: float
     say: Say
@@ -48,6 +50,11 @@ class Investigation(NamedTuple):
         error_rate = SUITE_ERROR_RATE / max(1, len(grown))
         return [self._finding(match, share, times, error_rate) for match, share in grown]
 
+    def unranked(self) -> list[str]:
+        """The new side's dispatches whose time is not known."""
+        names = [] if self.in_model else self.dissections[1].dispatches
+        return [name for name in names if isinstance(self._program(1, name), str)]
+
     def _dispatch(self, side: int, name: str) -> Dispatch:
         return self.dissections[side].dispatches.get(name, Dispatch())
 
@@ -58,13 +65,12 @@ class Investigation(NamedTuple):
         total = sum(len(dissection.dispatches) for dissection in self.dissections)
         self.say(f"The runtime gives no times by dispatch, so all {total} programs are tried")
 
-        def time_of(ready: Ready | str) -> float:
-            return ready.call.best_ms * ready.runs if isinstance(ready, Ready) else 0.0
-
-        return [
-            {name: time_of(self._program(side, name)) for name in dissection.dispatches}
-            for side, dissection in enumerate(self.dissections)
-        ]
+        return fastest_alone(
+            [
+                {name: self._program(side, name) for name in dissection.dispatches}
+                for side, dissection in enumerate(self.dissections)
+            ]
+        )
 
     def _finding(self, match: Match, share: float, times: Times, error_rate: float) -> Finding:
         self.say(f"Timing {some_of(match.new, 1)} alone")
@@ -95,14 +101,13 @@ class Investigation(NamedTuple):
             ]
 
         estimate = alone.decision.estimate if alone.decision else None
-        in_model = totals[1] / totals[0] if self.in_model and totals[0] else 1.0
         return Finding(
             base=facts(0),
             new=facts(1),
             share=share,
             operations=self._operations(match),
             lowering_diff=self._lowering_diff(match),
-            outcome=_outcome(alone, in_model) if is_covered else "not timed",
+            outcome=self._outcome(alone, *totals) if is_covered else "not timed",
             ratio=estimate.ratio if estimate else None,
             interval=estimate.interval if estimate else None,
         )
@@ -132,12 +137,11 @@ class Investigation(NamedTuple):
         whole = max(map(len, texts))
         return list(difflib.unified_diff(texts[0], texts[1], *SIDES, n=whole, lineterm=""))
 
-
-def _outcome(alone: Alone, ratio_in_model: float) -> Outcome:
-    if alone.decision is None:
-        return "only new"
-    verdict, estimate, _ = alone.decision
-    if verdict == "regressed":
-        is_much_less = math.log(estimate.interval[1]) < math.log(ratio_in_model) / 2
-        return "slightly slower" if is_much_less else "slower"
-    return "unclear" if verdict == "inconclusive" else "not slower"
+    def _outcome(self, alone: Alone, base_ms: float, new_ms: float) -> Outcome:
+        if alone.decision and alone.decision.verdict != "regressed":
+            return "unclear" if alone.decision.verdict == "inconclusive" else "not slower"
+        if self.in_model and alone.decision:
+            is_slight = alone.decision.estimate.interval[1] < math.sqrt(new_ms / base_ms)
+        else:
+            is_slight = sum(alone.ms[1]) - sum(alone.ms[0]) < _SLIGHT * self.slowdown_ms
+        return "slightly slower" if is_slight else "slower" if alone.decision else "only new"

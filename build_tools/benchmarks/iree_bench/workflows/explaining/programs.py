@@ -18,7 +18,7 @@ from iree_bench.workflows.progress import Say
 # A batch repeats the dispatch for about this long, so that submitting it does not count.
 _BATCH_MS = 1.0
 _LARGEST_BATCH = 1000
-_FIRST_BATCH = 4
+_FIRST_BATCH = 1
 _TRIAL_S = 0.03
 
 
@@ -60,8 +60,10 @@ class Programs:
             self._say(f"The {side.name} {name} does not compile alone: {cause}")
             return "its program does not compile"
         try:
-            run_ms = self._staged(module, _FIRST_BATCH).sample(Schedule(1, 3)).best_ms
-            batch = max(1, min(_LARGEST_BATCH, round(_BATCH_MS / run_ms)))
+            batch = _FIRST_BATCH
+            for _ in range(2):  # A small batch of a quick dispatch shows mostly the submission.
+                run_ms = self._staged(module, batch).sample(Schedule(1, 3)).best_ms
+                batch = max(1, min(_LARGEST_BATCH, round(_BATCH_MS / run_ms)))
             staged = self._staged(module, batch)
             call = staged.sample(schedule_for(run_ms, _TRIAL_S, _BATCH_MS))
         except CaseError as error:

@@ -1,7 +1,7 @@
 """Each dispatch's time in the model, and the time of some of them alone."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from iree_bench.compare.dispatches import scaled_to
@@ -12,9 +12,10 @@ from iree_bench.run.timer import Timer
 from iree_bench.workflows.explaining.programs import Ready
 
 _PROFILE_LAUNCH_S = 0.04
-_MOST_PROFILES = 12
+_MOST_PROFILES = 8
 _FEWEST_PROFILES = 2
 _PROFILES_S = 10.0
+_PART_MS = 1.0
 
 
 class Alone(NamedTuple):
@@ -36,6 +37,20 @@ def times_in_model(
             # Noise only ever adds to a dispatch's time.
             known |= {name: min(ms, known.get(name, ms)) for name, ms in times.items()}
     return list(map(scaled_to, fastest, calls_ms))
+
+
+def fastest_alone(sides: Sequence[Mapping[str, Ready | str]]) -> list[dict[str, float]]:
+    """A rough time for all the runs of each dispatch. It is 0 for one that has no program."""
+    ready = [
+        (s, n, r) for s, side in enumerate(sides) for n, r in side.items() if isinstance(r, Ready)
+    ]
+    times = [dict.fromkeys(side, 0.0) for side in sides]
+    for side, name, each in ready:
+        times[side][name] = each.call.best_ms * each.runs
+    for side, name, each in ready * _FEWEST_PROFILES:
+        again = each.staged.sample(schedule_for(each.call.best_ms, _PROFILE_LAUNCH_S, _PART_MS))
+        times[side][name] = min(times[side][name], again.best_ms * each.runs)
+    return times
 
 
 def time_alone(

@@ -58,11 +58,12 @@ def explain_regression(base: Path, new: Path, options: CompareOptions, say: Say)
             dissections,
             programs,
             times_in_model(models, calls_ms),
+            case.new_ms - case.base_ms,
             case.threshold or 0.0,
             options.request.budget_s or DEFAULT_BUDGETS_S[case.method],
             say,
         )
-        findings = investigation.findings()
+        findings, unranked = investigation.findings(), investigation.unranked()
         machine = machine_of(models[1].station)
     facts = list(map(_facts, sides, runtimes, calls_ms))
     return Explanation(
@@ -74,6 +75,7 @@ def explain_regression(base: Path, new: Path, options: CompareOptions, say: Say)
         interval=case.interval,
         method=case.method,
         findings=findings,
+        unranked=unranked,
         notes=[*case.caveats.values(), *_notes(sides, dissections, investigation)],
     )
 
@@ -92,13 +94,10 @@ def _confirmed_slowdown(
         raise BenchError(f"{case_id} fails, so it has no slowdown to explain: {case.reason}")
     if case.verdict == "identical":
         found = "Both sides have the same module, flags, inputs and runtime. Check the two paths."
-    elif case.interval:
-        low, high = (f"{ratio - 1:+.1%}" for ratio in case.interval)
-        remedy = {
-            "improved": "If the trees are the wrong way round, swap them.",
-            "unchanged": "To explain a smaller change, lower --threshold.",
-        }.get(case.verdict, case.reason)
-        found = f"Its time changed by {low} to {high}, which is {case.verdict}. {remedy}"
+    elif case.verdict == "improved":
+        found = "The new side is faster. If the trees are the wrong way round, swap them."
+    elif case.verdict == "unchanged":
+        found = "The times are the same. To look for a smaller change, lower --threshold."
     else:
         found = case.reason
     raise InputError(
@@ -150,8 +149,5 @@ def _notes(
     elif not investigation.has_one_source:
         notes.append("The two sides' models differ, so dispatches are matched by name.")
     if not investigation.in_model:
-        notes.append(
-            "The runtime gives no times by dispatch, so they were ranked by their times alone. "
-            "One that has no working program could not be ranked."
-        )
+        notes.append("The runtime gives no times by dispatch, so they were ranked alone.")
     return notes
