@@ -37,7 +37,9 @@ class _WeightsOutside(fx_importer.FxImporterHooks):
             return value
         # As in the channels-last format.
         back = [order.index(axis) for axis in range(tensor.dim())]
-        axes = importer._import_argument(ir.Location.unknown(), immutable_list(back))
+        axes = importer._import_argument(
+            ir.Location.unknown(), immutable_list(back), torch.ListType.ofInts()
+        )
         return ir.Operation.create("torch.aten.permute", [types(tensor)], [value, axes]).result
 
 

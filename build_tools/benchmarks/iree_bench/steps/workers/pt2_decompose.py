@@ -16,6 +16,7 @@ _ALSO_DECOMPOSED = (
     _aten._native_batch_norm_legit,
     _aten._native_batch_norm_legit_no_training,
     _aten._native_batch_norm_legit_functional,
+    _aten.upsample_bilinear2d,
 )
 
 
