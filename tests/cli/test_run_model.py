@@ -101,3 +101,15 @@ def test_work_is_evicted_like_any_entry_but_not_while_it_is_used(tmp_path):
         assert cache.prune(0) == []
     cache.keep_within_limit()
     assert not folder.exists()
+
+
+def test_remedies_name_the_options_and_no_file_is_lost(run):
+    write_onnx(run.folder / "net.onnx", 0.01)
+    assert "FUNCTION_INPUTS is --input" in run("net.onnx", "--input=1x2xf32", status=1)
+    (run.folder / "mine.txt").write_text("Mine.")
+    output = run("net.onnx", "--verify=cosine=0.99", "--filter=/iree", "-o", "mine.txt", *QUICK)
+    assert "VERIFY_COSINE 0.99" in output
+    assert "cosine similarity" in output
+    assert (run.folder / "mine.txt.1.bak").read_text() == "Mine."
+    output = run(".", ".", "--json=mine.txt", command="compare", status=2)
+    assert "holds measured results" in output

@@ -11,6 +11,7 @@ from iree_bench.cli.device_options import SECONDS, device_options, timeout_optio
 from iree_bench.cli.model_options import model_options, refuse_model_options
 from iree_bench.compare.thresholds import parse_percent
 from iree_bench.errors import InputError
+from iree_bench.results.earlier import check_report_file
 from iree_bench.run.devices.connect import DeviceChoice
 from iree_bench.workflows.bisecting.bisection import Metric
 
@@ -105,4 +106,4 @@ def _check_outputs(outputs: list[Path], subject: Path) -> None:
         if file.resolve() in taken and not files.is_stream(file):
             raise InputError(f"{file} is named twice. Give --json and --html files of their own.")
         taken.add(file.resolve())
-        files.check_writable(file)
+        check_report_file(file)

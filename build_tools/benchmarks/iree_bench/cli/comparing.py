@@ -16,9 +16,10 @@ from iree_bench.compare.comparison import CaseComparison, Comparison, write_comp
 from iree_bench.compare.request import Request
 from iree_bench.compare.thresholds import parse_percent
 from iree_bench.errors import InputError
-from iree_bench.files import check_writable, write_atomically
+from iree_bench.files import write_atomically
 from iree_bench.report.comparison_text import render_junit, render_markdown, render_terminal
 from iree_bench.report.units import format_change
+from iree_bench.results.earlier import check_report_file
 from iree_bench.workflows.comparing import CompareOptions, compare_sides
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -40,7 +41,7 @@ class Reports(NamedTuple):
             if output.resolve() in taken:
                 raise InputError(f"{output} is an input, or another report. Choose another file.")
             taken.add(output.resolve())
-            check_writable(output)  # Now, and not after an hour of measuring.
+            check_report_file(output)  # Now, and not after an hour of measuring.
 
     def write(self, comparison: Comparison) -> int:
         """Write and print them. Return the exit status."""
@@ -162,9 +163,10 @@ def compare_and_report(
 @contextmanager
 def _progress(total: int) -> Iterator[Callable[[CaseComparison], None]]:
     def line(case: CaseComparison) -> str:
-        return f"{case.id}: {case.verdict}" + (
-            f" {format_change(case.ratio)}" if case.method and case.ratio else ""
-        )
+        if case.code:  # Then the verdict may not be about the time.
+            return f"{case.id}: {case.verdict} ({case.code})"
+        change = f" {format_change(case.ratio)}" if case.method and case.ratio else ""
+        return f"{case.id}: {case.verdict}{change}"
 
     with progress(total) as advance:
         yield lambda case: advance(line(case))

@@ -39,7 +39,8 @@ def model_options(command: Callable[..., int | None]) -> Callable[..., int | Non
     @click.option(
         "--verify",
         metavar="TOLERANCE|off",
-        help="How closely to match the model's framework. [default: 1e-3, where it has one]",
+        help="How closely to match the model's framework. For a quantised model, `run` also takes "
+        "cosine=0.99 or top-k=1. [default: 1e-3, where it has a framework]",
     )
     @functools.wraps(command)
     def with_model(**values: Any) -> int | None:

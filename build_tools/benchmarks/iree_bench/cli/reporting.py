@@ -10,10 +10,11 @@ from iree_bench import stored
 from iree_bench.cli.common import PATH, console
 from iree_bench.compare.comparison import read_comparison
 from iree_bench.errors import InputError
-from iree_bench.files import check_writable, is_stream, write_atomically
+from iree_bench.files import is_stream, write_atomically
 from iree_bench.report.comparison_text import headline, render_terminal
 from iree_bench.report.csv_tables import comparison_as_csv, runs_as_csv
 from iree_bench.report.run_table import print_run
+from iree_bench.results.earlier import check_report_file
 from iree_bench.results.runs import read_results
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def _check_outputs(outputs: dict[str, Path | None], taken: set[Path]) -> None:
         if path.suffix.lower() == ".json":
             # As in `report --html runs/*.json`, where the first run would be lost.
             raise InputError(f"{path} is named like a results file. Give {option} another name.")
-        check_writable(path)
+        check_report_file(path)
         taken.add(path.resolve())
 
 

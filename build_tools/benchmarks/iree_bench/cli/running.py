@@ -81,9 +81,9 @@ def run(
     model: dict[str, Any],
     time_wrong_answers: bool,
 ) -> int:
-    """Verify and time the cases of a TREE that the device can run.
+    """Verify and time a TREE's cases, or one MODEL beside its own runtime.
 
-    Or build one MODEL, and time it beside its own runtime. That is a file or a URL, such as
+    A MODEL is built first. It is a file or a URL, such as
     model.tflite or hf://OWNER/REPO/model.onnx.
     """
     options = RunOptions(
@@ -115,6 +115,11 @@ def run(
             results = measure_with_progress(session, where)
         all_traced = not tracer or trace_with_progress(tracer, session, resume=resume)
     print_run(results, console())
+    if any(
+        c.verification and not c.verification.passed and not c.samples_ms for c in results.cases
+    ):
+        check = " --verify sets the check, as 1e-2 or cosine=0.99." * bool(suite)
+        click.echo(f"To time a wrong answer all the same, add --time-wrong-answers.{check}")
     if output:
         click.echo(f"Results: {output}")
     if tracing:

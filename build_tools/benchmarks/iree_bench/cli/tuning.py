@@ -10,8 +10,9 @@ from iree_bench.cli.common import PATH
 from iree_bench.cli.device_options import SECONDS, device_options, tool_dir_option
 from iree_bench.cli.model_options import model_options
 from iree_bench.errors import InputError
-from iree_bench.files import check_writable, write_atomically
+from iree_bench.files import write_atomically
 from iree_bench.report.tuning import progress_line, render_page, render_text
+from iree_bench.results.earlier import check_report_file
 from iree_bench.run.devices.connect import DeviceChoice
 from iree_bench.workflows.progress import to_stderr
 from iree_bench.workflows.tuning.options import TuneOptions
@@ -80,7 +81,7 @@ def tune(
         if output.resolve() in taken:
             raise InputError(f"{output} is the model, or another report. Choose another file.")
         taken.add(output.resolve())
-        check_writable(output)
+        check_report_file(output)
     options = TuneOptions(
         budget, candidates, not no_built_in, lower_precision, max_threads, choice, tool_dir
     )

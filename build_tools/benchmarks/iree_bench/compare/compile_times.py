@@ -27,6 +27,8 @@ from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree
 
 _BUDGET_S = 30.0
+# That time holds one or two compiles of a real model, and so few could never pass.
+_FEWEST_PAIRS = 6
 _TIMEOUT_S = 4 * 3600
 _TIMING_FLAGS = ("--mlir-disable-threading", "--mlir-timing", "--mlir-timing-display=list")
 # A line is its seconds, their share, and a name. The totals of nested pipelines are no passes.
@@ -91,7 +93,11 @@ def compare_compiles(
         return [side[-1] for side in seconds]
 
     budget = Budget(budget_s or _BUDGET_S)
-    verdict, estimate, _ = decide(budget.rounds(take), threshold, error_rate, budget.is_over)
+
+    def is_over() -> bool:
+        return budget.is_over() and (bool(budget_s) or len(seconds[0]) >= _FEWEST_PAIRS)
+
+    verdict, estimate, _ = decide(budget.rounds(take), threshold, error_rate, is_over)
     base = statistics.median(seconds[0])
     new = base * estimate.ratio
     grown = blame_dispatches(passes[0], passes[1], base * 1000, new * 1000)

@@ -55,6 +55,9 @@ def _gate_metric(
         return worsened(case, "regressed", code, why)
     # Only growth is gated, so how far it may have fallen does not matter.
     if change.verdict == "inconclusive" and change.interval[1] > 1 + limit:
-        why = f"{what} is too noisy to hold to {percent}. Raise that threshold, or --budget."
+        why = (
+            f"{what} is too noisy to hold to {percent}: it may have grown by "
+            f"{change.interval[1] - 1:.0%}. Raise that threshold, or --budget."
+        )
         return worsened(case, "inconclusive", "noisy", why)
     return case

@@ -46,9 +46,9 @@ def worsened(case: CaseComparison, verdict: Verdict, code: ReasonCode, why: str)
     """A case has the worst verdict of all its gates, and every gate's reason."""
     if VERDICTS.index(verdict) < VERDICTS.index(case.verdict):
         return msgspec.structs.replace(
-            case, verdict=verdict, code=code, reason=f"{why} {case.reason}".strip()
+            case, verdict=verdict, code=code, reason=f"{why}\n{case.reason}".strip()
         )
-    return msgspec.structs.replace(case, reason=f"{case.reason} {why}".strip())
+    return msgspec.structs.replace(case, reason=f"{case.reason}\n{why}".strip())
 
 
 @dataclass(frozen=True)

@@ -135,7 +135,8 @@ def _ratios(cases: list[CaseResult]) -> list[str]:
     if means := geometric_means(cases):
         paragraphs.append("Geometric means:\n" + indent("\n".join(means)))
     if any(case.versus for case in cases):
-        paragraphs.append("\n".join(fairness(cases)))
+        trust = "Trust a ratio over the two medians, which met different noise."
+        paragraphs.append("\n".join([*fairness(cases), trust]))
     return [f"\n{paragraph}" for paragraph in paragraphs if paragraph]
 
 

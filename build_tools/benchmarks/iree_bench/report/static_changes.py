@@ -25,7 +25,8 @@ def static_changes(case: CaseComparison) -> list[str]:
     """Such as "dispatches 12 -> 14 (+16.7%)"."""
     changes = []
     for name, memory in (("peak memory", case.memory), ("device memory", case.device_memory)):
-        if memory and (memory.interval or _stands_out(memory, _MEMORY_FACTOR, _MEMORY_BYTES)):
+        is_gated = case.code == "memory" or (memory and memory.interval)
+        if memory and (is_gated or _stands_out(memory, _MEMORY_FACTOR, _MEMORY_BYTES)):
             changes.append(_line(name, memory, format_bytes))
     base, new = case.base_static, case.new_static
     if not base or not new:

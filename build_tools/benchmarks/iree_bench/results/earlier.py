@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from iree_bench.errors import InputError
-from iree_bench.files import staged
+from iree_bench.files import check_writable, is_stream, staged
 from iree_bench.results.runs import read_results
 from iree_bench.text import count
 
@@ -15,7 +15,9 @@ from iree_bench.text import count
 @contextmanager
 def keeping_earlier(output: Path, say: Callable[[str], None]) -> Iterator[None]:
     """A copy of the file stays beside it, unless every case in it was measured again."""
-    if not (earlier := _measured_in(output)):
+    earlier = _measured_in(output)
+    is_other_file = earlier is None and _has_content(output)
+    if not earlier and not is_other_file:
         yield
         return
     names = (output.with_name(f"{output.name}.{number}.bak") for number in itertools.count(1))
@@ -25,13 +27,28 @@ def keeping_earlier(output: Path, say: Callable[[str], None]) -> Iterator[None]:
     try:
         yield
     finally:
-        if dropped := earlier - _measured_in(output):
+        now = _measured_in(output)
+        if is_other_file and now is not None:
+            say(f"{output} was no results file. It is kept as {copy}.")
+        elif dropped := (earlier or set()) - (now or set()):
             say(f"{output} had {count(len(dropped), 'more measured case')}. It is kept as {copy}.")
         else:
             copy.unlink()
 
 
-def _measured_in(file: Path) -> set[str]:
+def check_report_file(path: Path) -> None:
+    """Raise unless a report can be written there, and would replace no measurement."""
+    check_writable(path)
+    if _has_content(path) and _measured_in(path):
+        raise InputError(f"{path} holds measured results. Write the report to another file.")
+
+
+def _has_content(file: Path) -> bool:
+    return not is_stream(file) and file.is_file() and file.stat().st_size > 0
+
+
+def _measured_in(file: Path) -> set[str] | None:
+    """None if it is no results file."""
     with suppress(InputError):
         return {case.id for case in read_results(file).cases if case.status == "ok"}
-    return set()
+    return None

@@ -29,6 +29,15 @@ _HEADER = """cmake_minimum_required(VERSION 3.21)
 project(benchmarks NONE)
 find_package(IreeBenchmarkSuite CONFIG REQUIRED)
 """
+_CHECKS = {"cosine": "VERIFY_COSINE", "top-k": "VERIFY_TOP_K"}
+_OPTIONS = {
+    "ENTRY_FUNCTION": "--function",
+    "FUNCTION_INPUTS": "--input",
+    "TARGET_BACKEND": "--backend",
+    "TRANSLATION_FLAGS": "--compile-flag",
+    "VERIFY": "--verify",
+    "VERIFY_COSINE": "--verify cosine=LIMIT",
+}
 _PLAIN_WORD = re.compile(r"[\w./=+,:-]+", re.ASCII)
 # Ninja's own lines, and what it repeats of a command that failed.
 _NINJA_LINE = re.compile(r"\[\d+/\d+\] |ninja: |FAILED: |cd .*iree-bench-build")
@@ -44,7 +53,7 @@ class ModelSuite:
     threads: int = 1
     function: str = ""
     flags: Sequence[str] = ()
-    verify: str = "auto"  # A tolerance; or "off".
+    verify: str = "auto"  # A tolerance, "cosine=0.99", "top-k=1" or "off".
     architecture: str = ""
     variants: Mapping[str, Sequence[str]] = field(default_factory=dict)
     baselines: bool = True
@@ -63,11 +72,12 @@ class ModelSuite:
         write_if_changed(folder / "CMakeLists.txt", self.located()._cmake_lists().encode())
 
     def _cmake_lists(self) -> str:
+        (check, _, limit), is_checked = self.verify.partition("="), self.verify != "off"
         record = {
             "SOURCE": [self.source],
             "ENTRY_FUNCTION": [self.function],
             "FUNCTION_INPUTS": [",".join(self.inputs)],
-            "VERIFY": [self.verify] * (self.verify != "off"),
+            _CHECKS.get(check, "VERIFY"): [limit if check in _CHECKS else self.verify] * is_checked,
         }
         variants = [w for name, flags in self.variants.items() for w in (name, *flags)]
         keywords = {
@@ -135,12 +145,13 @@ def build_model_in(
             folder / "build",
             target=target,
             definitions=definitions,
-            say=plain_lines(say),
+            say=plain_lines(lambda line: say(with_options(line))),
             timeout_s=timeout_s,
         )
     except ConfigureError as error:
         _, found, said = str(error).partition("error: ")
         cause = without_origin(textwrap.dedent(said.partition("Call Stack")[0]).strip())
+        cause = with_options(cause)
         raise (InputError(cause) if found else error) from error
     return open_tree(folder / "build")
 
@@ -160,6 +171,13 @@ def without_origin(text: str) -> str:
     return re.sub(r"\S*CMakeLists\.txt(, suite [^:]*)?: ", "", text)
 
 
+def with_options(text: str) -> str:
+    """A message names the rule's keywords. Add the options that stand for them."""
+    named = dict.fromkeys(word for word in re.findall(r"[A-Z_]+", text) if word in _OPTIONS)
+    pairs = ", and ".join(f"{word} is {_OPTIONS[word]}" for word in named)
+    return f"{text}\n  On the command line, {pairs}." if named else text
+
+
 def _located(value: str) -> str:
     tensor = parse_tensor(value)
     path = (tensor.contents if tensor else value).removeprefix("@")
@@ -174,5 +192,7 @@ def _arguments(keywords: Mapping[str, Sequence[str]]) -> str:
 
 def _quoted(text: str) -> str:
     if ";" in text:
-        raise InputError(f'"{redact(text)}" holds a semicolon, at which CMake splits. Remove it.')
+        raise InputError(
+            f'"{redact(text)}" holds a semicolon, which the build cannot take. Remove it.'
+        )
     return text if _PLAIN_WORD.fullmatch(text) else '"' + re.sub(r'[\\"$]', r"\\\g<0>", text) + '"'
