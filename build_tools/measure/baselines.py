@@ -93,7 +93,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("tree", type=Path)
     parser.add_argument("--filter")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=11)
     options = parser.parse_args()
     tree, cores, errors = open_tree(options.tree), sorted(os.sched_getaffinity(0)), []
     wanted = set(matching_ids([case.id for case in tree.cases], options.filter))

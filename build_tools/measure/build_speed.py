@@ -1,7 +1,8 @@
 """How long a build takes, as ratios to the bare compiler within one run.
 
-    scripts/venv.sh python build_tools/measure/build_speed.py [models] [cases] [growth] [cache]
+    scripts/venv.sh python build_tools/measure/build_speed.py [PART...]
 
+The parts are models, rivals, cases, growth and cache.
 The floor is the native iree-compile on each distinct module, on all cores, with nothing around it.
 """
 
@@ -22,12 +23,11 @@ from iree_bench.toolchain.tools import find_compiler
 from iree_bench.tree.manifest import COMPILE_TIMES_FILE, TREE_FOLDER
 from iree_bench.tree.reader import open_tree
 
-ROUNDS = 9
+ROUNDS = 5
 CORES = len(os.sched_getaffinity(0))
 # A compiler's folder, input and flags.
 Compile = tuple[Path, str, list[str]]
-# One way to build. If it runs the floor's very compiles, it returns their CPU seconds.
-Contender = Callable[[], float | None]
+Contender = Callable[[], object]  # One way to build.
 
 
 def compiles_of(build_dir: Path) -> list[Compile]:
@@ -43,14 +43,14 @@ def compiler_cpu_s(build_dir: Path) -> float:
     return float(sum(times.values()))
 
 
-def floor(compiles: list[Compile]) -> float:
+def floor(compiles: list[Compile]) -> None:
     compiler = find_compiler(None)
 
-    def one(job: Compile) -> float:
-        return execute([compiler, job[1], *job[2], "-o", os.devnull], cwd=job[0]).cpu_s
+    def one(job: Compile) -> None:
+        execute([compiler, job[1], *job[2], "-o", os.devnull], cwd=job[0])
 
     with ThreadPoolExecutor(CORES) as pool:
-        return sum(pool.map(one, compiles))
+        list(pool.map(one, compiles))
 
 
 def cold_build(source: Path, scratch: Path, env: dict[str, str] | None = None) -> Path:
@@ -62,31 +62,19 @@ def cold_build(source: Path, scratch: Path, env: dict[str, str] | None = None) -
 
 
 def report_ratios(title: str, contenders: dict[str, Contender]) -> None:
-    """Time the contenders in turn. Each ratio is to the first one's time in the same round.
-
-    A shared machine's speed changes from one build to the next. The compiler's CPU time shows by
-    how much, so the "steadied" ratio is of seconds for each CPU second of the compiler.
-    """
+    """Time the contenders in turn. Each ratio is to the first one's time in the same round."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
-    paces: dict[str, list[float]] = {name: [] for name in contenders}
     for number in range(ROUNDS):
         for name in list(contenders)[:: -1 if number % 2 else 1]:
             started = time.monotonic()
-            cpu_s = contenders[name]()
+            contenders[name]()
             times[name].append(time.monotonic() - started)
-            if cpu_s:
-                paces[name].append(times[name][-1] / cpu_s)
-
-    def ratio(figures: dict[str, list[float]], name: str) -> str:
-        first = next(iter(figures.values()))
-        ratios = sorted(a / b for a, b in zip(figures[name], first, strict=True))
-        return f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
-
     print(title)
+    first = next(iter(times.values()))
     for name, seconds in times.items():
-        steadied = f"; steadied {ratio(paces, name)}" if paces[name] else ""
-        median = statistics.median(seconds)
-        print(f"  {name:<28}{median:7.1f} s  {ratio(times, name)}{steadied}", flush=True)
+        ratios = sorted(a / b for a, b in zip(seconds, first, strict=True))
+        ratio = f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+        print(f"  {name:<28}{statistics.median(seconds):7.1f} s  {ratio}", flush=True)
 
 
 def iree_build(compiles: list[Compile], scratch: Path) -> None:
@@ -100,7 +88,7 @@ def iree_build(compiles: list[Compile], scratch: Path) -> None:
     execute([sys.executable, script, f"--output-dir={output}", f"--count={len(compiles)}", *flags])
 
 
-def measure_models(scratch: Path) -> None:
+def six_models(scratch: Path) -> Path:
     """The default suite's six models for this CPU, from their TFLite files."""
     records = (ROOT / "benchmarks/TFLite/CMakeLists.txt").read_text(encoding="utf-8")
     source = scratch / "models"
@@ -115,16 +103,27 @@ def measure_models(scratch: Path) -> None:
         )
     names = " ".join(Path(path).name for path in paths)
     write_project(source, f"iree_mlir_benchmark_suite(MODULES {names} TARGET_BACKEND llvm-cpu)", {})
+    return source
+
+
+def measure_models(scratch: Path) -> None:
+    source = six_models(scratch)
     compiles = compiles_of(cold_build(source, scratch))
-
-    def unverified() -> None:
-        cold_build(source, scratch, {"IREE_BENCHMARK_COMPILE_FLAGS": "--verify=false"})
-
     contenders: dict[str, Contender] = {
         "the floor": lambda: floor(compiles),
-        "configure and build": lambda: compiler_cpu_s(cold_build(source, scratch)),
+        "configure and build": lambda: cold_build(source, scratch),
+    }
+    report_ratios(f"{len(compiles)} models, cold", contenders)
+
+
+def measure_rivals(scratch: Path) -> None:
+    source = six_models(scratch)
+    compiles = compiles_of(cold_build(source, scratch))
+    unverified = {"IREE_BENCHMARK_COMPILE_FLAGS": "--verify=false"}
+    contenders: dict[str, Contender] = {
+        "the floor": lambda: floor(compiles),
         "iree.build": lambda: iree_build(compiles, scratch),
-        "ours with --verify=false": unverified,
+        "ours with --verify=false": lambda: cold_build(source, scratch, unverified),
     }
     report_ratios(f"{len(compiles)} models, cold", contenders)
 
@@ -169,9 +168,9 @@ def measure_cases(scratch: Path) -> None:
     compiles = compiles_of(cold_build(source, scratch))
     contenders: dict[str, Contender] = {
         "the floor": lambda: floor(compiles),
-        "100 calls of the rule": lambda: compiler_cpu_s(cold_build(source, scratch)),
-        "a call for each case": lambda: compiler_cpu_s(cold_build(calls, scratch)),
-        "a model name for each case": lambda: compiler_cpu_s(cold_build(names, scratch)),
+        "100 calls of the rule": lambda: cold_build(source, scratch),
+        "a call for each case": lambda: cold_build(calls, scratch),
+        "a model name for each case": lambda: cold_build(names, scratch),
     }
     report_ratios("10,000 cases over 10 one-op modules, cold", contenders)
 
@@ -211,6 +210,7 @@ def measure_cache(scratch: Path) -> None:
 def main() -> None:
     parts = {
         "models": measure_models,
+        "rivals": measure_rivals,
         "cases": measure_cases,
         "growth": measure_growth,
         "cache": measure_cache,
