@@ -85,10 +85,11 @@ class Timer:
         return [times[-1] for times in self.times]
 
     def alone_ms(self, position: int) -> float:
-        """A call's time. Samples from a shared core give ratios, but not that."""
+        """A call's time. Sharing a core's caches adds to it, and so does a busy machine."""
+        typical_ms = statistics.median(self.times[position])
         if self.method == "shared core":
-            return self._calls[position].best_ms
-        return statistics.median(self.times[position])
+            return min(typical_ms, self._calls[position].best_ms)
+        return typical_ms
 
     def _choose_method(self, *, is_one_thread: bool) -> TimerMethod:
         if not all(staged.times_itself for staged in self._staged):
