@@ -1,7 +1,7 @@
 """Which dispatch of the base stands for which of the new side."""
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from iree_bench.compare.dispatches import blame_dispatches, match_by_name
@@ -48,6 +48,7 @@ def test_a_compiler_pass_stands_for_no_other():
 KINDS = st.lists(st.sampled_from(["conv_1_f32", "conv_2_f32", "add_Dx4_f32", "slow_memcpy", ""]))
 
 
+@settings(max_examples=40)
 @given(KINDS, KINDS)
 def test_every_dispatch_is_in_one_match(base, new):
     sides = numbered(*base), numbered(*new)

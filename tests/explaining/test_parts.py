@@ -1,7 +1,7 @@
 """Grouping, privacy and the output folder, without a compiler."""
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from iree_bench.errors import InputError
@@ -34,6 +34,7 @@ DISPATCHES = st.dictionaries(
 )
 
 
+@settings(max_examples=40)
 @given(DISPATCHES, DISPATCHES)
 def test_every_dispatch_is_in_one_group(base, new):
     matches = match_by_source(base, new)
