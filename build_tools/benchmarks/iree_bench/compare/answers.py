@@ -52,6 +52,10 @@ def _compare(base: StagedCase, new: StagedCase, scale: float) -> AnswerChange:
         before = _outputs(base, scale)
     except CaseError as error:
         raise _NotComparedError(f"the base fails on seeded inputs ({error})") from error
+    if any(array.size for array in before) and not any(np.isfinite(a).any() for a in before):
+        if scale == _SMALL:
+            raise _NotComparedError("none of the base's values is finite")
+        return _compare(base, new, _SMALL)
     try:
         after = _outputs(new, scale)
     except CaseError as error:
