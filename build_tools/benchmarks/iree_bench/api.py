@@ -20,7 +20,8 @@ from iree_bench.workflows import building
 from iree_bench.workflows.bisecting import session as bisecting
 from iree_bench.workflows.bisecting.bisection import Bisection, Metric
 from iree_bench.workflows.comparing import CompareOptions, compare_sides
-from iree_bench.workflows.model_project import ModelSuite, build_model_in
+from iree_bench.workflows.model_project import build_model_in
+from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.progress import to_stderr
 from iree_bench.workflows.running import chosen_records, open_run
 from iree_bench.workflows.tuning.options import TuneOptions

@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+import mmap
 import os
 import shutil
 import stat
@@ -181,3 +182,10 @@ def locked(path: Path, patience_s: float) -> Iterator[bool]:
                 raise_if_stopping()
                 time.sleep(_LOCK_POLL_S)
         yield lock.is_locked
+
+
+@contextmanager
+def mapped(path: Path) -> Iterator[mmap.mmap]:
+    """The bytes of a file that is not empty, to search without reading it into memory."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        yield content

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from iree_bench.errors import InputError, exit_status_of
-from iree_bench.locations import cmake_package_dir as cmake_package_dir
+from iree_bench.locations import cmake_package_dir
 
 
 def _plan(source_dir: Path, build_dir: Path) -> None:

@@ -30,7 +30,7 @@ from iree_bench.workflows.running import chosen_records as chosen_records
 from iree_bench.workflows.running import open_run
 
 if TYPE_CHECKING:
-    from iree_bench.workflows.model_project import ModelSuite
+    from iree_bench.workflows.model_suite import ModelSuite
 
 
 @click.command()
@@ -157,7 +157,8 @@ def _tree_of(
     # A machine that only runs trees need not have what a build imports.
     from iree_bench.steps.fetch.formats import format_of
     from iree_bench.suite.sources import is_script
-    from iree_bench.workflows.model_project import ModelSuite, built_model, for_device
+    from iree_bench.workflows.model_project import built_model, for_device
+    from iree_bench.workflows.model_suite import ModelSuite
 
     suite = for_device(ModelSuite(argument, **model), choice, tool_dir)
     with built_model(suite, to_stderr) as tree:

@@ -1,7 +1,6 @@
 """`iree-bench cmake-dir` and `iree-bench list`."""
 
 import shlex
-import sysconfig
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,18 +10,12 @@ from typing import Any
 
 import click
 
-from iree_bench.cli.cmake_entry import cmake_package_dir
 from iree_bench.cli.common import PATH, filter_option, format_option, print_json
+from iree_bench.locations import cmake_config_dir
 from iree_bench.text import count, plain, some_of
 from iree_bench.tree.flagfile import FLAGFILE, TOOL_FILE, flag_values, parse_flagfile
 from iree_bench.tree.manifest import IREE, CaseRecord
 from iree_bench.tree.reader import Tree, matching_ids, open_tree
-
-
-def cmake_config_dir() -> Path:
-    # The forwarder knows which environment it belongs to, even for an editable install.
-    forwarder = Path(sysconfig.get_path("data"), "share/cmake/IreeBenchmarkSuite")
-    return forwarder if forwarder.is_dir() else cmake_package_dir()
 
 
 @click.command("cmake-dir")

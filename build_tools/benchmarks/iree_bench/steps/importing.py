@@ -3,8 +3,6 @@
 import mmap
 import re
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +10,7 @@ import msgspec
 
 from iree_bench import processes
 from iree_bench.errors import BenchError
-from iree_bench.files import CHUNK_BYTES, link_or_copy
+from iree_bench.files import CHUNK_BYTES, link_or_copy, mapped
 from iree_bench.steps.cache.entries import Entry, HeldFile, Key, held, write_info
 from iree_bench.steps.context import Context, RejectedError
 from iree_bench.steps.fetch.formats import Format, format_of
@@ -112,7 +110,7 @@ def import_model(
 
 def _external_data_names(context: Context, file: HeldFile, shown: str) -> list[str]:
     version = package_version("onnx", "onnx", extra="onnx")
-    with _mapped(file.path) as content:
+    with mapped(file.path) as content:
         if content.find(b"location") < 0:
             return []
     key = Key("onnx-data", {"model": file.sha256, "onnx": version})
@@ -168,7 +166,7 @@ def _convert(
             raise RejectedError(
                 f"{model.shown_source} cannot be imported: {cause}", details
             ) from error
-        with _mapped(folder / MLIR_FILE) as text:
+        with mapped(folder / MLIR_FILE) as text:
             if row.left_over:
                 _refuse_left_over_operators(text, row.left_over, model.shown_source)
             write_info(folder, _describe(text))
@@ -196,7 +194,7 @@ def _take_as_it_is(context: Context, original: Original) -> Entry:
     def produce(folder: Path) -> None:
         target = folder / (BYTECODE_FILE if is_bytecode else MLIR_FILE)
         (link_or_copy if is_bytecode else _copy_as_plain_utf8)(original.file.path, target)
-        with _mapped(target) as text:
+        with mapped(target) as text:
             is_plain = not is_bytecode and text.find(b'.func"(') < 0
             write_info(folder, _describe(text if is_plain else _printed(context, target)))
 
@@ -235,9 +233,3 @@ def _describe(text: bytes | mmap.mmap) -> ImportInfo:
     return ImportInfo(
         public_functions(text), operations, public_results(text), named_parameters(text)
     )
-
-
-@contextmanager
-def _mapped(path: Path) -> Iterator[mmap.mmap]:
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        yield content

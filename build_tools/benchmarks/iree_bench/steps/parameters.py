@@ -1,13 +1,12 @@
 """Checking that a case's archives hold the weights that its module will ask for."""
 
-import mmap
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from iree_bench import processes
 from iree_bench.errors import BenchError
-from iree_bench.files import link_or_copy
+from iree_bench.files import link_or_copy, mapped
 from iree_bench.steps.cache.entries import HeldFile, Key, write_info
 from iree_bench.steps.context import Context
 from iree_bench.text import did_you_mean, shorten, some_of
@@ -66,7 +65,7 @@ def _loaded_by(module: HeldFile, scope: str, keys: list[str], wanted: list[str])
     longest_first = sorted((key.encode() for key in keys if key), key=len, reverse=True)
     any_key = re.compile(b"|".join(map(re.escape, longest_first)))
     loaded: set[bytes] = set()
-    with module.path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as vmfb:
+    with mapped(module.path) as vmfb:
         if any(vmfb.find(_with_length(text)) < 0 for text in ("io_parameters", scope)):
             return []
         for match in re.finditer(b"\0(?=%b)" % any_key.pattern, vmfb):

@@ -1,11 +1,11 @@
 """The formats of models. A new one is a row here, with its workers in steps/workers/."""
 
-import mmap
 import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from iree_bench.files import mapped
 from iree_bench.text import decode
 
 HEAD_BYTES = 1024
@@ -66,7 +66,7 @@ def _is_jax_export(head: bytes, path: Path) -> bool:
     root = int.from_bytes(head[:4], "little")
     if not 8 < root < 256 or not 0 < int.from_bytes(head[root : root + 4], "little") < root:
         return False
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+    with mapped(path) as content:
         return re.search(rb"ML\xefR.StableHLO_v", content, re.DOTALL) is not None
 
 

@@ -1,0 +1,105 @@
+"""A suite for one model as CMake text, for the commands that take a model and not a project."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from iree_bench.errors import InputError
+from iree_bench.files import write_if_changed
+from iree_bench.suite.sources import resolve_location
+from iree_bench.toolchain.backends import BACKENDS, CPU_DRIVERS
+from iree_bench.tree.values import parse_tensor
+from iree_bench.urls import redact
+
+_HEADER = """cmake_minimum_required(VERSION 3.21)
+project(benchmarks NONE)
+find_package(IreeBenchmarkSuite CONFIG REQUIRED)
+"""
+_CHECKS = {"cosine": "VERIFY_COSINE", "top-k": "VERIFY_TOP_K"}
+_PLAIN_WORD = re.compile(r"[\w./=+,:-]+", re.ASCII)
+
+
+@dataclass(frozen=True)
+class ModelSuite:
+    """One call of the rule. The fields stand for its keywords; see docs/rule.md."""
+
+    source: str
+    inputs: Sequence[str] = ()
+    backend: str = "llvm-cpu"
+    threads: int = 1
+    function: str = ""
+    flags: Sequence[str] = ()
+    verify: str = "auto"  # A tolerance, "cosine=0.99", "top-k=1" or "off".
+    architecture: str = ""
+    variants: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    baselines: bool = True
+    keywords: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Any others, as TIMEOUT.
+
+    def cmake_lines(self) -> str:
+        """A whole CMakeLists.txt. It holds no credentials."""
+        return replace(self, source=redact(self.source))._cmake_lists()
+
+    def located(self) -> "ModelSuite":
+        """With absolute paths, since the project is not in the user's folder."""
+        source = resolve_location("The model", self.source, Path.cwd())
+        return replace(self, source=source, inputs=[_located(each) for each in self.inputs])
+
+    def write_project(self, folder: Path) -> None:
+        write_if_changed(folder / "CMakeLists.txt", self.located()._cmake_lists().encode())
+
+    def _cmake_lists(self) -> str:
+        (check, _, limit), is_checked = self.verify.partition("="), self.verify != "off"
+        record = {
+            "SOURCE": [self.source],
+            "ENTRY_FUNCTION": [self.function],
+            "FUNCTION_INPUTS": [",".join(self.inputs)],
+            _CHECKS.get(check, "VERIFY"): [limit if check in _CHECKS else self.verify] * is_checked,
+        }
+        variants = [w for name, flags in self.variants.items() for w in (name, *flags)]
+        keywords = {
+            "TARGET_BACKEND": [self.backend],
+            "TARGET_ARCHITECTURE": [self.architecture],
+            "TRANSLATION_FLAGS": self.flags,
+            **self._threading(),
+            "VARIANTS": variants,
+            "BASELINES": ["auto"] * self.baselines,
+            **self.keywords,
+        }
+        call = 'CATEGORY Models\n  MODULES "${MODEL}"'
+        return (
+            f"{_HEADER}\nset(MODEL{_arguments(record)})\n"
+            f"iree_mlir_benchmark_suite(\n  {call}{_arguments(keywords)})\n"
+        )
+
+    def _threading(self) -> dict[str, list[str]]:
+        drivers = BACKENDS[self.backend].drivers if self.backend in BACKENDS else ()
+        if self.threads > 1 and drivers and "local-task" not in drivers:
+            raise InputError(f"{self.backend} has no CPU threads to set. Leave out --threads.")
+        if not set(drivers) & set(CPU_DRIVERS):
+            return {}
+        mode = {"BENCHMARK_MODES": [f"{self.threads}-thread"]}
+        if self.threads == 1:
+            return {"DRIVER": ["local-sync"], **mode}
+        pool = [f"--task_topology_group_count={self.threads}"]
+        return {"DRIVER": ["local-task"], "RUNTIME_FLAGS": pool, **mode}
+
+
+def _located(value: str) -> str:
+    tensor = parse_tensor(value)
+    path = (tensor.contents if tensor else value).removeprefix("@")
+    is_file = path and (not tensor or tensor.contents.startswith("@")) and Path(path).is_file()
+    return value.removesuffix(path) + str(Path(path).absolute()) if is_file else value
+
+
+def _arguments(keywords: Mapping[str, Sequence[str]]) -> str:
+    given = {keyword: values for keyword, values in keywords.items() if any(values)}
+    return "".join(f"\n  {k} {' '.join(map(_quoted, values))}" for k, values in given.items())
+
+
+def _quoted(text: str) -> str:
+    if ";" in text:
+        raise InputError(
+            f'"{redact(text)}" holds a semicolon, which the build cannot take. Remove it.'
+        )
+    return text if _PLAIN_WORD.fullmatch(text) else '"' + re.sub(r'[\\"$]', r"\\\g<0>", text) + '"'
