@@ -1,8 +1,10 @@
 """Small pieces of wording that messages share."""
 
 import codecs
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 # A terminal's control sequences, its commands with a text, and any other control character.
 _CONTROLS = re.compile(
@@ -27,6 +29,11 @@ def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def tally(counts: Mapping[Any, int]) -> str:
+    """Such as "1 failed, 1,200 ok", in the order given."""
+    return ", ".join(f"{number:,} {word}" for word, number in counts.items())
 
 
 def some_of(items: Iterable[str], limit: int = 8) -> str:
@@ -58,6 +65,15 @@ def parse_bytes(text: str) -> int | None:
         return None
     number, prefix, binary = match.groups()
     return int(float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " "))
+
+
+def parse_amount(text: str) -> float | None:
+    """Read a number that is finite and not negative."""
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if 0 <= number < math.inf else None
 
 
 def encoding_of(head: bytes) -> str:

@@ -15,11 +15,10 @@ from iree_bench.cli.given_options import given_options
 from iree_bench.compare.comparison import CaseComparison, Comparison, write_comparison
 from iree_bench.compare.request import Request
 from iree_bench.compare.thresholds import parse_percent
-from iree_bench.errors import InputError
 from iree_bench.files import write_atomically
 from iree_bench.report.comparison_text import render_junit, render_markdown, render_terminal
 from iree_bench.report.units import format_change
-from iree_bench.results.earlier import check_report_file
+from iree_bench.results.earlier import check_report_files
 from iree_bench.workflows.comparing import CompareOptions, compare_sides
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -36,12 +35,7 @@ class Reports(NamedTuple):
     options: tuple[str, ...] = ()  # To record in it.
 
     def check(self, inputs: list[Path]) -> None:
-        taken = {path.resolve() for path in inputs}
-        for output in filter(None, (self.json, self.markdown, self.html, self.junit)):
-            if output.resolve() in taken:
-                raise InputError(f"{output} is an input, or another report. Choose another file.")
-            taken.add(output.resolve())
-            check_report_file(output)  # Now, and not after an hour of measuring.
+        check_report_files([self.json, self.markdown, self.html, self.junit], inputs)
 
     def write(self, comparison: Comparison) -> int:
         """Write and print them. Return the exit status."""

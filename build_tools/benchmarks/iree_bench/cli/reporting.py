@@ -1,6 +1,5 @@
 """`iree-bench report`."""
 
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,8 +12,8 @@ from iree_bench.errors import InputError
 from iree_bench.files import is_stream, write_atomically
 from iree_bench.report.comparison_text import headline, render_terminal
 from iree_bench.report.csv_tables import comparison_as_csv, runs_as_csv
-from iree_bench.report.run_table import print_run
-from iree_bench.results.earlier import check_report_file
+from iree_bench.report.run_table import print_run, tally_of_statuses
+from iree_bench.results.earlier import check_report_files
 from iree_bench.results.runs import read_results
 
 if TYPE_CHECKING:
@@ -43,19 +42,12 @@ def report(results: tuple[Path, ...], page_file: Path | None, csv_file: Path | N
         _print(paths)
 
 
-def _check_outputs(outputs: dict[str, Path | None], taken: set[Path]) -> None:
+def _check_outputs(outputs: dict[str, Path | None], inputs: set[Path]) -> None:
     for option, path in outputs.items():
-        if path is None:
-            continue
-        if path.resolve() in taken:
-            raise InputError(
-                f"{path} is one of the inputs, or another report. Choose another file."
-            )
-        if path.suffix.lower() == ".json":
-            # As in `report --html runs/*.json`, where the first run would be lost.
+        # As in `report --html runs/*.json`, where the first run would be lost.
+        if path and path.suffix.lower() == ".json" and path.resolve() not in inputs:
             raise InputError(f"{path} is named like a results file. Give {option} another name.")
-        check_report_file(path)
-        taken.add(path.resolve())
+    check_report_files(outputs.values(), inputs)
 
 
 def _is_comparison(path: Path) -> bool:
@@ -93,9 +85,7 @@ def _draw_file(path: Path) -> tuple[str, list[str]]:
         comparison = read_comparison(path)
         return html.render_comparison_page(comparison), [headline(comparison)]
     run = read_results(path)
-    statuses = sorted(Counter(case.status for case in run.cases).items())
-    counts = ", ".join(f"{number:,} {status}" for status, number in statuses)
-    return html.render_run_page(str(path), run), [f"One run: {counts or 'no case'}"]
+    return html.render_run_page(str(path), run), [f"One run: {tally_of_statuses(run) or 'no case'}"]
 
 
 def _draw_trend(paths: list[Path]) -> tuple[str, list[str]]:

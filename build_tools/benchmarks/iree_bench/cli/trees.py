@@ -14,7 +14,7 @@ from iree_bench.cli.common import PATH, filter_option, format_option, print_json
 from iree_bench.locations import cmake_config_dir
 from iree_bench.text import count, plain, some_of
 from iree_bench.tree.flagfile import FLAGFILE, TOOL_FILE, flag_values, parse_flagfile
-from iree_bench.tree.manifest import IREE, CaseRecord
+from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree, matching_ids, open_tree
 
 
@@ -81,7 +81,7 @@ def _describe(
 
 def _files_of_baseline(folder: Path, case: CaseRecord) -> list[Path]:
     """It has no module in its record."""
-    if case.facts and case.facts.engine != IREE:
+    if case.is_baseline:
         with suppress(OSError):
             flags = parse_flagfile((folder / FLAGFILE).read_bytes())
             return [folder / name for name in flag_values(flags, "module")]

@@ -21,7 +21,7 @@ from iree_bench.errors import BenchError
 from iree_bench.files import file_digest
 from iree_bench.processes import Child
 from iree_bench.run.devices.host import pinned_to, usable_cores
-from iree_bench.steps.compile_flags import EXPORT_FLAG
+from iree_bench.steps.compile_flags import exporting_beside
 from iree_bench.toolchain.compiler import environment_for
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree
@@ -127,10 +127,7 @@ def _compile_together(recipes: Sequence[Recipe]) -> dict[int, tuple[float, str]]
 
 
 def _start(recipe: Recipe, output: Path) -> Child:
-    flags = [
-        f"{export[1]}{output}.irpa" if (export := EXPORT_FLAG.fullmatch(flag)) else flag
-        for flag in recipe.flags
-    ]
+    flags = exporting_beside(output, recipe.flags)
     return Child(
         [recipe.compiler, recipe.input, *flags, *_TIMING_FLAGS, "-o", output],
         timeout_s=_TIMEOUT_S,

@@ -1,6 +1,5 @@
 """How much worse a case may get, as the user set it for all cases or for some."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -8,6 +7,7 @@ import msgspec
 
 from iree_bench.compare.comparison import VERDICTS, CaseComparison, ReasonCode, Verdict
 from iree_bench.errors import InputError
+from iree_bench.text import parse_amount
 from iree_bench.tree.reader import matching_ids
 
 
@@ -21,11 +21,7 @@ def parse_tolerance(text: str) -> float:
 
 
 def _number(digits: str, text: str, what: str, example: str) -> float:
-    try:
-        number = float(digits)
-    except ValueError:
-        number = math.nan
-    if not 0 <= number < math.inf:
+    if (number := parse_amount(digits)) is None:
         raise InputError(f'"{text}" is not {what}. Write it as {example}.')
     return number
 

@@ -33,7 +33,6 @@ from iree_bench.run.provenance import machine_of, tool_versions
 from iree_bench.run.runner import code_of
 from iree_bench.run.staged import StagedCase, Trial, check_can_run
 from iree_bench.run.station import Station
-from iree_bench.tree.manifest import IREE
 from iree_bench.tree.reader import Tree
 
 
@@ -113,7 +112,7 @@ class TreeComparison:
         tree, record = self._sides[side].tree, self._records[side].get(case_id)
         if record is None:
             return Standing(NOT_BUILT if case_id in tree.not_built else ABSENT), None
-        is_baseline = bool(record.facts and record.facts.engine != IREE)
+        is_baseline = record.is_baseline
         try:
             case = load_case(tree, record)
         except CaseError as error:

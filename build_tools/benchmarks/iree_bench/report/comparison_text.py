@@ -8,7 +8,7 @@ from iree_bench.report.commands import after_regression
 from iree_bench.report.rendering import render
 from iree_bench.report.static_changes import remarks_about, static_changes
 from iree_bench.report.summary import OUTCOME_WORDS, remarks_on
-from iree_bench.text import count
+from iree_bench.text import count, tally
 
 # GitHub refuses a comment of more than 65,536 characters. Bytes are the safer count.
 MAX_MARKDOWN_BYTES = 65_000
@@ -18,8 +18,7 @@ _MAX_MARKDOWN_COMMANDS = 5
 
 
 def headline(comparison: Comparison) -> str:
-    counts = ", ".join(f"{number:,} {verdict}" for verdict, number in comparison.counts.items())
-    verdicts = f"{OUTCOME_WORDS[comparison.outcome]}: {counts}"
+    verdicts = f"{OUTCOME_WORDS[comparison.outcome]}: {tally(comparison.counts)}"
     remarks = " ".join(remarks_on(comparison))
     return f"{verdicts}. {remarks}" if remarks else verdicts
 

@@ -11,8 +11,10 @@ from iree_bench.compare.trend import Trend
 from iree_bench.report.commands import UNKNOWN_TREE, after_regression, compare_again, run_again
 from iree_bench.report.ratios import fairness, geometric_means, ratios_of
 from iree_bench.report.rendering import render
+from iree_bench.report.run_table import UNFINISHED
 from iree_bench.report.static_changes import remarks_about
 from iree_bench.report.summary import NOT_JUDGED, remarks_on
+from iree_bench.report.trend_changes import date_of_run
 from iree_bench.report.trend_rows import Outcome, trend_headline, trend_rows
 from iree_bench.results.intervals import EITHER_WAY
 from iree_bench.results.runs import Results, Status
@@ -63,14 +65,13 @@ def render_run_page(name: str, results: Results) -> str:
     counted = Counter(case.status for case in results.cases)
     broken = counted["failed"] + counted["timeout"]
     cases = sorted(results.cases, key=lambda c: (_STATUSES_WORST_FIRST.index(c.status), c.id))
-    unfinished = "This run did not finish. Complete it with: iree-bench run --resume"
     added = [{"ratios": ratios_of(c), "command": run_again(results.invocation, c)} for c in cases]
     return _render_page(
         "run",
         title=f"{count(counted['ok'], 'case')} measured" + f", {broken:,} failed" * bool(broken),
         tone="bad" if broken else "plain" if results.complete else "unsure",
         summary=[f"One run of {count(len(cases), 'case')}", _when(results.created)],
-        notes=[unfinished] * (not results.complete),
+        notes=[UNFINISHED] * (not results.complete),
         means=geometric_means(cases),
         footnotes=[*fairness(cases), *_about_unknown_trees([results])],
         sides={"Run": Side.of_run(name, results)},
@@ -87,7 +88,7 @@ def render_trend_page(trend: Trend) -> str:
     runs = [
         {
             "name": name,
-            "date": (results.commit_date or results.created)[:10],
+            "date": date_of_run(results),
             "created": _when(results.created),
             "commit": results.commit,
             "dirty": results.dirty,

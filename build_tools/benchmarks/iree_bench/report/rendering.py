@@ -28,10 +28,10 @@ def markdown_code(text: str) -> str:
     return f"{fence}{padding}{line}{padding}{fence}"
 
 
-def markdown_fenced(text: str) -> str:
-    """A block of shell. Unlike a code span it keeps every space, and GitHub gives it a button."""
+def markdown_fenced(text: str, language: str = "sh") -> str:
+    """A block of code. Unlike a code span it keeps every space, and GitHub gives it a button."""
     fence = "`" * max(3, max(map(len, re.findall(r"`+", text)), default=0) + 1)
-    return f"{fence}sh\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 @cache

@@ -10,9 +10,10 @@ from rich.text import Text
 from iree_bench.report.ratios import fairness, geometric_means, ratios_of
 from iree_bench.report.units import format_ms, format_rate, format_spread
 from iree_bench.results.runs import CaseResult, Percentiles, Results
-from iree_bench.text import count, format_bytes, indent, some_of
+from iree_bench.text import count, format_bytes, indent, some_of, tally
 from iree_bench.tree.manifest import IREE
 
+UNFINISHED = "This run did not finish. Complete it with: iree-bench run --resume"
 _TOP_DISPATCHES = 5
 _IDS_SHOWN = 3
 _INPUTS_SHOWN = 3
@@ -87,10 +88,13 @@ def print_run(results: Results, console: Console) -> None:
         if case.status in ("failed", "timeout"):
             heading = Text(f"\n{case.status.upper()} {case.id}", style="bold red")
             console.print(heading, indent(case.reason), sep="\n", soft_wrap=True)
-    statuses = Counter(case.status for case in results.cases)
-    console.print("\n" + ", ".join(f"{n:,} {status}" for status, n in sorted(statuses.items())))
+    console.print(f"\n{tally_of_statuses(results)}")
     if not results.complete:
-        console.print("This run did not finish. Complete it with: iree-bench run --resume")
+        console.print(UNFINISHED)
+
+
+def tally_of_statuses(results: Results) -> str:
+    return tally(Counter(sorted(case.status for case in results.cases)))
 
 
 def _some_ids(ids: list[str]) -> str:

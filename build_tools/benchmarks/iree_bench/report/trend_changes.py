@@ -35,8 +35,13 @@ def suspects_of(trend: Trend, case: CaseTrend, step: Step) -> Suspects:
     return Suspects(ranges, remarks, commands if after.engine == IREE else [])
 
 
+def date_of_run(results: Results) -> str:
+    """The day of its commit, where that is known."""
+    return (results.commit_date or results.created)[:10]
+
+
 def run_label(run: TrendRun) -> str:
-    date = (run.results.commit_date or run.results.created)[:10]
+    date = date_of_run(run.results)
     return f"{run.name} ({date})" if date else run.name
 
 

@@ -1,11 +1,13 @@
 """A trend, for the terminal."""
 
+from collections import Counter
+
 from rich.console import Console
 
 from iree_bench.compare.trend import Trend
 from iree_bench.report.trend_rows import TrendRow, trend_headline, trend_rows
 from iree_bench.report.units import format_change, format_ms
-from iree_bench.text import indent, plain
+from iree_bench.text import indent, plain, tally
 
 _UNREMARKABLE = ("no step", "too few runs", "never timed")
 
@@ -14,9 +16,8 @@ def print_trend(trend: Trend, console: Console) -> None:
     rows = trend_rows(trend)
     paragraphs = ["\n".join([trend_headline(trend), *trend.notes])]
     paragraphs += [_paragraph(row) for row in rows if row.outcome not in _UNREMARKABLE]
-    outcomes = [row.outcome for row in rows]
-    counts = (f"{outcomes.count(outcome):,} {outcome}" for outcome in dict.fromkeys(outcomes))
-    console.print(plain("\n\n".join([*paragraphs, ", ".join(counts)])), soft_wrap=True)
+    counts = tally(Counter(row.outcome for row in rows))
+    console.print(plain("\n\n".join([*paragraphs, counts])), soft_wrap=True)
 
 
 def _paragraph(row: TrendRow) -> str:

@@ -2,7 +2,7 @@
 
 import itertools
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -34,6 +34,18 @@ def keeping_earlier(output: Path, say: Callable[[str], None]) -> Iterator[None]:
             say(f"{output} had {count(len(dropped), 'more measured case')}. It is kept as {copy}.")
         else:
             copy.unlink()
+
+
+def check_report_files(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
+    """Raise unless each has a file of its own. Ask before measuring, and not an hour later."""
+    taken = {path.resolve() for path in inputs}
+    for output in filter(None, outputs):
+        if output.resolve() in taken:
+            raise InputError(
+                f"{output} is one of the inputs, or another report. Choose another file."
+            )
+        taken.add(output.resolve())
+        check_report_file(output)
 
 
 def check_report_file(path: Path) -> None:

@@ -64,12 +64,15 @@ class Case:
         return self.engine != IREE
 
     @property
+    def function(self) -> str:
+        return ["", *flag_values(self.flags, "function")][-1]
+
+    @property
     def result_types(self) -> list[str] | None:
         """Such as "2x?xf32", if the module or the manifest says."""
-        function = ["", *flag_values(self.flags, "function")][-1]
-        if declared := declared_function(self.contents.declarations, function):
+        if declared := declared_function(self.contents.declarations, self.function):
             return list(map(str, declared.results))
-        return self.record.results.get(function) if self.record else None
+        return self.record.results.get(self.function) if self.record else None
 
     @property
     def device(self) -> str:
@@ -109,7 +112,7 @@ def load_case(tree: Tree, record: CaseRecord) -> Case:
         raise CaseError(EXPECTED_FAILURE + record.reason, "skipped")
     if record.state == "failed":
         raise CaseError(f"It did not build: {record.reason}")
-    folder, engine = tree.root / record.id, record.facts.engine if record.facts else IREE
+    folder, engine = tree.root / record.id, record.engine
     if engine != IREE and engine not in ENGINES:
         raise CaseError(f"{engine} is unknown to this iree-bench. Upgrade it.", "skipped")
     try:

@@ -67,7 +67,7 @@ class _Build:
         for warning in ignored_exports(plan.settings, Path(plan.source_dir), build_dir):
             console.warn(warning)
         self._unfinished_downloads = state / "downloads"
-        memo = DigestMemo(state / "digests.json")
+        memo = DigestMemo(build_dir / manifest.DIGESTS_FILE)
         self._cache = LocalCache(settings.cache_dir, settings.cache_size)
         self._history = History(state, self._cache.root)
         shared = open_shared_cache(settings, console)

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,6 +70,14 @@ def resolve_flags(
     return ResolvedFlags(
         real_flags, inputs.facts, inputs.held_files, inputs.is_bound, inputs.environment
     )
+
+
+def exporting_beside(output: Path, flags: Iterable[str]) -> list[str]:
+    """For compiling a module again: its parameters must not replace those of the build."""
+    return [
+        f"{export[1]}{output}.irpa" if (export := EXPORT_FLAG.fullmatch(flag)) else flag
+        for flag in flags
+    ]
 
 
 class _Inputs:

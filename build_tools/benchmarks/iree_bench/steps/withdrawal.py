@@ -29,5 +29,5 @@ def _withdraw(build_dir: Path, cause: str) -> None:
         CaseRecord(case.id, "failed", group=case.group, reason=reason, facts=case.facts)
         for case in earlier.cases
     ]
-    memo = DigestMemo(build_dir / manifest.STATE_FOLDER / "digests.json")
+    memo = DigestMemo(build_dir / manifest.DIGESTS_FILE)
     write_tree(root, TreeContents(cases, earlier.not_built), memo)

@@ -12,6 +12,7 @@ from iree_bench.suite import sources
 from iree_bench.suite.arguments import Fields
 from iree_bench.suite.checks import parse_checks
 from iree_bench.suite.plan import Model, Source
+from iree_bench.text import parse_amount
 from iree_bench.toolchain.model_formats import MODEL_SUFFIXES
 from iree_bench.tree.manifest import Throughput
 from iree_bench.tree.names import check_name, suite_folder
@@ -203,10 +204,6 @@ def _tolerance(fields: Fields, is_implied: bool) -> float | None:
         return DEFAULT_TOLERANCE
     if text.upper() == _AUTO:
         return _AUTO_TOLERANCE
-    try:
-        tolerance = float(text)
-    except ValueError:
-        tolerance = math.nan
-    if not 0 <= tolerance < math.inf:
+    if (tolerance := parse_amount(text)) is None:
         raise InputError(f'VERIFY "{text}" is not a tolerance. Write VERIFY, or as VERIFY 1e-3.')
     return tolerance

@@ -1,6 +1,5 @@
 """From the calls of the rule to a plan, with every check that needs no model."""
 
-import math
 import os
 import re
 from collections.abc import Iterable
@@ -16,7 +15,7 @@ from iree_bench.suite.baselines import BaselineNames, parse_baselines
 from iree_bench.suite.models import NamedModel, comma_list, name_of, one, parse_model
 from iree_bench.suite.plan import ALL_TARGET, Mode, Model, Module, Plan, Settings, Suite
 from iree_bench.suite.variants import parse_variants
-from iree_bench.text import did_you_mean, shorten
+from iree_bench.text import did_you_mean, parse_amount, shorten
 from iree_bench.toolchain.backends import driver_of
 from iree_bench.toolchain.compiler import Compiler
 from iree_bench.toolchain.engines import ENGINES
@@ -258,11 +257,8 @@ def _take_device(driver: str, flags: list[str]) -> tuple[str, tuple[str, ...]]:
 
 def _timeout(fields: Fields) -> float:
     text = one(fields, "TIMEOUT")
-    try:
-        seconds = float(text or DEFAULT_TIMEOUT_S)
-    except ValueError:
-        seconds = math.nan
-    if not 0 < seconds <= 7 * 86400:
+    seconds = parse_amount(text) if text else DEFAULT_TIMEOUT_S
+    if not seconds or seconds > 7 * 86400:
         raise InputError(f'TIMEOUT "{text}" is not a number of seconds. Write it as TIMEOUT 600.')
     return seconds
 

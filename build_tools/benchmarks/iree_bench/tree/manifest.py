@@ -104,6 +104,14 @@ class CaseRecord(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     cause: str = ""  # Of an expected failure: the first error. Its `reason` is the suite's own.
 
     @property
+    def engine(self) -> str:
+        return self.facts.engine if self.facts else IREE
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.engine != IREE
+
+    @property
     def compile_key(self) -> str:
         """What this case's own compile is called in the tree's records and compile times."""
         return self.twin or self.module
@@ -131,3 +139,4 @@ class BuildTools(msgspec.Struct, frozen=True):
 
 STATE_FOLDER = "iree-bench"
 BUILD_TOOLS_FILE = f"{STATE_FOLDER}/tools.json"
+DIGESTS_FILE = f"{STATE_FOLDER}/digests.json"

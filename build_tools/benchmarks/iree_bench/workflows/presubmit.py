@@ -67,6 +67,7 @@ def build_sides(
     """The working tree, the index and the branches are left as they are."""
     # It needs a library that a machine which only runs cases does not have.
     from iree_bench.toolchain.releases import parse_release
+    from iree_bench.workflows.definitions import TOOLS_VARIABLE
     from iree_bench.workflows.pinned_tools import tools_for_both
 
     repository = repository_of(source)
@@ -91,7 +92,7 @@ def build_sides(
         (f"the base, {commit[:12]}", base_source, "base", base_tools),
     ):
         say(f"Building {what}")
-        own_tools = [f"IREE_HOST_BIN_DIR={tools.resolve()}"] if tools else []
+        own_tools = [f"{TOOLS_VARIABLE}={tools.resolve()}"] if tools else []
         try:
             build_project(
                 folder,

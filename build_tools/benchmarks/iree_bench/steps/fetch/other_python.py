@@ -1,9 +1,10 @@
 """What a script's own Python has installed."""
 
 import json
-import re
 import shlex
 from typing import NamedTuple
+
+from packaging.utils import canonicalize_name
 
 from iree_bench import processes
 from iree_bench.errors import BenchError
@@ -25,7 +26,7 @@ class OtherPython(NamedTuple):
     packages: dict[str, str]
 
     def version_of(self, package: str) -> str:
-        name = _canonical(package)
+        name = canonicalize_name(package)
         if version := self.packages.get(name) or self.packages.get(f"{name}-cpu"):
             return version
         command = shlex.join([self.path, "-m", "pip", "install", package])
@@ -42,8 +43,4 @@ def ask_python(path: str) -> OtherPython:
             "Name the program in an environment, such as env/bin/python."
         ) from error
     # Of two with one name, Python imports the first.
-    return OtherPython(path, version, {_canonical(n): v for n, v in reversed(packages)})
-
-
-def _canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
+    return OtherPython(path, version, {canonicalize_name(n): v for n, v in reversed(packages)})
