@@ -27,5 +27,12 @@ def test_a_model_that_does_not_build_raises(tmp_path, monkeypatch):
         iree_bench.build_model(tmp_path / "a.mlir", tmp_path / "out")
 
 
+def test_an_output_that_cannot_be_written_is_refused_before_any_run(tmp_path):
+    (case := tmp_path / "tree/Models/a/iree__CPU__mode").mkdir(parents=True)
+    (case / "flagfile").touch()
+    with pytest.raises(IsADirectoryError):
+        iree_bench.run_cases(tmp_path / "tree", tmp_path, on="no such device")
+
+
 def test_every_offered_name_exists():
     assert all(callable(getattr(iree_bench, name)) for name in iree_bench.__all__)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from iree_bench.steps.cache.local import LocalCache
+from iree_bench.suite.sources import resolve_file
 from tests.projects import Project, iree_bench, scale_mlir
 from tests.steps.test_formats import write_onnx
 
@@ -81,6 +82,8 @@ def test_second_run_compiles_nothing_and_an_edit_is_noticed(run):
         (["a.mlir", "--backend=llvm"], 'error: TARGET_BACKEND "llvm" is not a backend'),
         (["a.mlir", "--backend=cuda", "--threads=2"], "Leave out --threads"),
         (["a.mlir", "-o", "a.mlir"], "is the input"),
+        (["a.mlir", "--verify=cosine"], "--verify cosine needs a limit"),
+        (["a.mlir", "--min-time=nan"], "nan is not a number"),
         ([".", "--threads=2"], "--threads is for a model"),
     ],
 )
@@ -92,6 +95,14 @@ def test_bad_input(run, arguments, expected):
     assert "CMake Error" not in output
     assert "ninja" not in output
     assert (run.folder / "a.mlir").read_text() == scale_mlir()
+
+
+def test_a_tilde_that_names_no_user_is_part_of_a_name(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (model := tmp_path / "~draft.mlir").touch()
+    assert resolve_file("SOURCE", "~draft.mlir", tmp_path) == str(model)
+    assert resolve_file("SOURCE", "~/~draft.mlir", tmp_path / "elsewhere") == str(model)
+    assert LocalCache("~draft", "").root.name == "~draft"
 
 
 def test_work_is_evicted_like_any_entry_but_not_while_it_is_used(tmp_path):

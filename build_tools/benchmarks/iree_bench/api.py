@@ -8,6 +8,7 @@ from iree_bench.compare import comparison as comparison_file
 from iree_bench.compare.comparison import Comparison
 from iree_bench.compare.request import Request
 from iree_bench.errors import BenchError
+from iree_bench.files import check_writable
 from iree_bench.report.tuning import progress_line, render_text
 from iree_bench.results import runs as results_file
 from iree_bench.results.earlier import keeping_earlier
@@ -64,6 +65,8 @@ def run_cases(
     """Verify and time the cases. One that fails or is skipped says so in its `status`."""
     tree, file = open_tree(_path_of(tree)), Path(output) if output else None
     options, tools = RunOptions(samples, min_time_s), Path(tool_dir) if tool_dir else None
+    if file:
+        check_writable(file)  # Now, and not after the measurements.
     with open_run(tree, options, None, DeviceChoice(on), tools) as run:
         run.select(chosen_records(tree, pattern, None))
         results = run.measure_all(lambda _result: None)

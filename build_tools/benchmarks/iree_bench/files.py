@@ -160,6 +160,11 @@ def bytes_digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def with_home(text: str) -> Path:
+    """A user's path with ~ expanded. As in a shell, a ~name that is no user's stays as it is."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111 - Path's own raises for that.
+
+
 def stays_inside(relative: str) -> bool:
     """Whether a path that came from outside stays below the folder that it is joined to."""
     parts = relative.replace("\\", "/").split("/")

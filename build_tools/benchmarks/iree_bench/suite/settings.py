@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from iree_bench.errors import InputError
+from iree_bench.files import with_home
 from iree_bench.suite.plan import Settings
 from iree_bench.text import parse_bytes
 from iree_bench.urls import redact, scheme_of
@@ -34,7 +35,7 @@ def parse_settings(variables: dict[str, str], source_dir: Path) -> Settings:
     def path(name: str) -> str:
         value = variables.get(name, "")
         is_path = value and not scheme_of(value)
-        return str(source_dir / Path(value).expanduser()) if is_path else value
+        return str(source_dir / with_home(value)) if is_path else value
 
     settings = Settings(
         host_bin_dir=path("IREE_HOST_BIN_DIR"),

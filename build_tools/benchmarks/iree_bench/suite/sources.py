@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from iree_bench.errors import InputError
-from iree_bench.files import stays_inside
+from iree_bench.files import stays_inside, with_home
 from iree_bench.text import did_you_mean
 from iree_bench.toolchain.model_formats import MODEL_SUFFIXES
 from iree_bench.urls import redact, scheme_of
@@ -90,7 +90,7 @@ def path_of_file_url(url: str) -> str:
 
 
 def resolve_file(keyword: str, text: str, folder: Path) -> str:
-    path = folder / Path(text).expanduser()
+    path = folder / with_home(text)
     if path.is_file():
         return str(path)
     if path.is_dir():
@@ -106,7 +106,7 @@ def resolve_python(text: str, folder: Path) -> str:
     """A program's path or name, or an environment's folder. Links stay: they make it that one."""
     if not text:
         return ""
-    path = folder / Path(text).expanduser()
+    path = folder / with_home(text)
     for candidate in (f"{path}/bin/python", str(path), *([] if "/" in text else [text])):
         if found := shutil.which(candidate):
             return found

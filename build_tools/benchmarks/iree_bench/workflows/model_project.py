@@ -27,6 +27,7 @@ _OPTIONS = {
     "TRANSLATION_FLAGS": "--compile-flag",
     "VERIFY": "--verify",
     "VERIFY_COSINE": "--verify cosine=LIMIT",
+    "VERIFY_TOP_K": "--verify top-k=K",
 }
 # Ninja's own lines, and what it repeats of a command that failed.
 _NINJA_LINE = re.compile(r"\[\d+/\d+\] |ninja: |FAILED: |cd .*iree-bench-build")

@@ -50,6 +50,8 @@ class ModelSuite:
 
     def _cmake_lists(self) -> str:
         (check, _, limit), is_checked = self.verify.partition("="), self.verify != "off"
+        if check in _CHECKS and not limit:  # A keyword without a value is left out, unchecked.
+            raise InputError(f"--verify {check} needs a limit. Write cosine=0.99 or top-k=1.")
         record = {
             "SOURCE": [self.source],
             "ENTRY_FUNCTION": [self.function],

@@ -31,7 +31,7 @@ class StoredEntry(NamedTuple):
 
 class LocalCache:
     def __init__(self, folder: str, size: str) -> None:
-        self.root = Path(folder).expanduser().absolute() if folder else _default_folder()
+        self.root = files.with_home(folder).absolute() if folder else _default_folder()
         self.limit = size_in_bytes(CACHE_SIZE_VARIABLE, size or DEFAULT_SIZE)
         self._entries = self.root / "entries"
         self._locks = self.root / "locks"

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 from http.client import responses
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import SplitResult, unquote, urlsplit
 
@@ -14,6 +13,7 @@ from obstore import store as stores
 from obstore.exceptions import BaseError
 
 from iree_bench.errors import InputError
+from iree_bench.files import with_home
 from iree_bench.steps.once import Once
 from iree_bench.steps.remote import options
 from iree_bench.steps.remote.service import Service, UnavailableError
@@ -97,7 +97,7 @@ class Objects:
 def _opener(location: str, service: Service, may_create: bool) -> Callable[[], stores.ObjectStore]:
     if scheme_of(location) in ("", "file"):
         folder = unquote(urlsplit(location).path) if scheme_of(location) else location
-        return partial(stores.LocalStore, Path(folder).expanduser(), mkdir=may_create)
+        return partial(stores.LocalStore, with_home(folder), mkdir=may_create)
 
     schemes = (*_BUCKET_SCHEMES, "http", "https", "file")
     url = options.parse_url(options.CACHE_VARIABLE, location, schemes)

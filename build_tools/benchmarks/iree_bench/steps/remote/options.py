@@ -3,10 +3,10 @@
 import os
 import re
 from dataclasses import dataclass, field
-from pathlib import Path
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from iree_bench.errors import InputError
+from iree_bench.files import with_home
 from iree_bench.urls import basic_authorization, without_user
 
 CACHE_VARIABLE = "IREE_BENCHMARK_REMOTE_CACHE"
@@ -105,7 +105,7 @@ def _pem_file(variable: str, *blocks: str) -> bytes | None:
         return None
     remedy = f"Point it at a PEM file that holds a {' and a '.join(blocks).lower()}."
     try:
-        content = Path(path).expanduser().read_bytes()
+        content = with_home(path).read_bytes()
     except OSError as error:
         # Not quoted, in case the variable holds the key itself.
         raise InputError(f"{variable} cannot be read: {error.strerror}. {remedy}") from error
