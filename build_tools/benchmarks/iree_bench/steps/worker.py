@@ -55,5 +55,11 @@ def package_version(module: str, distribution: str, extra: str = "") -> str:
         raise not_installed(distribution, extra)
     # importlib.metadata would cost every build 30 ms to import; a folder's name says as much.
     site_packages = Path(next(iter(spec.submodule_search_locations or [spec.origin or ""]))).parent
-    folders = site_packages.glob(f"{distribution.replace('-', '_')}*.dist-info")
-    return " ".join(sorted(folder.stem for folder in folders)) or str(spec.origin)
+    name = distribution.replace("-", "_")
+    versions = sorted(folder.stem for folder in site_packages.glob(f"{name}*.dist-info"))
+    versions = versions or [str(spec.origin)]
+    if not any(version.startswith(f"{name}-") for version in versions):
+        from importlib import metadata  # An editable install, or a system's, has no such folder.
+
+        versions += sorted({found.version for found in metadata.distributions(name=name)})
+    return " ".join(versions)
