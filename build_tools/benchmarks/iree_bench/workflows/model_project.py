@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -56,7 +56,6 @@ def build_model_in(
     folder: Path,
     suite: ModelSuite,
     say: Say,
-    definitions: Sequence[str] = (),
     *,
     target: str = ALL_TARGET,
     timeout_s: float = BUILD_TIMEOUT_S,
@@ -69,7 +68,6 @@ def build_model_in(
             folder / "source",
             folder / "build",
             target=target,
-            definitions=definitions,
             say=plain_lines(lambda line: say(with_options(line))),
             timeout_s=timeout_s,
         )
