@@ -14,6 +14,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from iree_bench.compare.comparison import MetricChange
 from iree_bench.compare.dispatches import blame_dispatches
 from iree_bench.compare.sequential import Budget, decide
@@ -30,6 +32,7 @@ _BUDGET_S = 30.0
 # That time holds one or two compiles of a real model, and so few could never pass.
 _FEWEST_PAIRS = 6
 _TIMEOUT_S = 4 * 3600
+_BETWEEN = "(between the passes)"
 _TIMING_FLAGS = ("--mlir-disable-threading", "--mlir-timing", "--mlir-timing-display=list")
 # A line is its seconds, their share, and a name. The totals of nested pipelines are no passes.
 _PASS = re.compile(
@@ -89,7 +92,7 @@ def compare_compiles(
         for side, (cpu_s, log) in _compile_together(recipes).items():
             seconds[side].append(cpu_s)
             for time, name in _PASS.findall(log):
-                passes[side]["(between the passes)" if name == "Rest" else name] += float(time)
+                passes[side][_BETWEEN if name == "Rest" else name] += float(time)
         return [side[-1] for side in seconds]
 
     budget = Budget(budget_s or _BUDGET_S)
@@ -101,6 +104,11 @@ def compare_compiles(
     base = statistics.median(seconds[0])
     new = base * estimate.ratio
     grown = blame_dispatches(passes[0], passes[1], base * 1000, new * 1000)
+    if [each.name for each in grown] == [_BETWEEN]:  # Each run of a pass adds to that time too.
+        before, after = ({n: s for n, s in side.items() if n != _BETWEEN} for side in passes)
+        rest = grown[0]
+        own = blame_dispatches(before, after, base * 1000 - rest.base_ms, new * 1000 - rest.new_ms)
+        grown += [replace(each, share=each.share * (1 - rest.share)) for each in own]
     return MetricChange(base, new, estimate.interval, verdict, grown * (verdict == "regressed"))
 
 
