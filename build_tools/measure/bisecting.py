@@ -82,6 +82,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["releases", "steps", "no-step"])
     parser.add_argument("--runs", type=int, default=10, help="Each has another history.")
+    parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--model", default=MODEL)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -91,7 +92,8 @@ def main() -> None:
             print(f"{finished.stderr}{finished.stdout}From an empty cache: {cost_of(finished)}")
             return
         ratios = _STEPS if arguments.what == "steps" else ()
-        right = sum(search_history(Path(scratch), seed, ratios) for seed in range(arguments.runs))
+        seeds = range(arguments.first_seed, arguments.first_seed + arguments.runs)
+        right = sum(search_history(Path(scratch), seed, ratios) for seed in seeds)
         print(f"Right in {right} of {arguments.runs} runs")
 
 

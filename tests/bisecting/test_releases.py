@@ -13,6 +13,7 @@ from iree_bench.workflows.bisecting.histories import Releases
 from iree_bench.workflows.pinned_tools import tools_for_both
 from tests.bisecting.histories import wrapper, write_wheel
 from tests.projects import COMPILER, RUNTIME, scale_mlir
+from tests.rigs.web import web_server
 
 INSTALLED = metadata.version("iree-base-compiler")
 
@@ -25,11 +26,11 @@ def test_a_runtime_that_starts_slowly(tmp_path):
         ("iree-base-runtime", "iree/_runtime_libs/iree-benchmark-module", runtime),
     ):
         write_wheel(tmp_path, name, "1.0.0", {program: text})
-    (model := tmp_path / "a.mlir").write_text(scale_mlir())
 
-    found = bisect_changes(
-        model, releases=f"1.0..{INSTALLED}", metric="startup", threshold_percent=50, budget_s=0.5
-    )
+    with web_server({"/a.mlir": scale_mlir().encode()}) as server:
+        options = {"metric": "startup", "threshold_percent": 50, "budget_s": 0.5}
+        found = bisect_changes(f"{server.url}/a.mlir", releases=f"1.0..{INSTALLED}", **options)
+    assert len(server.requests) == 1
     (step,) = found.steps
     assert (step.before, step.after, step.causes) == ("1.0.0", INSTALLED, ["runtime"])
     assert step.shares["runtime"].ratio < 0.67 < step.shares["compiler"].ratio

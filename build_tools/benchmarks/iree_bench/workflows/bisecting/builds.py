@@ -3,14 +3,17 @@
 import dataclasses
 import itertools
 import re
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
 from iree_bench.errors import BenchError, InputError
-from iree_bench.files import write_atomically
+from iree_bench.files import link_or_copy, write_atomically
 from iree_bench.suite.plan import ALL_TARGET, PLAN_FILE, Plan, read_plan
+from iree_bench.tree.manifest import STATE_FOLDER
 from iree_bench.tree.reader import Tree, open_tree
 from iree_bench.workflows.bisecting.histories import Checkout, History, UnusableError, Workspace
 from iree_bench.workflows.building import build_configured, configure_project
@@ -39,6 +42,7 @@ class Builds:
         self._workspace = workspace
         self._folders = (workspace.scratch / f"build-{n}" for n in itertools.count())
         self._checkouts: dict[int, Checkout | UnusableError] = {}
+        self._fetched: dict[str, Path] = {}  # Entries of earlier builds, by name.
         self._unbuilt: dict[int, tuple[Path, Path]] = {}  # Configured: the source and the build.
 
     def case_ids(self, position: int) -> list[str]:
@@ -64,10 +68,19 @@ class Builds:
         narrowed = msgspec.structs.replace(plan, suites=suites)
         write_atomically(build_dir / PLAN_FILE, msgspec.msgpack.encode(narrowed))
         try:
-            build_configured(source, build_dir, ALL_TARGET, lambda _line: None)
+            with self._sharing_downloads(build_dir / STATE_FOLDER / "work"):
+                build_configured(source, build_dir, ALL_TARGET, lambda _line: None)
             return open_tree(build_dir)
         except BenchError as error:
             raise UnusableError(f"It did not build: {_cause_of(error)}") from error
+
+    @contextmanager
+    def _sharing_downloads(self, work: Path) -> Iterator[None]:
+        """No cache keeps an unpinned download, and every revision must get the same one."""
+        for name, entry in self._fetched.items():
+            shutil.copytree(entry, work / name, copy_function=link_or_copy)
+        yield
+        self._fetched |= {entry.name: entry for entry in work.glob("fetch-*")}
 
     def _configure(self, position: int) -> tuple[Path, Path]:
         checkout, folder = self._check_out(position), next(self._folders)

@@ -9,7 +9,7 @@ from iree_bench.workflows.bisecting.bisection import Part, Ratio
 from iree_bench.workflows.bisecting.entrants import Entrant
 from iree_bench.workflows.bisecting.histories import UnusableError
 from iree_bench.workflows.bisecting.metrics import STATIC_METRICS
-from iree_bench.workflows.bisecting.probe import Probe, RejectedMidwayError, ratio_of
+from iree_bench.workflows.bisecting.probe import Probe, RejectedMidwayError, ratio_of, reason_for
 
 # What a change of rounding does not explain.
 _OTHER_ANSWER = 1e-2
@@ -36,17 +36,22 @@ def blame(probe: Probe, old: Entrant, new: Entrant, *, suite_may_change: bool) -
         (old.on_runtime_of(new), ("runtime", builder)),
         (new.on_runtime_of(old), (builder, "runtime")),
     ]
+    refusal = ""
     for mixed, (first, second) in mixes:
-        with suppress(UnusableError, RejectedMidwayError):
+        try:
             probe.setting.trials.of(mixed)
             changes = {
                 first: probe.measure(old, mixed, "confirmation"),
                 second: probe.measure(mixed, new, "confirmation"),
             }
+        except (UnusableError, RejectedMidwayError) as error:
+            refusal = refusal or reason_for(error, probe.setting.workspace)
+        else:
             causes = [part for part in changes if probe.evidence_in(changes[part]) == "strong"]
             shares = {part: ratio_of(change) for part, change in changes.items()}
             return Blame(causes, shares, "" if causes else "Neither share is clear by itself.")
-    return Blame([], {}, "Neither side's module runs on the other's runtime, so it may be either.")
+    note = "Neither side's module runs on the other's runtime, so it may be either."
+    return Blame([], {}, f"{note} The older module: {refusal}")
 
 
 def note_on_answers(probe: Probe, old: Entrant, new: Entrant) -> str:

@@ -24,6 +24,7 @@ Purpose = Literal["ends", "search", "confirmation"]
 # These are figures of the build, so the case may be for another device.
 STATIC_METRICS = ("size", "compile-time")
 
+_METHOD_TRIES = 3
 _FIRST_LAUNCH_S = 0.05
 _FIRST_PART_MS = 2.0
 _BUDGET_S = 10.0
@@ -63,10 +64,19 @@ def measure(
         return _paired(lambda: _start_ups(staged), effort, _BUDGET_S)
     if metric == "memory":
         return _paired(lambda: _peaks(staged, tried), effort, _BUDGET_S)
-    timer = Timer(staged, [_call_now(side, staged[side], tried[side]) for side in range(2)])
+    timer = _timer_for(staged, tried)
     change = _paired(timer.round, effort, DEFAULT_BUDGETS_S[timer.method])
     base = timer.alone_ms(0)
     return MetricChange(base, base * change.new / change.base, change.interval, change.verdict)
+
+
+def _timer_for(staged: Sequence[StagedCase], trials: Sequence[Trial]) -> Timer:
+    """Under load, one side can seem to wait, which rules out the precise method. So ask again."""
+    for _ in range(_METHOD_TRIES):
+        timer = Timer(staged, [_call_now(side, staged[side], trials[side]) for side in range(2)])
+        if timer.method != "alternating" or any(each.case.threads != 1 for each in staged):
+            break
+    return timer
 
 
 def _call_now(side: int, staged: StagedCase, trial: Trial) -> Sample:

@@ -61,7 +61,7 @@ def differs(change: MetricChange) -> bool:
     return change.verdict in ("regressed", "improved")
 
 
-def reason_for(error: UnusableError, workspace: Workspace) -> str:
+def reason_for(error: Exception, workspace: Workspace) -> str:
     """One line, without the folders that are gone by the time it is read."""
     line = redact(str(error)).partition("\n")[0]
     return shorten(re.sub(re.escape(f"{workspace.scratch}/") + r"[^/]*/", "", line))
@@ -129,8 +129,9 @@ class Probe:
                 lambda: measure(setting.metric, pair, setting.trials, effort),
             )
         except EntrantError as error:
-            setting.trials.reject(pair[error.position], f"It failed while it was timed: {error}")
-            raise RejectedMidwayError from error
+            reason = f"It failed while it was timed: {error}"
+            setting.trials.reject(pair[error.position], reason)
+            raise RejectedMidwayError(reason) from error
 
     def label(self, position: int) -> str:
         return self.setting.revisions[position].label
