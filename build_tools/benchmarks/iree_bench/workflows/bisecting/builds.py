@@ -18,7 +18,8 @@ from iree_bench.tree.reader import Tree, open_tree
 from iree_bench.workflows.bisecting.histories import Checkout, History, UnusableError, Workspace
 from iree_bench.workflows.building import build_configured, configure_project
 from iree_bench.workflows.definitions import TOOLS_VARIABLE
-from iree_bench.workflows.model_project import ModelSuite, without_origin
+from iree_bench.workflows.model_project import with_options, without_origin
+from iree_bench.workflows.model_suite import ModelSuite
 
 # What CMake's output says went wrong: our planner's words, or else its own.
 _CAUSES = (r"^\s*error: (.+)", r"(CMake Error.*\n.*)")
@@ -78,7 +79,7 @@ class Builds:
     def _sharing_downloads(self, work: Path) -> Iterator[None]:
         """No cache keeps an unpinned download, and every revision must get the same one."""
         for name, entry in self._fetched.items():
-            shutil.copytree(entry, work / name, copy_function=link_or_copy)
+            shutil.copytree(entry, work / name, copy_function=_link)
         yield
         self._fetched |= {entry.name: entry for entry in work.glob("fetch-*")}
 
@@ -95,7 +96,7 @@ class Builds:
             configure_project(source, folder / "build", [*self._definitions, *tools])
         except BenchError as error:
             cause = _cause_of(error)
-            cause = without_origin(cause) if isinstance(suite, ModelSuite) else cause
+            cause = with_options(without_origin(cause)) if isinstance(suite, ModelSuite) else cause
             raise NotConfiguredError(f"It cannot be configured: {cause}") from error
         return source, folder / "build"
 
@@ -109,6 +110,10 @@ class Builds:
         if isinstance(checkout := self._checkouts[position], UnusableError):
             raise checkout
         return checkout
+
+
+def _link(source: str, target: str) -> None:
+    link_or_copy(Path(source), Path(target))
 
 
 def _plan_of(build_dir: Path) -> Plan:

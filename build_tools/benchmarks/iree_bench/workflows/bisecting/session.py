@@ -38,7 +38,8 @@ from iree_bench.workflows.bisecting.journal import Journal
 from iree_bench.workflows.bisecting.probe import Probe, Setting, reason_for
 from iree_bench.workflows.bisecting.search import Revisions
 from iree_bench.workflows.definitions import cache_for
-from iree_bench.workflows.model_project import ModelSuite, for_device
+from iree_bench.workflows.model_project import for_device
+from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.progress import Say, to_stderr
 
 
