@@ -77,7 +77,9 @@ _LLVM_GPU = (
 # The likeliest come first, since a short budget ends before the last. Any other backend gets O3.
 CANDIDATES: dict[str, Sequence[Candidate]] = {
     "llvm-cpu": (
-        _CHANNELS_LAST,
+        # Flags that work best together are one row. Pruning removes what this model does not need.
+        _row("channels last at O3", *_CHANNELS_LAST.flags, *_O3.flags, on=_CHANNELS_FIRST),
+        _row("im2col", _DATA_TILING, _IM2COL, on=_CONVOLUTION),
         _O3,
         _row("data tiling", _DATA_TILING),
         _row("integer math", "--iree-global-opt-enable-qdq-to-integer-math", on=_QUANTIZED),
@@ -85,7 +87,6 @@ CANDIDATES: dict[str, Sequence[Candidate]] = {
         _F16,
         _FUSE_PADDING,
         _row("early data tiling", "--iree-opt-experimental-early-data-tiling"),
-        _row("im2col", _DATA_TILING, _IM2COL, on=_CONVOLUTION),
         _row("no distribution", "--iree-llvmcpu-disable-distribution"),
         _row("microkernels", _DATA_TILING, "--iree-llvmcpu-enable-ukernels=all"),
         _row("masked vectors", "--iree-llvmcpu-vector-pproc-strategy=mask"),
@@ -95,6 +96,7 @@ CANDIDATES: dict[str, Sequence[Candidate]] = {
             "--iree-llvmcpu-slp-vectorization",
         ),
         _row("LLVM unrolling", "--iree-llvmcpu-loop-unrolling"),
+        _CHANNELS_LAST,
         *_FUSION,
     ),
     "vmvx": (_row("microkernels", _DATA_TILING, "--iree-vmvx-enable-microkernels"), _O3),

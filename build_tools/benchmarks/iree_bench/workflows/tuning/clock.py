@@ -21,5 +21,5 @@ class Clock:
 
     def limit_for(self, plain_s: float) -> float:
         """When a candidate counts as hanging, in a step that took the plain build `plain_s`."""
-        generous = max(_SHORTEST_LIMIT_S, _SLOWER_THAN_PLAIN * plain_s, self.budget_s / 20)
+        generous = max(_SHORTEST_LIMIT_S, _SLOWER_THAN_PLAIN * plain_s, self.budget_s / 6)
         return min(generous, max(self.budget_s / 4, 2 * plain_s))

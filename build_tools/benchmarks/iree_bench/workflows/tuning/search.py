@@ -228,5 +228,7 @@ def _chained(first: Estimate, second: Estimate) -> Estimate:
 
 
 def _fate_of(effect: Estimate) -> Fate:
-    is_slower = effect.centre > FAR_SLOWER or effect.centre - effect.half_width > MIN_GAIN / 2
+    # Screening stops once a gain is ruled out, which is before a loss is proved.
+    is_no_gain = effect.centre - effect.half_width > -MIN_GAIN
+    is_slower = effect.centre > FAR_SLOWER or (is_no_gain and effect.centre > 2 * MIN_GAIN)
     return "faster" if is_faster(effect) else "slower" if is_slower else "no gain"

@@ -65,14 +65,16 @@ def tune(
 
 
 def _tolerance_of(suite: ModelSuite) -> float | None:
-    if suite.verify in ("auto", "off"):
+    if suite.verify.partition("=")[0] in ("auto", "off", "cosine", "top-k"):
         return None
     try:
         tolerance = float(suite.verify)
     except ValueError:
         tolerance = math.nan
     if not 0 <= tolerance < math.inf:
-        raise InputError(f'--verify "{suite.verify}" is not a tolerance. Write it as 1e-3, or off.')
+        raise InputError(
+            f'--verify "{suite.verify}" is not a tolerance. Give 1e-3, cosine=0.99 or off.'
+        )
     return tolerance
 
 
