@@ -80,6 +80,19 @@ def test_a_batch_has_one_thread_count():
     assert flags_of(agenda.next_batch(PLAIN, 9)) == ["--a", "--b"]
 
 
+def entrant(ms):
+    station = SimpleNamespace(device=SimpleNamespace(settle=dict))
+    staged = SimpleNamespace(ms=ms, station=station)
+    return SimpleNamespace(staged=staged, trial=SimpleNamespace(call=None))
+
+
+def test_one_slow_round_does_not_drop_a_candidate_but_two_do(monkeypatch):
+    for times, ratio in (([2.4, *[0.8] * 29], 0.8), ([2.4, 2.4], 2.4)):
+        timer = SimpleNamespace(round=([1.0, ms] for ms in times).__next__)
+        monkeypatch.setattr(duels, "Timer", lambda *_, timer=timer: timer)
+        assert duels.screen(entrant(1), entrant(1), 600).ratio == pytest.approx(ratio)
+
+
 @pytest.mark.parametrize(("ratio", "fewest", "most"), [(1.0, 0, 1), (0.9, 38, 40)])
 def test_best_of_many_is_claimed_only_if_the_gain_is_real(monkeypatch, ratio, fewest, most):
     """Noise is 5% a launch, and the budget ends a duel after 25 rounds."""
@@ -91,11 +104,6 @@ def test_best_of_many_is_claimed_only_if_the_gain_is_real(monkeypatch, ratio, fe
 
     def budget(_seconds):
         return SimpleNamespace(rounds=lambda take: (take() for _ in range(25)), is_over=bool)
-
-    def entrant(ms):
-        station = SimpleNamespace(device=SimpleNamespace(settle=dict))
-        staged = SimpleNamespace(ms=ms, station=station)
-        return SimpleNamespace(staged=staged, trial=SimpleNamespace(call=None))
 
     monkeypatch.setattr(duels, "Timer", timer)
     monkeypatch.setattr(duels, "Budget", budget)

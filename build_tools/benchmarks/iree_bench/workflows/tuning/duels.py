@@ -11,7 +11,7 @@ from iree_bench.workflows.tuning.entrants import Entrant
 
 # A smaller gain is not worth a flag. Figures are logarithms of ratios.
 MIN_GAIN = math.log(1.02)
-# No noise that both sides meet is this large, so one round shows that a candidate is out.
+# A candidate that is this slow twice is out. Once can be a burst of other work.
 FAR_SLOWER = math.log(1.3)
 _SCREENING_ERROR_RATE = 0.1
 _MIN_ROUNDS = 3
@@ -28,7 +28,8 @@ def screen(holder: Entrant, challenger: Entrant, seconds: float) -> Estimate:
     """It stops once the answer seems clear, so the estimate is good for choosing and no more."""
 
     def is_enough(log_ratios: list[float], estimate: Estimate) -> bool:
-        if min(log_ratios) > FAR_SLOWER or len(log_ratios) >= _MAX_SCREENING_ROUNDS:
+        is_out = len(log_ratios) > 1 and min(log_ratios) > FAR_SLOWER
+        if is_out or len(log_ratios) >= _MAX_SCREENING_ROUNDS:
             return True
         if len(log_ratios) >= _MIN_ROUNDS and (
             estimate.centre - estimate.half_width > -MIN_GAIN or max(log_ratios) < -FAR_SLOWER
