@@ -8,7 +8,7 @@ import pytest
 
 from iree_bench.errors import InputError
 from iree_bench.toolchain.compiler import Compiler
-from iree_bench.workflows.model_project import ModelSuite
+from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.tuning import candidates, duels
 from iree_bench.workflows.tuning.agenda import Agenda
 from iree_bench.workflows.tuning.candidates import Candidate

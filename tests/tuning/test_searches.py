@@ -8,7 +8,7 @@ import pytest
 from iree_bench import tune_model
 from iree_bench.errors import BenchError
 from iree_bench.report.tuning import render_page, render_text
-from iree_bench.workflows.model_project import ModelSuite
+from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.tuning import baseline, clock
 from iree_bench.workflows.tuning.options import TuneOptions
 from iree_bench.workflows.tuning.tune import tune

@@ -9,10 +9,9 @@ from iree_bench import stored
 from iree_bench.cli.common import PATH
 from iree_bench.cli.device_options import SECONDS, device_options, tool_dir_option
 from iree_bench.cli.model_options import model_options
-from iree_bench.errors import InputError
 from iree_bench.files import write_atomically
 from iree_bench.report.tuning import progress_line, render_page, render_text
-from iree_bench.results.earlier import check_report_file
+from iree_bench.results.earlier import check_report_files
 from iree_bench.run.devices.connect import DeviceChoice
 from iree_bench.workflows.progress import to_stderr
 from iree_bench.workflows.tuning.options import TuneOptions
@@ -66,7 +65,7 @@ def tune(
     plain one too.
     """
     # A machine that only runs trees need not have what a build imports.
-    from iree_bench.workflows.model_project import ModelSuite
+    from iree_bench.workflows.model_suite import ModelSuite
     from iree_bench.workflows.tuning.tune import tune as search
 
     def report(result: Tuning) -> None:
@@ -76,12 +75,7 @@ def tune(
         if html_file:
             write_atomically(html_file, render_page(result))
 
-    taken = {Path(source).resolve()}
-    for output in filter(None, (json_file, html_file)):
-        if output.resolve() in taken:
-            raise InputError(f"{output} is the model, or another report. Choose another file.")
-        taken.add(output.resolve())
-        check_report_file(output)
+    check_report_files([json_file, html_file], [Path(source)])
     options = TuneOptions(
         budget, candidates, not no_built_in, lower_precision, max_threads, choice, tool_dir
     )

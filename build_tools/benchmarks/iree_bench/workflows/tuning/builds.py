@@ -1,7 +1,6 @@
 """Building settings as the variants of one suite, so through the usual caches and cluster."""
 
 import math
-import mmap
 import os
 import re
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from iree_bench.errors import BenchError
+from iree_bench.files import mapped
 from iree_bench.steps.remote.options import EXECUTOR_VARIABLE
 from iree_bench.steps.scheduler import job_count
 from iree_bench.suite.models import name_of
@@ -17,7 +17,8 @@ from iree_bench.suite.plan import ALL_TARGET, IMPORT_TARGET
 from iree_bench.tree.manifest import IREE, CaseRecord
 from iree_bench.tree.reader import Tree
 from iree_bench.workflows.building import build_project
-from iree_bench.workflows.model_project import ModelSuite, build_model_in, plain_lines
+from iree_bench.workflows.model_project import build_model_in, plain_lines
+from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.progress import Say
 from iree_bench.workflows.tuning.clock import Clock
 from iree_bench.workflows.tuning.settings import Setting
@@ -49,7 +50,7 @@ class Built(NamedTuple):
         if not module or not self.tree.tools:
             return True
         source = self.tree.root.parent / module.work_folder / module.input
-        with source.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+        with mapped(source) as data:
             return bool(re.search(pattern, data))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from iree_bench.errors import InputError
-from iree_bench.text import did_you_mean
+from iree_bench.text import count, did_you_mean
 from iree_bench.toolchain.compiler import Compiler
 from iree_bench.toolchain.flags import name_and_value, normalize
 
@@ -133,7 +133,7 @@ def built_in(backend: str, *, lower_precision: bool) -> list[Candidate]:
 def thread_counts(most: int, start: int) -> list[Candidate]:
     """The powers of two up to `most`, and `most` itself."""
     counts = {most, *(1 << power for power in range(most.bit_length()))} - {start}
-    return [Candidate(f"{n} thread{'s' * (n > 1)}", threads=n) for n in sorted(counts)]
+    return [Candidate(count(n, "thread"), threads=n) for n in sorted(counts)]
 
 
 def own_candidate(number: int, text: str, compiler: Compiler) -> Candidate:

@@ -15,7 +15,7 @@ from iree_bench.text import count
 from iree_bench.toolchain.model_formats import FORMATS, model_format_of
 from iree_bench.urls import redact
 from iree_bench.workflows.building import BuildTimeoutError
-from iree_bench.workflows.model_project import ModelSuite
+from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.tuning.baseline import OwnRuntime
 from iree_bench.workflows.tuning.builds import Builder, Built
 from iree_bench.workflows.tuning.candidates import Candidate

@@ -1,6 +1,5 @@
 """Checking what the user asks of a search, and setting it up."""
 
-import math
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,12 +11,15 @@ from iree_bench.run.devices.connect import connect
 from iree_bench.run.provenance import runtime_for
 from iree_bench.run.station import Station
 from iree_bench.steps.cache.local import LocalCache
+from iree_bench.text import parse_amount
 from iree_bench.toolchain.backends import BACKENDS
 from iree_bench.toolchain.compiler import Compiler
 from iree_bench.toolchain.flags import name_and_value, normalize
 from iree_bench.toolchain.tools import find_compiler
 from iree_bench.urls import scheme_of
-from iree_bench.workflows.model_project import ModelSuite, for_device
+from iree_bench.workflows.definitions import TOOLS_VARIABLE
+from iree_bench.workflows.model_project import for_device
+from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.progress import Say
 from iree_bench.workflows.tuning import candidates
 from iree_bench.workflows.tuning.builds import Builder
@@ -67,11 +69,7 @@ def tune(
 def _tolerance_of(suite: ModelSuite) -> float | None:
     if suite.verify.partition("=")[0] in ("auto", "off", "cosine", "top-k"):
         return None
-    try:
-        tolerance = float(suite.verify)
-    except ValueError:
-        tolerance = math.nan
-    if not 0 <= tolerance < math.inf:
+    if (tolerance := parse_amount(suite.verify)) is None:
         raise InputError(
             f'--verify "{suite.verify}" is not a tolerance. Give 1e-3, cosine=0.99 or off.'
         )
@@ -82,7 +80,7 @@ def _candidates_for(
     suite: ModelSuite, options: TuneOptions
 ) -> tuple[list[Candidate], dict[Candidate, str]]:
     """Those to try, and why each of the others is skipped."""
-    own_tools = os.environ.get("IREE_HOST_BIN_DIR")
+    own_tools = os.environ.get(TOOLS_VARIABLE)
     compiler = Compiler(find_compiler(Path(own_tools) if own_tools else None))
     chosen, skipped = [], {}
     if options.max_threads:
