@@ -17,7 +17,7 @@ from iree_bench.workflows.bisecting.bisection import Metric
 
 
 @click.command()
-@click.argument("location", metavar="MODEL|PROJECT")
+@click.argument("location", metavar="[MODEL|PROJECT]", default=".")
 @click.option("--releases", default="", metavar="A..B", help="IREE's, as 3.8.0..3.14.0.")
 @click.option(
     "--commits", default="", metavar="A..B", help="The suite's own; with --build-command, IREE's."

@@ -32,6 +32,8 @@ from iree_bench.workflows.running import open_run
 if TYPE_CHECKING:
     from iree_bench.workflows.model_suite import ModelSuite
 
+_SLOW_TO_LOAD = ("pytorch", "jax")
+
 
 @click.command()
 @click.argument("tree_path", metavar="TREE|MODEL")
@@ -174,6 +176,8 @@ def measure_with_progress(session: Run, where_saved: str) -> Results:
         figure = format_ms(result.median_ms) if result.status == "ok" else result.status
         return f"{result.id}: {figure}"
 
+    if any(case.engine in _SLOW_TO_LOAD for _, case in session.pending):
+        to_stderr("Each launch of a baseline loads its framework anew, so a case can take minutes.")
     try:
         with progress(len(session.pending)) as advance:
             return session.measure_all(lambda result: advance(line(result)))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from iree_bench.report.ratios import describe_ratio
 from iree_bench.report.rendering import render
-from iree_bench.report.units import format_change, format_ms
+from iree_bench.report.units import format_change, format_interval, format_ms
 from iree_bench.text import count, plain, shorten
 from iree_bench.workflows.tuning.outcome import Fate, Tried, Tuning
 
@@ -79,7 +79,10 @@ def render_text(result: Tuning) -> str:
         change = format_change(each.ratio) if each.ratio and each.fate != "plain" else ""
         time = format_ms(each.ms) if each.ms else ""
         fate = each.fate if each.fate != "plain" else ""
-        rows.append((each.name, fate, time, change, shorten(each.reason, 200)))
+        why = shorten(each.reason, 200)
+        if fate == "no gain" and each.interval and not why:
+            why = f"The noise allows: {format_interval(each.interval)}."
+        rows.append((each.name, fate, time, change, why))
     width = max(len(row[0]) for row in rows)
     table = [f"{n:{width}}  {f:9}  {t:>8}  {c:>7}  {why}".rstrip() for n, f, t, c, why in rows]
     return render("tuning.txt.j2", table=table, **_common(result))

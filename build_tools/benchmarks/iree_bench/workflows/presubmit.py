@@ -22,6 +22,7 @@ class BuiltSides(NamedTuple):
     new: Path
     base_commit: str
     is_one_commit: bool  # Neither the files nor the tools differ.
+    has_edits: bool = False
 
     def described(self, comparison: Comparison) -> Comparison:
         """A comparison of these two, with what only git knows of them."""
@@ -29,6 +30,8 @@ class BuiltSides(NamedTuple):
             f"This compared the commit {self.base_commit[:12]} with itself: the working tree has "
             "no change from --base. Check out the change, or give an earlier --base, as HEAD~1."
         ] * self.is_one_commit
+        if self.has_edits:
+            notes.append("The new side is the working tree, with its uncommitted changes.")
         base = replace(comparison.base, commit=self.base_commit)
         return replace(comparison, base=base, notes=[*notes, *comparison.notes])
 
@@ -103,6 +106,7 @@ def build_sides(
             )
         except BenchError as error:
             raise type(error)(f"Building {what} failed: {error}") from error
-    has_same_files = commit == head_of(repository) and not is_dirty(repository)
+    has_edits = is_dirty(repository)
+    has_same_files = commit == head_of(repository) and not has_edits
     is_one_commit = has_same_files and not base_tools and not new_tools
-    return BuiltSides(work / "base", work / "new", commit, is_one_commit)
+    return BuiltSides(work / "base", work / "new", commit, is_one_commit, has_edits)
