@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from iree_bench.workflows.model_suite import ModelSuite
 
 _SLOW_TO_LOAD = ("pytorch", "jax")
+_MODEL_SAMPLES = 3  # Someone is waiting, and the ratio to the baseline has samples of its own.
 
 
 @click.command()
@@ -44,10 +45,8 @@ _SLOW_TO_LOAD = ("pytorch", "jax")
 @click.option(
     "--samples",
     type=click.IntRange(1),
-    default=RunOptions.samples,
-    show_default=True,
     metavar="N",
-    help="Timed launches of each case.",
+    help=f"Timed launches. [default: {RunOptions.samples}, or {_MODEL_SAMPLES} for a MODEL]",
 )
 @click.option(
     "--min-time",
@@ -74,7 +73,7 @@ def run(
     pattern: str | None,
     shard: str | None,
     resume: bool,
-    samples: int,
+    samples: int | None,
     min_time: float,
     timeout: float,
     dispatch_times: bool,
@@ -89,7 +88,7 @@ def run(
     model.tflite or hf://OWNER/REPO/model.onnx.
     """
     options = RunOptions(
-        samples,
+        samples or (RunOptions.samples if Path(tree_path).is_dir() else _MODEL_SAMPLES),
         min_time,
         timeout,
         dispatch_times,

@@ -12,7 +12,7 @@ _FEWEST_CALLS = {50: 5, 90: 20, 99: 200}
 _MOST_CALLS = 1000
 _WARM_UP_SHARE = 0.1
 _STARTS = 3
-_STARTS_MS = 1500.0
+_STARTS_MS = 250.0
 
 
 def measure_latency(staged: StagedCase, call_ms: float, seconds: float) -> Percentiles | None:

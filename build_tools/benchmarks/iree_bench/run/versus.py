@@ -12,7 +12,7 @@ from iree_bench.toolchain.engines import ENGINES
 
 PLAIN = "the plain case"
 _ERROR_RATE = 0.05
-_MIN_ROUNDS = 5
+_MIN_ROUNDS = 4
 # Rounds go on until the interval is this narrow, or the time is up.
 _PRECISION = 0.02
 _BUDGET_S = 4.0
