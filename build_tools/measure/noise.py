@@ -149,9 +149,12 @@ def slow(folder: Path) -> None:
     def looped(steps: int) -> Path:
         return tree_of(folder, suites_of("Loop.mlir"), {"Loop.mlir": looped_chain_mlir(steps)})
 
-    short = looped(BASE_PRODUCTS)
-    (case,) = verdicts(short, short, ONE_THREAD)
-    steps = round(BASE_PRODUCTS * SLOW_CALL_MS / (case.base_ms or 1))
+    # A step of a short loop costs twice as much as one of a long loop.
+    trial_steps = 100 * BASE_PRODUCTS
+    trial = looped(trial_steps)
+    (case,) = verdicts(trial, trial, ONE_THREAD, "--budget=1")
+    steps = round(trial_steps * SLOW_CALL_MS / (case.base_ms or 1))
+    print(f"{trial_steps:,} steps take {case.base_ms:.0f} ms.", flush=True)
     cases = measure("A slow call, twice the work", looped(steps), looped(2 * steps), ONE_THREAD, 3)
     print(f"  The base's call took {statistics.median(c.base_ms or 0 for c in cases):.0f} ms.")
 
