@@ -33,7 +33,8 @@ if TYPE_CHECKING:
     from iree_bench.workflows.model_suite import ModelSuite
 
 _SLOW_TO_LOAD = ("pytorch", "jax")
-_MODEL_SAMPLES = 3  # Someone is waiting, and the ratio to the baseline has samples of its own.
+# For one model, someone is waiting; and the ratio to its baseline has samples of its own.
+_QUICK = RunOptions(samples=3, min_time_s=0.2)
 
 
 @click.command()
@@ -46,15 +47,13 @@ _MODEL_SAMPLES = 3  # Someone is waiting, and the ratio to the baseline has samp
     "--samples",
     type=click.IntRange(1),
     metavar="N",
-    help=f"Timed launches. [default: {RunOptions.samples}, or {_MODEL_SAMPLES} for a MODEL]",
+    help=f"Timed launches. [default: {RunOptions.samples}, or {_QUICK.samples} for a MODEL]",
 )
 @click.option(
     "--min-time",
     type=SECONDS,
-    default=RunOptions.min_time_s,
-    show_default=True,
     metavar="SECONDS",
-    help="How long each launch runs the function.",
+    help=f"Of each launch. [default: {RunOptions.min_time_s}, or {_QUICK.min_time_s} for a MODEL]",
 )
 @timeout_option
 @click.option("--dispatch-times", is_flag=True, help="Also time each dispatch (CPU and Vulkan).")
@@ -74,7 +73,7 @@ def run(
     shard: str | None,
     resume: bool,
     samples: int | None,
-    min_time: float,
+    min_time: float | None,
     timeout: float,
     dispatch_times: bool,
     commit: str | None,
@@ -87,9 +86,10 @@ def run(
     A MODEL is built first. It is a file or a URL, such as
     model.tflite or hf://OWNER/REPO/model.onnx.
     """
+    defaults = RunOptions() if Path(tree_path).is_dir() else _QUICK
     options = RunOptions(
-        samples or (RunOptions.samples if Path(tree_path).is_dir() else _MODEL_SAMPLES),
-        min_time,
+        samples or defaults.samples,
+        min_time or defaults.min_time_s,
         timeout,
         dispatch_times,
         shard=shard or "",

@@ -135,7 +135,9 @@ class Timer:
     def _schedules(self) -> list[Schedule]:
         """Where a launch is slow to start, as on a GPU or a phone, let it run for as long."""
         calls_ms, part_ms = self._call_ms(), _PART_MS[self.method]
-        seconds = max(_LAUNCH_S[self.method], self._start_up_s or 0)
+        # A baseline's slow start is that of Python, and says nothing of the device.
+        has_baseline = any(staged.case.is_baseline for staged in self._staged)
+        seconds = max(_LAUNCH_S[self.method], 0 if has_baseline else self._start_up_s or 0)
         if self.method == "taking turns":
             seconds = max(seconds, _MIN_TURNS * self._turn_s())
         own = [schedule_for(ms, seconds, part_ms) for ms in calls_ms]
