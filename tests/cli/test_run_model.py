@@ -122,5 +122,7 @@ def test_remedies_name_the_options_and_no_file_is_lost(run):
     assert "VERIFY_COSINE 0.99" in output
     assert "cosine similarity" in output
     assert (run.folder / "mine.txt.1.bak").read_text() == "Mine."
-    output = run(".", ".", "--json=mine.txt", command="compare", status=2)
-    assert "holds measured results" in output
+    results = (run.folder / "mine.txt").read_text()
+    (run.folder / "copy.json").write_text(results)
+    run("copy.json", "copy.json", "--json=mine.txt", command="compare")
+    assert (run.folder / "mine.txt.2.bak").read_text() == results

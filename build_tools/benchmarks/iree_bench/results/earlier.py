@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,10 +21,7 @@ def keeping_earlier(output: Path, say: Callable[[str], None]) -> Iterator[None]:
     if not earlier and not is_other_file:
         yield
         return
-    names = (output.with_name(f"{output.name}.{number}.bak") for number in itertools.count(1))
-    copy = next(name for name in names if not name.exists())
-    with staged(copy) as temporary:
-        shutil.copyfile(output, temporary)
+    copy = _back_up(output)
     try:
         yield
     finally:
@@ -49,10 +47,18 @@ def check_report_files(outputs: Iterable[Path | None], inputs: Iterable[Path]) -
 
 
 def check_report_file(path: Path) -> None:
-    """Raise unless a report can be written there, and would replace no measurement."""
+    """Raise unless a report can be written there. Keep a copy of any measurements in its way."""
     check_writable(path)
     if _has_content(path) and _measured_in(path):
-        raise InputError(f"{path} holds measured results. Write the report to another file.")
+        print(f"{path} holds measured results. It is kept as {_back_up(path)}.", file=sys.stderr)
+
+
+def _back_up(file: Path) -> Path:
+    names = (file.with_name(f"{file.name}.{number}.bak") for number in itertools.count(1))
+    copy = next(name for name in names if not name.exists())
+    with staged(copy) as temporary:
+        shutil.copyfile(file, temporary)
+    return copy
 
 
 def _has_content(file: Path) -> bool:
