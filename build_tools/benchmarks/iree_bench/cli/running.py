@@ -22,9 +22,10 @@ from iree_bench.results.shards import merge_results
 from iree_bench.run.devices.connect import DeviceChoice
 from iree_bench.run.runner import Run, RunOptions
 from iree_bench.run.traces import Tracer, Tracing
-from iree_bench.text import count, did_you_mean
+from iree_bench.text import count
 from iree_bench.tree.reader import Tree, open_tree
-from iree_bench.urls import redact, scheme_of
+from iree_bench.urls import redact
+from iree_bench.workflows.arguments import check_exists
 from iree_bench.workflows.progress import to_stderr
 from iree_bench.workflows.running import chosen_records as chosen_records
 from iree_bench.workflows.running import open_run
@@ -138,16 +139,11 @@ def _tree_of(
     choice: DeviceChoice,
     tool_dir: Path | None,
 ) -> Iterator[tuple[Tree, "ModelSuite | None"]]:
+    check_exists(argument, "Give a build directory, a benchmark_suites folder, or a model.")
     path = Path(argument)
     if path.is_dir():
         refuse_model_options(model, "a tree")
         tree = open_tree(path)
-    elif not scheme_of(argument) and not path.exists():
-        beside = [entry.name for entry in path.parent.glob("*")]
-        raise InputError(
-            f"{path} does not exist.{did_you_mean(path.name, beside)} Give a build directory, a "
-            "benchmark_suites folder, or a model."
-        )
     if output and output.resolve() == path.resolve():
         raise InputError(f"{output} is the input. Give -o another file.")
     if output:

@@ -16,11 +16,12 @@ from iree_bench.run.provenance import runtime_for
 from iree_bench.run.runner import RunOptions
 from iree_bench.run.station import Station
 from iree_bench.suite.plan import PLAN_FILE, read_plan
-from iree_bench.text import count, did_you_mean
+from iree_bench.text import count
 from iree_bench.toolchain.runtime import Runtime
 from iree_bench.tree.manifest import MANIFEST_FILE, TREE_FOLDER
 from iree_bench.tree.reader import matching_ids
 from iree_bench.urls import scheme_of
+from iree_bench.workflows.arguments import check_exists
 from iree_bench.workflows.bisecting import bisection
 from iree_bench.workflows.bisecting.bisection import Bisection, CaseSearch, Metric, Skipped
 from iree_bench.workflows.bisecting.builds import Builds, NotConfiguredError
@@ -72,12 +73,7 @@ class BisectOptions:
 def subject_at(location: str, model: Mapping[str, Any]) -> ModelSuite | Path:
     """A model, with the keywords in `model`; or a project's folder."""
     path = Path(location)
-    if not scheme_of(location) and not path.exists():
-        beside = [entry.name for entry in path.parent.glob("*")]
-        raise InputError(
-            f"{path} does not exist.{did_you_mean(path.name, beside)} Give a model, or the "
-            "folder of a CMake project."
-        )
+    check_exists(location, "Give a model, or the folder of a CMake project.")
     if (project := path.parent if path.name == "CMakeLists.txt" else path).is_dir():
         if not (project / "CMakeLists.txt").is_file():
             raise InputError(_why_no_project(project))
