@@ -9,7 +9,7 @@ from iree_bench.workflows.explaining import mlir_text
 from iree_bench.workflows.explaining.dissecting import Dispatch
 from iree_bench.workflows.explaining.folder import check_folder, write_folder
 from iree_bench.workflows.explaining.grouping import match_by_source
-from iree_bench.workflows.explaining.privacy import masked_flags, masked_mlir, public_source
+from iree_bench.workflows.privacy import masked_flags, masked_mlir, public_source
 from tests.projects import files_in
 
 

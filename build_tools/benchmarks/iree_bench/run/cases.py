@@ -27,6 +27,8 @@ from iree_bench.tree.manifest import IREE, CaseRecord, Expectation, ModuleRecord
 from iree_bench.tree.names import CaseName, check_name, parse_case_id
 from iree_bench.tree.reader import Tree
 
+# The flags that name a case's data, and the part of its fingerprint that each counts in.
+DATA_FLAGS = {"--module": "module", "--input": "inputs", "--parameters": "inputs"}
 EXPECTED_FAILURE = "it is expected not to compile (XFAIL): "
 _HAND_MADE_REMEDY = "The case was made by hand, so no build brings it back: add it."
 _NO_CONTENTS = ModuleContents([], Sizes(0, 0, 0, 0), [])
@@ -90,8 +92,7 @@ class Case:
         """Files count by their bytes and not by their paths."""
         parts: dict[str, list[str]] = {"module": [], "flags": [self.tool], "inputs": []}
         for flag in self.flags:
-            name = flag.partition("=")[0]
-            part = {"--module": "module", "--input": "inputs", "--parameters": "inputs"}.get(name)
+            part = DATA_FLAGS.get(flag.partition("=")[0])
             if path := self.files.get(flag):
                 flag = flag.removesuffix(file_named_by(flag) or "") + current_digest(path)
             parts[part or "flags"].append(flag)

@@ -1,15 +1,17 @@
 """Whether the compiler, the runtime or the suite itself caused a step."""
 
+import shlex
 from contextlib import suppress
 from typing import NamedTuple
 
 from iree_bench.compare.answers import compare_answers
-from iree_bench.run.cases import CaseError
+from iree_bench.run.cases import DATA_FLAGS, CaseError
 from iree_bench.workflows.bisecting.bisection import Part, Ratio
 from iree_bench.workflows.bisecting.entrants import Entrant
 from iree_bench.workflows.bisecting.histories import UnusableError
 from iree_bench.workflows.bisecting.metrics import STATIC_METRICS
 from iree_bench.workflows.bisecting.probe import Probe, RejectedMidwayError, ratio_of, reason_for
+from iree_bench.workflows.privacy import masked_flags
 
 # What a change of rounding does not explain.
 _OTHER_ANSWER = 1e-2
@@ -49,7 +51,9 @@ def blame(probe: Probe, old: Entrant, new: Entrant, *, suite_may_change: bool) -
         else:
             causes = [part for part in changes if probe.evidence_in(changes[part]) == "strong"]
             shares = {part: ratio_of(change) for part, change in changes.items()}
-            return Blame(causes, shares, "" if causes else "Neither share is clear by itself.")
+            if not causes:
+                return Blame([], shares, "Neither share is clear by itself.")
+            return Blame(causes, shares, built.note * (builder in causes))
     note = "Neither side's module runs on the other's runtime, so it may be either."
     return Blame([], {}, f"{note} The older module: {refusal}")
 
@@ -69,10 +73,27 @@ def _by_what_built_it(old: Entrant, new: Entrant, *, suite_may_change: bool) -> 
     if not suite_may_change:
         return Blame(["compiler"], {})
     if len({each.tree.tools and each.tree.tools.compiler_digest for each in (old, new)}) == 1:
-        return Blame(["suite"], {})
+        return Blame(["suite"], {}, _what_the_suite_changed(old, new))
     if _declaration_of(old) == _declaration_of(new):
         return Blame(["compiler"], {})
     return Blame([], {}, "Both the suite and its compiler changed here.")
+
+
+def _what_the_suite_changed(old: Entrant, new: Entrant) -> str:
+    changes = ["The model changed."] * (_source_of(old) != _source_of(new))
+    changes += ["The inputs changed."] * (old.fingerprint.inputs != new.fingerprint.inputs)
+    before, after = _flags_of(old), _flags_of(new)
+    for what, these, others in (("removed", before, after), ("added", after, before)):
+        if flags := masked_flags(flag for flag in these if flag not in others):
+            changes.append(f"Flags {what}: {shlex.join(flags)}.")
+    return " ".join(changes)
+
+
+def _flags_of(entrant: Entrant) -> list[str]:
+    """The compiler's and the runtime's, but for those that name the case's data."""
+    case = entrant.case
+    runtime_flags = (flag for flag in case.flags if flag.partition("=")[0] not in DATA_FLAGS)
+    return [*(case.record.flags if case.record else []), *runtime_flags]
 
 
 def _source_of(entrant: Entrant) -> str:

@@ -10,8 +10,8 @@ from iree_bench.steps.compile_flags import EXPORT_FLAG
 from iree_bench.text import decode, shorten
 from iree_bench.tree.flagfile import flag_values
 from iree_bench.workflows.explaining import mlir_text
-from iree_bench.workflows.explaining.privacy import masked_mlir
 from iree_bench.workflows.explaining.sides import CONFIGURED, Side
+from iree_bench.workflows.privacy import masked_mlir
 
 _OPTIMIZER = "iree-opt"
 _SOURCE = "source.mlir"

@@ -16,7 +16,7 @@ from iree_bench.toolchain.compiler import Compiler, environment_for
 from iree_bench.toolchain.flags import name_and_value
 from iree_bench.tree.manifest import IREE, STATE_FOLDER, CaseRecord, ModuleRecord
 from iree_bench.tree.reader import Tree, matching_ids
-from iree_bench.workflows.explaining.privacy import is_private
+from iree_bench.workflows.privacy import is_private
 
 CONFIGURED = "executable-configurations"  # The phase at which dispatches are written out.
 _COMPILE_TIMEOUT_S = 4 * 3600

@@ -22,10 +22,10 @@ from iree_bench.workflows.comparing import CompareOptions, compare_sides
 from iree_bench.workflows.explaining.dissecting import Dissection, dissect
 from iree_bench.workflows.explaining.explanation import SIDES, Explanation, SideFacts
 from iree_bench.workflows.explaining.findings import Investigation
-from iree_bench.workflows.explaining.privacy import masked_flags, public_source
 from iree_bench.workflows.explaining.programs import Programs
 from iree_bench.workflows.explaining.sides import Side, choose_case, open_side
 from iree_bench.workflows.explaining.timing import times_in_model
+from iree_bench.workflows.privacy import masked_flags, public_source
 from iree_bench.workflows.progress import Say
 
 
