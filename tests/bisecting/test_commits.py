@@ -44,6 +44,7 @@ def test_a_suites_history(project, tmp_path):
     assert (step["before"], step["between"], step["after"]) == (good, [broken], slow)
     assert 1.3 < step["interval"][0] < step["ratio"] < step["interval"][1]
     assert step["causes"] == ["suite"]
+    assert "The model changed." in step["notes"]
     (skipped,) = document["skipped"]
     assert skipped["revision"] == broken
     assert "did not build" in skipped["reason"]
@@ -51,6 +52,33 @@ def test_a_suites_history(project, tmp_path):
     assert f"Slower in the range up to {slow[:10]}" in output
     assert page.read_text().count("<circle") == 3
     assert "Add &lt;b&gt;work" in page.read_text()
+
+
+def test_a_step_names_the_flags_that_changed(project):
+    stripped = "--iree-llvmcpu-debug-symbols=false"
+    project.declare(rule(f"MODULES a.mlir {CPU} TRANSLATION_FLAGS {stripped}"))
+    first = commit(project.source, "Start", a_mlir=scale_mlir())
+    project.declare(rule(f"MODULES a.mlir {CPU} TRANSLATION_FLAGS --iree-opt-level=O1"))
+    commit(project.source, "Keep the symbols")
+
+    (step,) = bisect_changes(project.source, commits=f"{first}..HEAD", metric="size").steps
+    assert step.notes == [f"Flags removed: {stripped}. Flags added: --iree-opt-level=O1."]
+
+
+@pytest.mark.parametrize("metric", ["memory", "compile-time"])
+def test_a_step_in_what_a_model_costs(tmp_path, metric):
+    folder = tmp_path / "models"
+    costly = {"memory": scale_mlir(size=8_000_000), "compile-time": chain_mlir(100)}
+    cheap = commit(folder, "Start", a_mlir=scale_mlir())
+    grown = commit(folder, "Grow", a_mlir=costly[metric])
+    commit(folder, "Docs", README="Only docs")
+
+    found = bisect_changes(
+        folder / "a.mlir", commits=f"{cheap}..HEAD", metric=metric, threshold_percent=20, budget_s=1
+    )
+    (step,) = found.steps
+    assert (step.before, step.after) == (cheap, grown)
+    assert step.interval[0] > 1.2
 
 
 def test_the_tools_history_resumes(project, tmp_path, monkeypatch):

@@ -83,7 +83,7 @@ def test_a_gradual_change_is_a_range():
 
 def test_a_step_that_is_not_confirmed_widens_or_goes():
     history = History(9, {3: 1.5})
-    history.is_confirmed = lambda before, after: after - before > 1
+    history.is_confirmed = lambda before, after: before < 3 <= after and after - before > 1
     assert history.search() == [(2, 4)]
     history.is_confirmed = lambda before, after: False
     assert history.search() == []
@@ -98,6 +98,13 @@ def test_weak_evidence_is_followed_only_where_there_is_no_other():
     history = History(17, {14: 1.04})
     history.evidence = lambda a, b: "weak" if a < 14 <= b else "none"
     assert history.search() == [(13, 14)]
+
+
+@given(st.sets(st.integers(1, 63), min_size=2, max_size=4), st.randoms())
+def test_a_step_that_quick_looks_miss_is_still_found(places, generator):
+    history = History(64, dict.fromkeys(places, 1.1))
+    history.evidence = lambda a, b: generator.choice(["none", "weak", "strong"])
+    assert history.search() == [(at - 1, at) for at in sorted(places)]
 
 
 def test_noise_neither_hides_a_step_nor_makes_one():

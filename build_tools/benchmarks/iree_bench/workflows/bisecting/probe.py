@@ -106,7 +106,7 @@ class Probe:
         what = {
             "ends": "the ends",
             "search": f"{after - before - 1} between" if after - before > 1 else "neighbours",
-            "confirmation": "measured again",
+            "confirmation": "fresh samples",
         }[purpose]
         figure = f"{change.new / change.base - 1:+.1%}"
         figure = {"identical": "identical", "inconclusive": f"about {figure}"}.get(
@@ -139,8 +139,7 @@ class Probe:
     def _try(self, position: int) -> None:
         setting = self.setting
         if position not in self.entrants:
-            place = f"{position + 1} of {len(setting.revisions)}"
-            self._say(f"  Building {self.label(position)} ({place})")
+            self._say(f"  Building {self.label(position)}")
             tree = setting.builds.tree(position, self.case_id)
             self.entrants[position] = entrant_in(tree, self.case_id, setting.station_for(tree))
         try:

@@ -68,16 +68,34 @@ class Revisions:
 
 
 def find_steps(revisions: Revisions, judge: Judge, low: int, high: int) -> list[Span]:
-    """The narrowest confirmed spans between two usable revisions that seem to differ.
+    """The narrowest confirmed spans between two usable revisions that seem to differ."""
+    if not (steps := _follow_evidence(revisions, judge, low, high)):
+        return []
+    # A quick look may have missed a step, so what lies between those found must prove level.
+    edges = [low, *itertools.chain(*steps), high]
+    gaps = [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if a < b]
+    return sorted(steps + _look_again(revisions, judge, gaps))
 
-    Both halves are looked at, since each may hold a step. Where neither gives one, the change is
-    gradual, or hidden by noise or broken revisions, and the whole span is the answer.
+
+def _follow_evidence(revisions: Revisions, judge: Judge, low: int, high: int) -> list[Span]:
+    """Both halves are looked at, since each may hold a step.
+
+    Where neither gives one, the change is gradual, or hidden by noise or broken revisions, and
+    the whole span is the answer.
     """
-    steps: list[Span] = []
-    if (middle := revisions.usable_between(low, high)) is not None:
-        halves = {half: judge.evidence(*half) for half in ((low, middle), (middle, high))}
-        # Weak evidence is mostly noise, and is followed only while the change is unexplained.
-        for wanted in ("strong", "weak"):
-            followed = [half for half in halves if halves[half] == wanted and not steps]
-            steps += [step for half in followed for step in find_steps(revisions, judge, *half)]
-    return steps or [(low, high)] * judge.is_confirmed(low, high)
+    middle = revisions.usable_between(low, high)
+    halves = [] if middle is None else [(low, middle), (middle, high)]
+    evidence = {half: judge.evidence(*half) for half in halves}
+    # Weak evidence is mostly noise, and is followed only while the change is unexplained.
+    for wanted in ("strong", "weak"):
+        followed = (half for half in halves if evidence[half] == wanted)
+        if steps := [s for half in followed for s in _follow_evidence(revisions, judge, *half)]:
+            return steps
+    if not judge.is_confirmed(low, high):
+        return []
+    return _look_again(revisions, judge, halves) or [(low, high)]
+
+
+def _look_again(revisions: Revisions, judge: Judge, spans: list[Span]) -> list[Span]:
+    differing = (span for span in spans if judge.is_confirmed(*span))
+    return [step for span in differing for step in find_steps(revisions, judge, *span)]
