@@ -10,8 +10,7 @@ from iree_bench.cli.common import PATH, filter_option
 from iree_bench.cli.device_options import SECONDS, device_options, timeout_option, tool_dir_option
 from iree_bench.cli.model_options import model_options, refuse_model_options
 from iree_bench.compare.thresholds import parse_percent
-from iree_bench.errors import InputError
-from iree_bench.results.earlier import check_report_file
+from iree_bench.results.earlier import check_report_files
 from iree_bench.run.devices.connect import DeviceChoice
 from iree_bench.workflows.bisecting.bisection import Metric
 
@@ -80,7 +79,7 @@ def bisect(
         device=choice,
         **others,
     )
-    _check_outputs([file for file in (json_file, page) if file], Path(location))
+    check_report_files([json_file, page], [Path(location)])
     try:
         found = session.bisect(subject, options)
     except KeyboardInterrupt:
@@ -98,12 +97,3 @@ def bisect(
             files.write_atomically(page := folder / "bisect.html", content)
     click.echo(f"Page: {page}")
     return 0 if found.steps else 1
-
-
-def _check_outputs(outputs: list[Path], subject: Path) -> None:
-    taken = {subject.resolve()}
-    for file in outputs:
-        if file.resolve() in taken and not files.is_stream(file):
-            raise InputError(f"{file} is named twice. Give --json and --html files of their own.")
-        taken.add(file.resolve())
-        check_report_file(file)

@@ -25,21 +25,26 @@ def measure_memory(
     error_rate: float,
 ) -> MetricChange | None:
     """None where the device does not show it."""
-    first = [trial.peak_memory_bytes or 0 for trial in trials]
-    if not all(first):
+    if not all(trial.peak_memory_bytes for trial in trials):
         return None
-    peaks: list[list[float]] = [[] for _ in staged]
+    rounds: list[list[float]] = []
 
     def take() -> list[float]:
-        for side, trial in enumerate(trials):
-            with blaming(side):
-                peaks[side].append(
-                    staged[side].watch(trial.call).finished.peak_bytes or first[side]
-                )
-        return [side[-1] for side in peaks]
+        rounds.append(peaks_of(staged, trials))
+        return rounds[-1]
 
     budget = Budget(budget_s or _BUDGET_S)
     with telling_the_base_apart():
         verdict, estimate, _ = decide(budget.rounds(take), threshold, error_rate, budget.is_over)
-    base = statistics.median(peaks[0])
+    base = statistics.median(base for base, _ in rounds)
     return MetricChange(base, base * estimate.ratio, estimate.interval, verdict)
+
+
+def peaks_of(staged: Sequence[StagedCase], trials: Sequence[Trial]) -> list[float]:
+    """One more launch a side. Where that ends before its memory is seen, the trial's counts."""
+    peaks: list[float] = []
+    for side, trial in enumerate(trials):
+        with blaming(side):
+            seen = staged[side].watch(trial.call).finished.peak_bytes
+        peaks.append(seen or trial.peak_memory_bytes or 0)
+    return peaks

@@ -38,15 +38,15 @@ def check_report_files(outputs: Iterable[Path | None], inputs: Iterable[Path]) -
     """Raise unless each has a file of its own. Ask before measuring, and not an hour later."""
     taken = {path.resolve() for path in inputs}
     for output in filter(None, outputs):
-        if output.resolve() in taken:
+        if output.resolve() in taken and not is_stream(output):
             raise InputError(
                 f"{output} is one of the inputs, or another report. Choose another file."
             )
         taken.add(output.resolve())
-        check_report_file(output)
+        _check_report_file(output)
 
 
-def check_report_file(path: Path) -> None:
+def _check_report_file(path: Path) -> None:
     """Raise unless a report can be written there. Keep a copy of any measurements in its way."""
     check_writable(path)
     if _has_content(path) and _measured_in(path):

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from iree_bench.compare.comparison import MetricChange, Verdict
 from iree_bench.compare.compile_times import compare_compiles, recipe_of
+from iree_bench.compare.memory import peaks_of
 from iree_bench.compare.request import DEFAULT_BUDGETS_S
 from iree_bench.compare.sequential import Budget, decide
 from iree_bench.errors import BenchError
@@ -63,7 +64,9 @@ def measure(
     if metric == "startup":
         return _paired(lambda: _start_ups(staged), effort, _BUDGET_S)
     if metric == "memory":
-        return _paired(lambda: _peaks(staged, tried), effort, _BUDGET_S)
+        if not all(trial.peak_memory_bytes for trial in tried):
+            raise BenchError("This device does not show a case's memory. Give another --metric.")
+        return _paired(lambda: peaks_of(staged, tried), effort, _BUDGET_S)
     timer = _timer_for(staged, tried)
     change = _paired(timer.round, effort, DEFAULT_BUDGETS_S[timer.method])
     base = timer.alone_ms(0)
@@ -116,16 +119,6 @@ def _start_ups(staged: Sequence[StagedCase]) -> list[float]:
         with blaming(side):
             fastest[side] = min(fastest[side], start_up_ms(staged[side]))
     return fastest
-
-
-def _peaks(staged: Sequence[StagedCase], trials: Sequence[Trial]) -> list[float]:
-    peaks: list[float] = []
-    for side, trial in enumerate(trials):
-        if not trial.peak_memory_bytes:
-            raise BenchError("This device does not show a case's memory. Give another --metric.")
-        with blaming(side):
-            peaks.append(staged[side].watch(trial.call).finished.peak_bytes)
-    return [peak or trial.peak_memory_bytes or 0 for peak, trial in zip(peaks, trials, strict=True)]
 
 
 def _sizes(pair: Sequence[Entrant], threshold: float) -> MetricChange:
