@@ -54,6 +54,15 @@ def test_regression_that_fresh_samples_do_not_show_is_not_reported():
     assert decide(burst * 2, 0.01, 0.05).verdict == "regressed"
 
 
+def test_a_change_that_shows_late_is_confirmed_before_the_next_look():
+    noisy = [(1.0, 1.05 + 0.03 * (-1) ** n) for n in range(32)]
+    assert not decide(noisy[:22], 0.02, 0.05).is_unconfirmed
+    assert decide(noisy, 0.02, 0.05).is_unconfirmed
+    remaining = iter([*noisy, *[(1.0, 1.05 + n / 1e4) for n in range(20)]])
+    assert decide(remaining, 0.02, 0.05).verdict == "regressed"
+    assert len(list(remaining)) == 17
+
+
 def test_sampling_stops_when_the_answer_is_clear():
     remaining = iter([(1.0, 2.0 + n / 1e4) for n in range(100)])
     decide(remaining, 0.01, 0.05)

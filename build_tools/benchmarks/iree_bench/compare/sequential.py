@@ -2,6 +2,7 @@
 
 The data are looked at only after set numbers of pairs, and each look gets an equal part of the
 case's error rate. So the intervals of all looks hold together, whichever one ends the sampling.
+A change that one of those looks shows is then confirmed by fresh pairs, on a count of their own.
 """
 
 import math
@@ -62,17 +63,22 @@ def decide(
     log_ratios: list[float] = []
     first_seen: dict[Verdict, int] = {}
 
-    def look() -> Decision:
+    def so_far() -> Decision:
         estimate = paired_estimate(log_ratios, error_rate / len(_LOOKS))
-        verdict = estimate.verdict(threshold)
-        if verdict not in ("regressed", "improved"):
-            return Decision(verdict, estimate)
-        fresh = log_ratios[first_seen.setdefault(verdict, len(log_ratios)) :]
-        if len(fresh) >= _MIN_FRESH_PAIRS:
-            again = paired_estimate(fresh, _CONFIRMATION_ERROR_RATE)
-            if again.verdict(0) == verdict:
-                return Decision(verdict, estimate)
-        return Decision("inconclusive", estimate, is_unconfirmed=True)
+        return Decision(estimate.verdict(threshold), estimate)
+
+    def is_confirmed(verdict: Verdict) -> bool:
+        fresh = log_ratios[first_seen.get(verdict, len(log_ratios)) :]
+        if len(fresh) < _MIN_FRESH_PAIRS:
+            return False
+        return paired_estimate(fresh, _CONFIRMATION_ERROR_RATE).verdict(0) == verdict
+
+    def look() -> Decision:
+        seen = so_far()
+        if seen.verdict not in ("regressed", "improved") or is_confirmed(seen.verdict):
+            return seen
+        first_seen.setdefault(seen.verdict, len(log_ratios))
+        return Decision("inconclusive", seen.estimate, is_unconfirmed=True)
 
     decision = unchanged = None
     for base, new in pairs:
@@ -81,10 +87,13 @@ def decide(
             decision = look()
             is_vague = decision.verdict == "unchanged" and decision.estimate.half_width > precision
             unchanged = decision if is_vague else unchanged
-            if (decision.verdict != "inconclusive" and not is_vague) or len(log_ratios) == _LOOKS[
-                -1
-            ]:
+            is_clear = decision.verdict != "inconclusive" and not is_vague
+            if is_clear or len(log_ratios) == _LOOKS[-1]:
                 return decision
+        # This can only end in a change that a look has shown, so it costs no error rate.
+        is_due = any(len(log_ratios) - at in _LOOKS for at in first_seen.values())
+        if is_due and is_confirmed((seen := so_far()).verdict):
+            return seen
         if len(log_ratios) >= _MIN_PAIRS and is_over_budget():
             estimate = paired_estimate(log_ratios, error_rate)
             verdict = estimate.verdict(threshold)
