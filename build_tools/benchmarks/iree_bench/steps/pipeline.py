@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 from iree_bench.errors import BenchError
 from iree_bench.steps.baseline_cases import own_runtime
@@ -16,7 +17,7 @@ from iree_bench.steps.fetch.step import Fetcher
 from iree_bench.steps.prepare import Prepared, prepare_model
 from iree_bench.steps.scheduler import attempt, run_all
 from iree_bench.steps.signatures import Signature, declared_function
-from iree_bench.suite.plan import Plan, Suite
+from iree_bench.suite.plan import Model, Plan, Suite
 
 
 class Pipeline:
@@ -50,8 +51,13 @@ class Pipeline:
                 seconds = self._step.expected_seconds(suite, prepared.imported)
                 ready.append((-seconds, index, partial(self._finish, suite, prepared)))
         ready.sort(key=lambda item: item[:2])
-        results = run_all([task for _, _, task in ready], threads)
-        self.modules.update(zip((index for _, index, _ in ready), results, strict=True))
+        has_spare_cores = len(ready) < self._step.slots.jobs
+        models = {self._plan.modules[index].model for _, index, _ in ready if has_spare_cores}
+        early = [partial(self._start_reference, index) for index in models]
+        tasks: list[Callable[[], Runnable | None]] = [*(task for _, _, task in ready), *early]
+        results = run_all(tasks, threads)
+        finished = cast("list[Runnable | BenchError]", results[: len(ready)])
+        self.modules.update(zip((index for _, index, _ in ready), finished, strict=True))
 
     def if_up_to_date(self, suite: Suite) -> Runnable | None:
         """A suite that was not asked for, if that takes no work. The store must be frozen."""
@@ -73,6 +79,13 @@ class Pipeline:
         if not self._context.store.frozen:  # Then it is a model that this target does not cover.
             warn_of_pinned_dimensions(self._context, prepared.model or model, prepared)
         return prepared
+
+    def _start_reference(self, index: int) -> None:
+        """Run the model's framework during its compile. `_finish` gets the result or the error."""
+        prepared = cast("Prepared", self.models[index])
+        model = prepared.model or self._plan.models[index]
+        if prepared.entry_point and _asks_a_framework(model, prepared):
+            make_reference(self._context, model, prepared.original, prepared.entry_point)
 
     def _finish(self, suite: Suite, prepared: Prepared) -> Runnable:
         module = self._plan.modules[suite.module]
@@ -101,7 +114,7 @@ class Pipeline:
         reference = None
         if model.verify and outputs:
             reference = expected_reference(self._context, entry.inputs, outputs, results)
-        elif model.verify and (own_runtime(prepared.original) or not model.verify_if_possible):
+        elif _asks_a_framework(model, prepared):
             with self._step.slots.taken(0):  # With a cluster there are more threads than cores.
                 reference = make_reference(self._context, model, prepared.original, entry)
         arguments = signature.arguments if signature else []
@@ -114,3 +127,9 @@ class Pipeline:
         return Runnable(
             model, module, prepared, compiled, function, inputs, reference, types, own_inputs
         )
+
+
+def _asks_a_framework(model: Model, prepared: Prepared) -> bool:
+    if not model.verify or prepared.expected_outputs:
+        return False
+    return bool(own_runtime(prepared.original)) or not model.verify_if_possible

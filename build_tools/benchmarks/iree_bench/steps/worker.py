@@ -1,6 +1,7 @@
 """Calling one of the programs in workers/."""
 
 import json
+import os
 import re
 import shlex
 import sys
@@ -14,6 +15,8 @@ from iree_bench.text import shorten
 from iree_bench.urls import redact
 
 WORKER_TIMEOUT_S = 3600
+# Importers copy a whole model many times. In small pages, half of their time goes on page faults.
+_HUGE_PAGES = "glibc.malloc.hugetlb=1"
 
 
 class WorkerError(BenchError):
@@ -25,7 +28,8 @@ def run_worker(name: str, request: dict[str, object], output: Path, log: Path) -
     log.parent.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-P", "-m", f"iree_bench.steps.workers.{name}"]
     command += [str(output), json.dumps(request, default=str)]
-    finished = processes.run(command, timeout_s=WORKER_TIMEOUT_S, log=log)
+    env = {"GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", _HUGE_PAGES)}
+    finished = processes.run(command, timeout_s=WORKER_TIMEOUT_S, env=env, log=log)
     if finished.ok:
         log.unlink()
         return
