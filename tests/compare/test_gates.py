@@ -93,9 +93,9 @@ def test_difference_shows_on_seeded_inputs_and_can_gate(compare):
 
 
 def test_outputs_of_other_inputs_are_not_compared_and_do_not_pass_a_gate(compare):
-    case, output = compare("inputs", *QUICK, "--output-tolerance=0")
-    assert case["code"] == "gate-not-measured"
-    assert "their inputs differ" in output
+    case, _ = compare("inputs", *QUICK, "--output-tolerance=0")
+    assert case["verdict"] == "inconclusive"
+    assert "their inputs differ" in case["reason"]
 
 
 def test_memory_is_shown_and_can_gate(compare, sides, tmp_path):
