@@ -21,10 +21,13 @@ from workbench import BIN, ROOT, TIMEOUT_S, build, write_project
 
 from iree_bench import processes
 from iree_bench.compare.comparison import CaseComparison, read_comparison
+from iree_bench.compare.request import DEFAULT_BUDGETS_S
 from iree_bench.tree.reader import open_tree
 
 BASE_PRODUCTS = 100
-SLOW_CALL_MS = 5000
+# At least 5 s, though the machine's speed drifts after the calibration.
+SLOW_CALL_MS = 5750
+BUDGET_S = DEFAULT_BUDGETS_S["taking turns"]
 ONE_THREAD, TWO_THREADS = "local-sync", "local-task"
 # Three chains and six models on one thread, and one of the models on two.
 TEN_CASES = "/iree-local-sync__|HandLandmark.*/iree-[^/]*__2-thread"
@@ -142,7 +145,9 @@ def multi(folder: Path) -> None:
         ("HandLandmark", model_trees(folder)),
     ):
         title = f"{what}, two threads, 5% more"
-        measure(title, tree_with(0), tree_with(5), TWO_THREADS, 10, "--threshold=2")
+        cases = measure(title, tree_with(0), tree_with(5), TWO_THREADS, 10, "--threshold=2")
+        in_time = sum(case.verdict == "regressed" and case.seconds <= BUDGET_S for case in cases)
+        print(f"  {in_time} of them within {BUDGET_S} s.", flush=True)
 
 
 def slow(folder: Path) -> None:

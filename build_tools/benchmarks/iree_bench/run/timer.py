@@ -23,9 +23,9 @@ _LAUNCH_S: dict[TimerMethod, float] = {
 _MAX_LAUNCH_S = 0.5
 # A launch times itself in parts of about this length. Most of a turn's parts must fit inside it.
 _PART_MS: dict[TimerMethod, float] = {"shared core": 4.0, "taking turns": 1.0, "alternating": 5.0}
-_MIN_TURN_S = 0.02
+_MIN_TURN_S = 0.012
 _MAX_TURN_S = 0.3
-_CALLS_IN_A_TURN = 6
+_CALLS_IN_A_TURN = 4
 _MIN_TURNS = 3
 # A fast case runs for as long as a slow one, unless that takes this many times as long.
 _MOST_STRETCH = 4

@@ -11,6 +11,8 @@ from pathlib import Path
 from iree_bench.processes import Child
 
 _READY_POLL_S = 0.002
+# Seldom, since waking up takes a core from the process that is being timed.
+_END_POLL_S = 0.04
 
 
 def rotate(ready_files: Mapping[Child, Path], turn_s: float) -> None:
@@ -29,9 +31,15 @@ def rotate(ready_files: Mapping[Child, Path], turn_s: float) -> None:
         while children := [child for child in children if not child.has_ended()]:
             for child in children:
                 _send(child, signal.SIGCONT)
-                time.sleep(turn_s)
+                _wait_for_turn_to_end(child, turn_s)
                 if children[1:]:
                     _send(child, signal.SIGSTOP)
+
+
+def _wait_for_turn_to_end(child: Child, turn_s: float) -> None:
+    deadline = time.monotonic() + turn_s
+    while (left_s := deadline - time.monotonic()) > 0 and not child.has_ended():
+        time.sleep(min(left_s, _END_POLL_S))
 
 
 def _has_content(file: Path) -> bool:
