@@ -91,6 +91,16 @@ def test_onnx_with_external_data_and_a_dynamic_batch(project):
     assert verified(project) == [True, True]
 
 
+def test_a_spare_core_makes_the_reference_during_the_compile(project):
+    write_onnx(project.source / "net.onnx", 1)
+    is_made = 'ls -d "$IREE_BENCHMARK_CACHE_DIR"/entries/reference-*'
+    project.use_compiler_wrapper(f"timeout 120 sh -c 'until {is_made}; do sleep 1; done' || exit")
+    project.env["MAKEFLAGS"] = "-j2"
+    project.make(suite_of("SOURCE;net.onnx;VERIFY"))
+    assert len(project.take_compiles()) == 1
+    assert verified(project) == [True]
+
+
 def test_stablehlo_in_the_generic_form_with_demoted_inputs(project):
     project.write(
         "a.mlir",
