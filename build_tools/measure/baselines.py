@@ -15,7 +15,7 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -84,16 +84,21 @@ def tool_calls(folder: Path) -> Calls:
         return [(r.wall_ms, r.cpu_ms) for r in parse_benchmark_output(report.read()).repetitions]
 
 
-def _fastest_tenth(calls: Calls) -> list[float]:
-    """Its mean wall time and CPU time. Other programs only ever add to a call's time."""
-    return [statistics.fmean(sorted(t)[: len(t) // 10]) for t in zip(*calls, strict=True)]
+def _medians(rows: Iterable[Sequence[float]]) -> list[float]:
+    return [statistics.median(column) for column in zip(*rows, strict=True)]
+
+
+def _round(folder: Path) -> list[float]:
+    """The two wall times and the ratios. A machine's speed drifts, so only neighbours compare."""
+    (tool, tool_cpu), (plain, plain_cpu) = map(_medians, (tool_calls(folder), plain_calls(folder)))
+    return [tool, plain, tool / plain, tool_cpu / plain_cpu]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("tree", type=Path)
     parser.add_argument("--filter")
-    parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--rounds", type=int, default=31)
     options = parser.parse_args()
     tree, cores, errors = open_tree(options.tree), sorted(os.sched_getaffinity(0)), []
     wanted = set(matching_ids([case.id for case in tree.cases], options.filter))
@@ -105,13 +110,9 @@ def main() -> int:
             continue
         os.sched_setaffinity(0, cores[-facts.threads :])
         folder = tree.root / case.id
-        rounds = [(tool_calls(folder), plain_calls(folder)) for _ in range(options.rounds)]
-        (tool, tool_cpu), (plain, plain_cpu) = (
-            _fastest_tenth([call for calls in side for call in calls])
-            for side in zip(*rounds, strict=True)
-        )
-        errors.append(abs(tool / plain - 1))
-        figures = f"{tool:.3g} | {plain:.3g} | {tool / plain:.3f} | {tool_cpu / plain_cpu:.3f}"
+        tool, plain, ratio, cpu_ratio = _medians(_round(folder) for _ in range(options.rounds))
+        errors.append(abs(ratio - 1))
+        figures = f"{tool:.3g} | {plain:.3g} | {ratio:.3f} | {cpu_ratio:.3f}"
         print(f"| {facts.model} | {facts.engine} | {facts.threads} | {figures} |", flush=True)
     if not errors:
         sys.exit("The tree has no LiteRT or onnxruntime baseline with a thread count.")
