@@ -43,6 +43,8 @@ def test_a_runtime_that_starts_slowly(tmp_path):
     assert (base / "iree-compile").read_text() == compiler
     assert (base / "iree-benchmark-module").read_text() == runtime
     assert new is None
+    # `explain` reads these, to say which wheels reproduce a slowdown.
+    assert {each.version for each in metadata.distributions(path=[base / "wheels"])} == {"1.0.0"}
     evicted = LocalCache.from_environment().prune(0)
     assert [entry.kind for entry in evicted].count("release") == 2
     assert (base / "iree-compile").is_file()

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from iree_bench.errors import InputError
 from iree_bench.workflows.explaining import mlir_text
-from iree_bench.workflows.explaining.dissecting import Dispatch
+from iree_bench.workflows.explaining.dissecting import Dispatch, Dissection
 from iree_bench.workflows.explaining.folder import check_folder, write_folder
 from iree_bench.workflows.explaining.grouping import match_by_source
 from iree_bench.workflows.privacy import masked_flags, masked_mlir, public_source
@@ -131,3 +131,16 @@ def test_a_program_gets_the_data_of_its_own_constants():
     program = mlir_text.with_resources("%0 = arith.constant dense_resource<bias>\n", source)
     assert 'bias: "0x0400AA"\n' in program
     assert "BB" not in program
+
+
+def test_two_releases_may_print_one_model_differently():
+    def dissection(text, digest="one"):
+        return Dissection({}, [], mlir_text.operations(text), digest)
+
+    old = '%0 = "tosa.add"(%a, %b) : (f32, f32) -> f32\n%1 = tosa.abs %0 {mode = 1} : f32'
+    new = "%0 = tosa.add %a, %b : f32\n%1 = tosa.abs %0 mode(1) : f32"
+    assert dissection(old).shares_lines_with(dissection(new))
+    assert dissection(new).shares_lines_with(dissection(new, "with other weights"))
+    assert not dissection(old).shares_lines_with(dissection(new, "another"))
+    assert not dissection(old).shares_lines_with(dissection(f"\n{new}"))
+    assert not dissection("").shares_lines_with(dissection(""))

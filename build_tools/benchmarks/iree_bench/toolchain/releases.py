@@ -106,8 +106,10 @@ def _unpack_tools(wheel: Path, relative: str, folder: Path) -> None:
         with zipfile.ZipFile(wheel) as archive:
             members = archive.infolist()
             wanted = [m for m in members if m.filename.startswith(f"iree/{relative}/")]
-            # Written last, its digests spare each build the hashing of the compiler.
-            wanted += [m for m in members if m.filename.endswith(".dist-info/RECORD")]
+            # The first names the release. The second's digests spare each build the hashing of
+            # the compiler, so it is written last.
+            for name in ("METADATA", "RECORD"):
+                wanted += [m for m in members if m.filename.endswith(f".dist-info/{name}")]
             for member in wanted:
                 path = Path(archive.extract(member, folder))
                 if member.external_attr >> 16 & 0o100:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from iree_bench.errors import BenchError
+from iree_bench.files import file_digest
 from iree_bench.steps.compile_errors import explain_failure
 from iree_bench.steps.compile_flags import EXPORT_FLAG
 from iree_bench.text import decode, shorten
@@ -35,6 +36,15 @@ class Dissection(NamedTuple):
     target: list[str]
     # The source's operations, by their lines. There are none if iree-opt could not read it.
     source: dict[int, str]
+    model_digest: str
+
+    def shares_lines_with(self, other: "Dissection") -> bool:
+        """Whether a line's number stands for the same operation in both."""
+        if self.model_digest != other.model_digest:
+            return bool(self.source) and self.source == other.source
+        return bool(self.source) and mlir_text.outline(self.source) == mlir_text.outline(
+            other.source
+        )
 
     def operations(self, lines: frozenset[int]) -> list[str]:
         return [shorten(masked_mlir(self.source[n]), _MOST_CHARACTERS) for n in sorted(lines)]
@@ -79,7 +89,8 @@ def dissect(side: Side, folder: Path) -> Dissection:
                 mlir_text.with_resources(mlir_text.program_for(name, program), source_text)
             ),
         )
-    return Dissection(dispatches, list(map(masked_mlir, mlir_text.target(whole))), source)
+    target = list(map(masked_mlir, mlir_text.target(whole)))
+    return Dissection(dispatches, target, source, file_digest(model))
 
 
 def _optimize(side: Side, folder: Path, *arguments: str | Path) -> bool:

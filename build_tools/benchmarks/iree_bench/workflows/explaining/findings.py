@@ -38,7 +38,7 @@ class Investigation(NamedTuple):
     @property
     def has_one_source(self) -> bool:
         base, new = self.dissections
-        return bool(base.source) and base.source == new.source
+        return base.shares_lines_with(new)
 
     def findings(self) -> list[Finding]:
         times = self.in_model or self._times_of_all_programs()
@@ -73,7 +73,8 @@ class Investigation(NamedTuple):
         )
 
     def _finding(self, match: Match, share: float, times: Times, error_rate: float) -> Finding:
-        self.say(f"Timing {some_of(match.new, 1)} alone")
+        slowest_first = sorted(match.new, key=lambda name: -times[1][name])
+        self.say(f"Timing {some_of(slowest_first, 1)} alone")
         tried = [self._programs_of(side, match[side], times[side]) for side in (0, 1)]
         ready = [{n: r for n, r in side.items() if isinstance(r, Ready)} for side in tried]
         totals = [sum(times[side][name] for name in match[side]) for side in (0, 1)]
@@ -130,10 +131,10 @@ class Investigation(NamedTuple):
         targets = [dissection.target for dissection in self.dissections]
         texts = []
         for side in (0, 1):
-            lines = [line for line in targets[side] if line not in targets[1 - side]]
+            lines = []
             for name in match[side]:
                 lines += [*[f"// {name}"] * (not is_pair), *self._dispatch(side, name).lowering]
-            texts.append(lines)
+            texts.append(lines + [line for line in targets[side] if line not in targets[1 - side]])
         whole = max(map(len, texts))
         return list(difflib.unified_diff(texts[0], texts[1], *SIDES, n=whole, lineterm=""))
 

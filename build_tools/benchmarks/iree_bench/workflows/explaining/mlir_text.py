@@ -106,6 +106,14 @@ def operations(source: str) -> dict[int, str]:
     return {n: line for n, line in lines if line.startswith("%") and not _CONSTANT.match(line)}
 
 
+def outline(source: dict[int, str]) -> dict[int, list[str]]:
+    """Each line's results and operation. Releases print the rest of one operation differently."""
+    return {
+        number: [line.partition(" = ")[0], *_OPERATION.findall(line)[:1]]
+        for number, line in source.items()
+    }
+
+
 def _functions(text: str) -> Iterator[tuple[str, str]]:
     for start in _FUNCTION.finditer(text):
         yield start[2], _block(text, start.start(), start[1])

@@ -147,7 +147,9 @@ def _notes(
             "not shown, dispatches are matched by name, and each counts as one run."
         )
     elif not investigation.has_one_source:
-        notes.append("The two sides' models differ, so dispatches are matched by name.")
+        is_one_model = dissections[0].model_digest == dissections[1].model_digest
+        why = "compilers print the model in other lines" if is_one_model else "models differ"
+        notes.append(f"The two sides' {why}, so dispatches are matched by name.")
     if not investigation.in_model:
         notes.append("The runtime gives no times by dispatch, so they were ranked alone.")
     return notes
