@@ -133,6 +133,9 @@ def test_no_culprit_without_a_difference_or_a_build(tmp_path):
     nothing = bisect_changes(folder / "a.mlir", commits="HEAD~3..HEAD~2")
     assert (nothing.steps, len(nothing.skipped)) == ([], 2)
     assert "This commit has no a.mlir" in render_bisection_text(nothing)
+    output = iree_bench("bisect", folder / "a.mlir", "--commits=HEAD~3..HEAD~2", status=2)
+    assert "Nothing could be searched" in output
+    assert "No step found" not in output
 
 
 def test_bad_input(tmp_path):

@@ -68,3 +68,37 @@ def test_which_releases_a_range_holds(monkeypatch):
     for versions in index.values():
         versions.append("1.1.0rc20250101")
     assert names("1.0..1.1") == ["1.0.0", "1.1.0rc20250101", "1.1.0"]
+
+
+@pytest.fixture
+def old_release(tmp_path):
+    write_wheel(
+        tmp_path, "iree-base-compiler", "1.0.0", {"iree/compiler/_mlir_libs/iree-compile": ""}
+    )
+    write_wheel(tmp_path, "iree-base-runtime", "1.0.0", {})
+
+
+@pytest.mark.usefixtures("old_release")
+@pytest.mark.parametrize(
+    ("name", "text", "inputs", "message"),
+    [
+        ("a.tflite", "Dear reader", [], "is not TFLite"),
+        ("a.mlir", scale_mlir(), ["3x3xf32"], r"(?s)it takes: 4xf32.*given: +3x3xf32.*is --input"),
+    ],
+)
+def test_bad_input_is_not_tried_on_other_releases(tmp_path, capsys, name, text, inputs, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=message):
+        bisect_changes(tmp_path / name, releases=f"1.0..{INSTALLED}", inputs=inputs)
+    assert capsys.readouterr().err.count("Building") == 1
+
+
+@pytest.mark.usefixtures("old_release")
+def test_the_presubmit_step_takes_releases_as_bisect_does(tmp_path):
+    def base_tools(release):
+        named = Version(release), None
+        return tools_for_both([], [], [], None, tmp_path / release, releases=named)[0]
+
+    with pytest.raises(InputError, match=r"1\.5 is not a release.*nearest are 1\.0\.0"):
+        base_tools("1.5")
+    assert (base_tools("1.0.0rc20250101") / "iree-compile").read_text() == ""

@@ -79,6 +79,8 @@ def test_second_run_compiles_nothing_and_an_edit_is_noticed(run):
     [
         (["a.mlr"], "Did you mean a.mlir?"),
         (["photo.png"], "is not TFLite"),
+        (["notes.txt"], "is not TFLite"),
+        (["a.mlir", "--function=nope"], "ENTRY_FUNCTION is --function"),
         (["a.mlir", "--backend=llvm"], 'error: TARGET_BACKEND "llvm" is not a backend'),
         (["a.mlir", "--backend=cuda", "--threads=2"], "Leave out --threads"),
         (["a.mlir", "-o", "a.mlir"], "is the input"),
@@ -90,6 +92,7 @@ def test_second_run_compiles_nothing_and_an_edit_is_noticed(run):
 def test_bad_input(run, arguments, expected):
     (run.folder / "a.mlir").write_text(scale_mlir())
     (run.folder / "photo.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0")
+    (run.folder / "notes.txt").write_text("Dear reader")
     output = run(*arguments, status=2)
     assert expected in output
     assert "CMake Error" not in output
@@ -116,7 +119,10 @@ def test_work_is_evicted_like_any_entry_but_not_while_it_is_used(tmp_path):
 
 def test_remedies_name_the_options_and_no_file_is_lost(run):
     write_onnx(run.folder / "net.onnx", 0.01)
-    assert "FUNCTION_INPUTS is --input" in run("net.onnx", "--input=1x2xf32", status=1)
+    for command in ("run", "tune"):
+        output = run("net.onnx", "--input=1x2xf32", status=2, command=command)
+        assert output.count("FUNCTION_INPUTS is --input") == 1
+        assert output.index("it takes") < output.index("FUNCTION_INPUTS is --input")
     (run.folder / "mine.txt").write_text("Mine.")
     output = run("net.onnx", "--verify=cosine=0.99", "--filter=/iree", "-o", "mine.txt", *QUICK)
     assert "VERIFY_COSINE 0.99" in output

@@ -104,14 +104,16 @@ def test_change_that_cannot_run_here_is_undecided_in_every_report(compare, tmp_p
         assert "Judged 0 of 1 changed case. Not judged: 1 cannot run on this device." in report
         assert "Passed" not in report
     assert 'class="good"' not in (tmp_path / "html").read_text()
-    compare("phone|same", "--strict", status=1)
+    assert "because it is undecided" in compare("phone|same", "--strict", status=1)[1]
     assert compare("same", "--strict")[0].outcome == "passed"
 
 
 def test_lost_coverage_is_in_the_summary(compare, sides, tmp_path):
     names = "same|deleted|unchecked|loosened|excused"
     lost = "1 case removed or renamed, 1 new XFAIL, 2 output checks dropped or loosened."
-    assert compare("same|deleted", "--strict", status=1)[0].outcome == "passed"
+    comparison, output = compare("same|deleted", "--strict", status=1)
+    assert comparison.outcome == "passed"
+    assert "because coverage was lost" in output
     comparison, output = compare(names, *QUICK)
     assert comparison.passed
     assert lost in output

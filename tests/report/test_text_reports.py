@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 from iree_bench.compare.comparison import CaseComparison, Comparison, DispatchChange, Side
 from iree_bench.report.comparison_text import render_junit, render_markdown, render_terminal
-from iree_bench.report.units import format_ms
+from iree_bench.report.units import format_interval, format_ms
 from iree_bench.run.devices.machine import Machine
 
 HOSTILE = '<img src=x onerror="a()"> | `` @all [a](b) **c** &amp; ]]> \\| \x1b[31m\n# h'
@@ -49,6 +49,15 @@ def test_names_stay_text(text):
     suites = ElementTree.fromstring(render_junit(comparison).encode())
     assert [e.tag for e in suites.iter()] == ["testsuites", "testsuite", "testcase", "failure"]
     assert "\x1b" not in render_terminal(comparison)
+
+
+def test_both_ends_of_an_interval_have_one_unit():
+    intervals = [(0.9, 1.2), (8.251, 17), (10, 23)]
+    assert list(map(format_interval, intervals)) == [
+        "-10.0% to +20.0%",
+        "8.3x to 17x",
+        "10x to 23x",
+    ]
 
 
 def test_times_keep_three_digits():

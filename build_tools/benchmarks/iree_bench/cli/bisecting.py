@@ -10,6 +10,7 @@ from iree_bench.cli.common import PATH, filter_option
 from iree_bench.cli.device_options import SECONDS, device_options, timeout_option, tool_dir_option
 from iree_bench.cli.model_options import model_options, refuse_model_options
 from iree_bench.compare.thresholds import parse_percent
+from iree_bench.errors import InputError
 from iree_bench.results.earlier import check_report_files
 from iree_bench.run.devices.connect import DeviceChoice
 from iree_bench.workflows.bisecting.bisection import Metric
@@ -62,7 +63,8 @@ def bisect(
     """Find the releases or commits at which a case got slower, faster, larger or smaller.
 
     PROJECT is a folder with a CMakeLists.txt. The working tree is left as it is. After an
-    interrupt, the same command goes on. The exit status is 0 if a step was found, and 1 if none.
+    interrupt, the same command goes on. The exit status is 0 if a step was found, 1 if none,
+    and 2 if nothing could be searched.
     """
     # A machine that only runs trees need not have what a build imports.
     from iree_bench.report.bisection import render_bisection_page, render_bisection_text
@@ -96,4 +98,6 @@ def bisect(
         with cache_for(options.definitions).working_folder(name) as folder:
             files.write_atomically(page := folder / "bisect.html", content)
     click.echo(f"Page: {page}")
+    if not found.was_searched:
+        return InputError.exit_status
     return 0 if found.steps else 1

@@ -52,7 +52,8 @@ class Reports(NamedTuple):
                 write_atomically(path, render(comparison))
         click.echo(render_terminal(comparison), nl=False)
         if self.strict and comparison.passed and not comparison.passed_strictly:
-            click.echo("With --strict, that is a failure.")
+            why = "coverage was lost" if comparison.outcome == "passed" else "it is undecided"
+            click.echo(f"--strict fails this, because {why}.")
             return 1
         return 0 if comparison.passed else 1
 

@@ -152,16 +152,13 @@ def _tree_of(
         yield tree, None
         return
     # A machine that only runs trees need not have what a build imports.
-    from iree_bench.steps.fetch.formats import format_of
-    from iree_bench.suite.sources import is_script
     from iree_bench.workflows.model_project import built_model, for_device
     from iree_bench.workflows.model_suite import ModelSuite
 
     suite = for_device(ModelSuite(argument, **model), choice, tool_dir)
     with built_model(suite, to_stderr) as tree:
         if not any(case.state == "built" for case in tree.cases):
-            is_no_model = path.is_file() and format_of(path) == "other" and not is_script(argument)
-            kind = InputError if is_no_model else BenchError
+            kind = InputError if any(case.input_error for case in tree.cases) else BenchError
             raise kind(f"{redact(argument)} did not build, so there is nothing to time.")
         yield tree, suite
 

@@ -28,4 +28,6 @@ def format_change(ratio: float) -> str:
 def format_interval(interval: tuple[float, float]) -> str:
     if interval[1] > 100 * interval[0]:
         return "too few samples"
+    if interval[0] < 10 <= interval[1]:  # Both ends get one unit.
+        return f"{interval[0]:.1f}x to {format_change(interval[1])}"
     return f"{format_change(interval[0])} to {format_change(interval[1])}"

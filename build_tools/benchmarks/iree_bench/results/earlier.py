@@ -36,13 +36,11 @@ def keeping_earlier(output: Path, say: Callable[[str], None]) -> Iterator[None]:
 
 def check_report_files(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
     """Raise unless each has a file of its own. Ask before measuring, and not an hour later."""
-    taken = {path.resolve() for path in inputs}
+    taken = {path.resolve(): "is one of the inputs" for path in inputs}
     for output in filter(None, outputs):
         if output.resolve() in taken and not is_stream(output):
-            raise InputError(
-                f"{output} is one of the inputs, or another report. Choose another file."
-            )
-        taken.add(output.resolve())
+            raise InputError(f"{output} {taken[output.resolve()]}. Choose another file.")
+        taken[output.resolve()] = "is given for two reports, and one would replace the other"
         _check_report_file(output)
 
 

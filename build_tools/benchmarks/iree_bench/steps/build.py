@@ -8,7 +8,7 @@ import msgspec
 
 from iree_bench import files
 from iree_bench.digests import DigestMemo
-from iree_bench.errors import BenchError
+from iree_bench.errors import BenchError, InputError
 from iree_bench.git import date_of, head_of, is_dirty
 from iree_bench.steps import scheduler
 from iree_bench.steps.cache.local import LocalCache
@@ -175,7 +175,8 @@ class _Build:
             assembler.add_unbuilt(suite, "expected-failure", xfail_reason, cause)
         elif error:
             self._outcome.add_failure(suite, error)
-            assembler.add_unbuilt(suite, "failed", str(error).partition("\n")[0])
+            whole = str(error) if isinstance(error, InputError) else ""
+            assembler.add_unbuilt(suite, "failed", str(error).partition("\n")[0], input_error=whole)
 
     def _keep_others(self, assembler: TreeAssembler) -> None:
         """Keep what earlier builds made of the suites that this target does not cover."""
@@ -192,8 +193,8 @@ class _Build:
                 with suppress(NotBuiltError, BenchError):
                     assembler.add(suite, runnable)
                     continue
-            if known[0].state != "built":
-                assembler.add_unbuilt(suite, known[0].state, known[0].reason, known[0].cause)
+            if (old := known[0]).state != "built":
+                assembler.add_unbuilt(suite, old.state, old.reason, old.cause, old.input_error)
 
     def _tidy_up(self) -> None:
         if self._target == ALL_TARGET:

@@ -72,9 +72,19 @@ class TreeAssembler:
                 CaseRecord(case_id, "built", module, suite.group, expectation, "", twin, facts)
             )
 
-    def add_unbuilt(self, suite: Suite, state: CaseState, reason: str, cause: str = "") -> None:
+    def add_unbuilt(
+        self, suite: Suite, state: CaseState, reason: str, cause: str = "", input_error: str = ""
+    ) -> None:
         self.contents.cases += [
-            CaseRecord(case_id, state, group=suite.group, reason=reason, facts=facts, cause=cause)
+            CaseRecord(
+                case_id,
+                state,
+                group=suite.group,
+                reason=reason,
+                facts=facts,
+                cause=cause,
+                input_error=input_error,
+            )
             for case_id, facts in iree_facts(suite)
         ]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from iree_bench.errors import BenchError
+from iree_bench.errors import BenchError, InputError
 from iree_bench.steps.cache.entries import HeldFile
 from iree_bench.steps.signatures import Argument, Signature
 from iree_bench.text import did_you_mean, some_of
@@ -47,7 +47,7 @@ def choose_entry_point(
 ) -> EntryPoint:
     name = function or _default_function(functions, shown)
     if name not in functions:
-        raise BenchError(
+        raise InputError(
             f'{shown} has no ENTRY_FUNCTION "{name}".{did_you_mean(name, functions)} '
             f"It has: {some_of(functions, 20)}."
         )
@@ -64,7 +64,7 @@ def check_inputs(
 ) -> None:
     """`compiled` is what the module takes. Until then, any type that flags can give fits."""
     if not _all_fit(inputs, arguments, compiled, is_input=True):
-        raise BenchError(
+        raise InputError(
             f"FUNCTION_INPUTS do not fit the function {function}.\n"
             f"  it takes: {','.join(map(str, compiled or arguments)) or 'nothing'}\n"
             f"  given:    {','.join(map(str, inputs))}\n"
@@ -76,7 +76,7 @@ def check_outputs(
     outputs: list[Value], results: list[Argument], compiled: list[Argument], function: str
 ) -> None:
     if not _all_fit(outputs, results, compiled, is_input=False):
-        raise BenchError(
+        raise InputError(
             f"EXPECTED_OUTPUTS do not fit the function {function}.\n"
             f"  it returns: {','.join(map(str, compiled)) or 'nothing'}\n"
             f"  given:      {','.join(map(str, outputs))}\n"
@@ -96,13 +96,13 @@ def about(keyword: str) -> Iterator[None]:
     try:
         yield
     except BenchError as error:
-        raise BenchError(f"{keyword}: {error}") from error
+        raise InputError(f"{keyword}: {error}") from error
 
 
 def _default_function(functions: dict[str, list[Argument]], shown: str) -> str:
     if len(functions) == 1 or "main" in functions:
         return "main" if "main" in functions else next(iter(functions))
-    raise BenchError(
+    raise InputError(
         f"{shown} has several entry functions: {some_of(functions, 20)}. Choose one in the "
         f'model\'s record: MODULES "SOURCE;<file>;ENTRY_FUNCTION;{next(iter(functions))}"'
     )
@@ -119,7 +119,7 @@ def _default_value(argument: Argument, function: str, signature: Signature) -> V
     if argument.is_scalar:
         return Value(None, number="0")
     example = f"{'&' * argument.is_buffer}4xf32"
-    raise BenchError(
+    raise InputError(
         f"The function {function} takes a {argument.text}, whose shape cannot be read from the "
         f"model. Give FUNCTION_INPUTS, with a value such as {example} for it."
     )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from iree_bench import processes
-from iree_bench.errors import BenchError
+from iree_bench.errors import BenchError, InputError
 from iree_bench.files import CHUNK_BYTES, link_or_copy, mapped
 from iree_bench.steps.cache.entries import Entry, HeldFile, Key, held, write_info
 from iree_bench.steps.context import Context, RejectedError
@@ -74,7 +74,7 @@ def open_original(context: Context, fetcher: Fetcher, fetched: Fetched, shown: s
     )
     if found not in FORMATS or is_prose:
         *titles, last = dict.fromkeys(row.title for row in FORMATS.values())
-        raise BenchError(
+        raise InputError(
             f"{shown} is not {', '.join(titles)} or {last}: it is cut off, damaged, or of another "
             "format. Get it again, or convert it with a script (see docs/sources.md)."
         )

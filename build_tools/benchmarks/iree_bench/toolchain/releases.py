@@ -13,6 +13,7 @@ from packaging.version import InvalidVersion, Version
 
 from iree_bench import processes
 from iree_bench.errors import InputError, UnreachableError
+from iree_bench.text import some_of
 from iree_bench.toolchain import tools
 from iree_bench.toolchain.pins import Pin
 from iree_bench.urls import redact
@@ -22,6 +23,7 @@ _PROGRAMS = {
     tools.RUNTIME_WHEEL: (tools.RUNTIME_FOLDER, (tools.BENCHMARK_TOOL, tools.RUN_TOOL)),
 }
 _PIP_TIMEOUT_S = 3600
+_NIGHTLY = re.compile(r".*rc\d{8}")
 NIGHTLY_ADVICE = "for nightly releases, set PIP_FIND_LINKS=https://iree.dev/pip-release-links.html"
 
 # It puts a pin's wheel into an empty folder, and returns the file.
@@ -58,6 +60,22 @@ def available_releases() -> list[Version]:
         release
         for release in compilers
         if any(pins_of_release(release)[1].versions.filter(runtimes))
+    )
+
+
+def known_release(wanted: Version, available: list[Version], say: Callable[[str], None]) -> Version:
+    """A stable release's compiler, and so a results file, names the nightly that it once was."""
+    stable = Version(wanted.base_version)
+    if wanted in available:
+        return wanted
+    if stable in available and _NIGHTLY.fullmatch(str(wanted)):
+        say(f"warning: pip's index has no {wanted}, so {stable} stands for it.")
+        return stable
+    older = [each for each in available if each < wanted]
+    nearest = [*older[-3:], *available[len(older) :][:3]]
+    raise InputError(
+        f"IREE {wanted} is not a release in pip's index. The nearest are "
+        f"{some_of(map(str, nearest))}. Give one of those; {NIGHTLY_ADVICE}"
     )
 
 

@@ -102,6 +102,7 @@ class CaseRecord(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     twin: str = ""  # Its key in `twins`, if another compile than the module's first made it.
     facts: CaseFacts | None = None  # None in a tree of the first release, and if made by hand.
     cause: str = ""  # Of an expected failure: the first error. Its `reason` is the suite's own.
+    input_error: str = ""  # The whole message, if it failed for a wrong file or declaration.
 
     @property
     def engine(self) -> str:

@@ -68,7 +68,7 @@ def build_model_in(
             folder / "source",
             folder / "build",
             target=target,
-            say=plain_lines(lambda line: say(with_options(line))),
+            say=plain_lines(_naming_options(say)),
             timeout_s=timeout_s,
         )
     except ConfigureError as error:
@@ -87,6 +87,22 @@ def plain_lines(say: Say) -> Say:
             say(without_origin(line))
 
     return say_without_ninja
+
+
+def _naming_options(say: Say) -> Say:
+    """An error's indented lines are one message, which gets one hint at its end."""
+    message: list[str] = []
+
+    def say_with_options(line: str) -> None:
+        if line.startswith(" "):
+            message.append(line)
+            return
+        if message:
+            say(with_options("\n".join(message)))
+            message.clear()
+        say(with_options(line))
+
+    return say_with_options
 
 
 def without_origin(text: str) -> str:

@@ -9,9 +9,15 @@ from pathlib import Path
 from packaging.version import Version
 
 from iree_bench.errors import InputError, UnreachableError
+from iree_bench.files import remove
 from iree_bench.git import is_ignored
 from iree_bench.toolchain.pins import Pin, changed_pins, pins_in
-from iree_bench.toolchain.releases import is_installed, pins_of_release
+from iree_bench.toolchain.releases import (
+    available_releases,
+    is_installed,
+    known_release,
+    pins_of_release,
+)
 from iree_bench.workflows.cached_wheels import provide_cached_tools
 from iree_bench.workflows.definitions import TOOLS_VARIABLE, cache_for, setting_in
 from iree_bench.workflows.progress import Say, to_stderr
@@ -45,6 +51,10 @@ def tools_for_both(
         try:
             provide_cached_tools(missing, downloads / name, cache_for(definitions), say)
         except UnreachableError as error:
+            # The index is asked only now, so that a cached release needs none.
+            if release and (known := known_release(release, available_releases(), say)) != release:
+                remove(downloads / name)
+                return provided(side, name, pins, known)
             advice = "Or name the tools yourself: the base's with --base-host-bin-dir."
             raise UnreachableError(f"{error}\n{advice}") from error
         return downloads / name

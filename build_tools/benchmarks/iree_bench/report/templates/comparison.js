@@ -11,7 +11,11 @@ function ratioPosition(ratio) {
 const ratioX = (ratio) => percent(ratioPosition(ratio));
 // As in the other reports: the ends of so wide an interval say nothing.
 const isVague = ([low, high]) => high > 100 * low;
-const formatInterval = known((interval) => (isVague(interval) ? "too few samples" : interval.map(formatChange).join(" to ")));
+const formatInterval = known(([low, high]) => {
+  if (isVague([low, high])) return "too few samples";
+  // Both ends get one unit.
+  return `${low < 10 && high >= 10 ? `${low.toFixed(1)}×` : formatChange(low)} to ${formatChange(high)}`;
+});
 const formatThreshold = known((share) => `${Number((share * 100).toPrecision(6))}%`);
 
 function intervalPlot(row) {

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from iree_bench.errors import BenchError
+from iree_bench.errors import InputError
 from iree_bench.text import decode, shorten
 from iree_bench.toolchain.model_formats import HEAD_BYTES, head_of, model_format_of
 from iree_bench.toolchain.model_formats import MODEL_SUFFIXES as MODEL_SUFFIXES
@@ -42,21 +42,21 @@ def refuse_stand_ins(path: Path, shown: str) -> None:
     """Raise for the things that commonly arrive in place of a file."""
     text = decode(head_of(path))
     if not text.strip() and path.stat().st_size < HEAD_BYTES:
-        raise BenchError(f"{shown} is empty. Get the file again, or check what writes it.")
+        raise InputError(f"{shown} is empty. Get the file again, or check what writes it.")
     if text.startswith("version https://git-lfs"):
-        raise BenchError(
+        raise InputError(
             f"{shown} is a Git LFS pointer, not the file itself. In a checkout run `git lfs "
             "pull`; for a URL use the host's download link."
         )
     if re.match(r'\s*\{\s*"', text) and path.stat().st_size < 64 * HEAD_BYTES:
-        raise BenchError(
+        raise InputError(
             f"{shown} is JSON, not a model: perhaps a server's error. It starts: "
             f"{shorten(redact(' '.join(text.split())), 120)}\nCheck the URL and its credentials."
         )
     if head_of(path).startswith((b"\xfd7zXZ", b"BZh", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf")):
-        raise BenchError(f"{shown} is packed with xz, bzip2, zstd or 7z. Use .gz, .tar.gz or .zip.")
+        raise InputError(f"{shown} is packed with xz, bzip2, zstd or 7z. Use .gz, .tar.gz or .zip.")
     if _HTML.match(text):
-        raise BenchError(
+        raise InputError(
             f"{shown} is an HTML page, not a model: perhaps a login page, or a page about the "
             "file. Use the direct (raw) download link."
         )

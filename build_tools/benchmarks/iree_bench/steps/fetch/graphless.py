@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from iree_bench.errors import BenchError
+from iree_bench.errors import InputError
 from iree_bench.toolchain.model_formats import head_of, top_members
 
 _OLD_TORCH_SAVE = b"\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19"  # Its magic number, pickled.
@@ -19,7 +19,7 @@ def is_from_torch_save(path: Path) -> bool:
 def refuse_graphless(path: Path, shown: str) -> None:
     head = head_of(path)
     if "constants.pkl" in top_members(head, path):
-        raise BenchError(
+        raise InputError(
             f"{shown} is TorchScript, which IREE cannot import. Export the model that it was made "
             f"from, and give model.pt2 as the source:\n{_EXPORT}"
         )
@@ -29,7 +29,7 @@ def refuse_graphless(path: Path, shown: str) -> None:
         kind, load = "a safetensors file", "safetensors.torch.load_file(FILE)"
     else:
         return
-    raise BenchError(
+    raise InputError(
         f"{shown} is {kind}: it holds weights, and no graph. Export the model with them, and give "
         f"model.pt2 as the source:\n    model = YourModel()\n    model.load_state_dict({load})\n"
         f"{_EXPORT}"

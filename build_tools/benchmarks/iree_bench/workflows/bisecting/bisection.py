@@ -71,3 +71,7 @@ class Bisection(msgspec.Struct, frozen=True, kw_only=True):
     skipped: list[Skipped]
     cases: list[CaseSearch]
     revisions: list[Revision]
+
+    @property
+    def was_searched(self) -> bool:
+        return any(case.outcome != "unusable" for case in self.cases)

@@ -45,6 +45,7 @@ class Builds:
         self._checkouts: dict[int, Checkout | UnusableError] = {}
         self._fetched: dict[str, Path] = {}  # Entries of earlier builds, by name.
         self._unbuilt: dict[int, tuple[Path, Path]] = {}  # Configured: the source and the build.
+        self._has_built = False
 
     def case_ids(self, position: int) -> list[str]:
         """Those of IREE's cases. Raise UnusableError if the revision cannot be configured."""
@@ -71,9 +72,23 @@ class Builds:
         try:
             with self._sharing_downloads(build_dir / STATE_FOLDER / "work"):
                 build_configured(source, build_dir, ALL_TARGET, lambda _line: None)
-            return open_tree(build_dir)
+            tree = open_tree(build_dir)
         except BenchError as error:
             raise UnusableError(f"It did not build: {_cause_of(error)}") from error
+        self._refuse_bad_input(tree)
+        self._has_built |= any(case.state == "built" for case in tree.cases)
+        return tree
+
+    def _refuse_bad_input(self, tree: Tree) -> None:
+        """Other tools cure neither a file that is no model, nor inputs that do not fit it."""
+        error = next((case.input_error for case in tree.cases if case.input_error), "")
+        if not error:
+            return
+        if isinstance(self._subject, ModelSuite):
+            error = with_options(error)
+            if not self._history.changes_suite and not self._has_built:
+                raise InputError(error)
+        raise UnusableError(f"It did not build: {' '.join(error.split())}")
 
     @contextmanager
     def _sharing_downloads(self, work: Path) -> Iterator[None]:

@@ -1,6 +1,5 @@
 """The three kinds of history: IREE's releases, the suite's commits, and the tools' commits."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ from packaging.version import Version
 from iree_bench import files, git, processes
 from iree_bench.errors import BenchError, InputError, UnreachableError
 from iree_bench.steps.cache.local import LocalCache
-from iree_bench.text import plain, some_of
+from iree_bench.text import plain
 from iree_bench.toolchain import releases
 from iree_bench.toolchain.pins import Pin, deciding_pins, pins_in
 from iree_bench.toolchain.programs import linked_libraries
@@ -22,7 +21,6 @@ from iree_bench.workflows.definitions import TOOLS_VARIABLE, setting_in
 from iree_bench.workflows.progress import Say
 
 _BUILD_TIMEOUT_S = 12 * 3600
-_NIGHTLY = re.compile(r".*rc\d{8}")
 
 
 class UnusableError(BenchError):
@@ -78,9 +76,11 @@ class Releases(History):
     def __init__(self, span: str, say: Say) -> None:
         ends = list(map(releases.parse_release, _ends_of(span, "--releases", "3.8.0..3.14.0")))
         available = releases.available_releases()
-        first, last = (_known_release(end, available, say) for end in ends)
+        first, last = (releases.known_release(end, available, say) for end in ends)
         if first >= last:
-            raise InputError(f"--releases {span} holds no change. Give an older, then a newer one.")
+            raise InputError(
+                f"--releases {span} does not go forward. Give an older, then a newer one."
+            )
         self.revisions = [Revision(str(each)) for each in available if first <= each <= last]
 
     def check_out(self, revision: Revision, workspace: Workspace) -> Checkout:
@@ -176,19 +176,3 @@ def _ends_of(span: str, option: str, example: str) -> list[str]:
 def _commits(repository: Path, span: str) -> list[Revision]:
     commits = git.commits_between(repository, *_ends_of(span, "--commits", "HEAD~20..HEAD"))
     return [Revision(commit.hash, plain(commit.subject)) for commit in commits]
-
-
-def _known_release(wanted: Version, available: list[Version], say: Say) -> Version:
-    """A stable release's compiler, and so a results file, names the nightly that it once was."""
-    stable = Version(wanted.base_version)
-    if wanted in available:
-        return wanted
-    if stable in available and _NIGHTLY.fullmatch(str(wanted)):
-        say(f"warning: pip's index has no {wanted}, so {stable} stands for it.")
-        return stable
-    older = [each for each in available if each < wanted]
-    nearest = [*older[-3:], *available[len(older) :][:3]]
-    raise InputError(
-        f"IREE {wanted} is not a release in pip's index. The nearest are "
-        f"{some_of(map(str, nearest))}. Give one of those; {releases.NIGHTLY_ADVICE}"
-    )

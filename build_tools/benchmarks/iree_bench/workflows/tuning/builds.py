@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from iree_bench.errors import BenchError
+from iree_bench.errors import BenchError, InputError
 from iree_bench.files import mapped
 from iree_bench.steps.remote.options import EXECUTOR_VARIABLE
 from iree_bench.steps.scheduler import job_count
@@ -77,7 +77,7 @@ class Builder:
 
         plain = self._build([setting], setting.threads, self._clock.left_s, keep)[""]
         if plain.record.state == "failed":
-            raise _unusable(lines)
+            raise _unusable(lines, InputError if plain.record.input_error else BenchError)
         if plain.compile_s is not None:
             self._timeout_s = self._clock.limit_for(plain.compile_s)
         else:
@@ -129,6 +129,6 @@ class Builder:
             self._say(line)
 
 
-def _unusable(lines: list[str]) -> BenchError:
+def _unusable(lines: list[str], kind: type[BenchError] = BenchError) -> BenchError:
     said = "\n".join(lines).partition("error: ")[2]
-    return BenchError(said.rpartition("\n\n")[0] or said)
+    return kind(said.rpartition("\n\n")[0] or said)
