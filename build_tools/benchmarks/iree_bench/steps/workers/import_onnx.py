@@ -21,6 +21,7 @@ def import_onnx(request: Request, output: Path) -> None:
         if not any(flag.startswith("--opset-version") for flag in request["flags"]):
             model = _upgraded(model)
         path.write_bytes(model.SerializeToString())
+        del model  # The importer loads its own copy, and can use this memory.
         outputs = ["-o", str(output / MLIR_FILE), "--save-params-to", str(output / PARAMETERS_FILE)]
         importer.main(importer.parse_arguments([str(path), *request["flags"], *outputs]))
 
