@@ -68,8 +68,8 @@ def render_bisection_page(found: Bisection) -> str:
 
 
 def _title(found: Bisection) -> str:
-    steps = count(len(found.steps), "step") if found.steps else "No step found"
-    steps = steps if found.was_searched else "Nothing could be searched"
+    no_steps = "No step found" if found.was_searched else "Nothing could be searched"
+    steps = count(len(found.steps), "step") if found.steps else no_steps
     first, last = found.revisions[0], found.revisions[-1]
     revisions = count(len(found.revisions), "release" if first.subject is None else "commit")
     span = f"{first.label} to {last.label} ({revisions})"
