@@ -104,6 +104,7 @@ class _Build:
             self._count_modules()
             self._publish()
         self._tidy_up()
+        files.remove(self._build_dir / manifest.PENDING_FILE)
         return self._outcome
 
     def _is_wanted(self, suite: Suite) -> bool:

@@ -141,3 +141,5 @@ class BuildTools(msgspec.Struct, frozen=True):
 STATE_FOLDER = "iree-bench"
 BUILD_TOOLS_FILE = f"{STATE_FOLDER}/tools.json"
 DIGESTS_FILE = f"{STATE_FOLDER}/digests.json"
+# Made by a workflow that starts a build, and removed when that build reaches its end.
+PENDING_FILE = f"{STATE_FOLDER}/pending"

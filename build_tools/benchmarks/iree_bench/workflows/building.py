@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from iree_bench.errors import BenchError, InputError
+from iree_bench.files import write_atomically
 from iree_bench.locations import cmake_package_dir
 from iree_bench.processes import Child, Finished
 from iree_bench.suite.plan import ALL_TARGET
 from iree_bench.text import indent
-from iree_bench.tree.manifest import MANIFEST_FILE, TREE_FOLDER
+from iree_bench.tree.manifest import MANIFEST_FILE, PENDING_FILE, TREE_FOLDER
 from iree_bench.workflows.progress import Say
 
 BUILD_TIMEOUT_S = 12 * 3600
@@ -61,14 +62,18 @@ def build_configured(
     source: Path, build_dir: Path, target: str, say: Say, timeout_s: float = BUILD_TIMEOUT_S
 ) -> Finished:
     cmake, log = _program("cmake"), build_dir / _LOG_FILE
+    write_atomically(build_dir / PENDING_FILE, "")
     finished = _run([cmake, "--build", str(build_dir), "--target", target], log, say, timeout_s)
     if not finished.ok and "ninja: error: unknown target" in finished.stderr:
         raise InputError(
             f'The target "{target}" is not in {source}. This lists those that are: '
             f"{shlex.join(['cmake', '--build', str(build_dir), '-t', 'help'])}"
         )
-    if not finished.ok and not (build_dir / TREE_FOLDER / MANIFEST_FILE).exists():
-        raise BenchError(_failure([cmake, "--build", str(build_dir)], finished))
+    # A failed module is in the tree. After a kill, or another target's failure, the tree is old.
+    has_tree = (build_dir / TREE_FOLDER / MANIFEST_FILE).exists()
+    if not finished.ok and ((build_dir / PENDING_FILE).exists() or not has_tree):
+        failure = _failure([cmake, "--build", str(build_dir)], finished)
+        raise BenchError(f"The build stopped before it had built the suites: {failure}")
     return finished
 
 
