@@ -27,6 +27,8 @@ _MIN_TURN_S = 0.012
 _MAX_TURN_S = 0.3
 _CALLS_IN_A_TURN = 4
 _MIN_TURNS = 3
+# Beside a baseline, a third turn made the ratio of slow calls no sharper, and the wait longer.
+_MIN_BASELINE_TURNS = 2
 # A fast case runs for as long as a slow one, unless that takes this many times as long.
 _MOST_STRETCH = 4
 # One side waits for more than a third of its time, relative to the other.
@@ -139,7 +141,8 @@ class Timer:
         has_baseline = any(staged.case.is_baseline for staged in self._staged)
         seconds = max(_LAUNCH_S[self.method], 0 if has_baseline else self._start_up_s or 0)
         if self.method == "taking turns":
-            seconds = max(seconds, _MIN_TURNS * self._turn_s())
+            turns = _MIN_BASELINE_TURNS if has_baseline else _MIN_TURNS
+            seconds = max(seconds, turns * self._turn_s())
         own = [schedule_for(ms, seconds, part_ms) for ms in calls_ms]
         if self.method == "alternating":
             return own
