@@ -29,6 +29,9 @@ _PARTS = 5
 _SLOW_CALL_MS = 500.0
 # A launch of one call that is quicker than this can end before its memory is seen.
 _BRIEF_CALL_MS = 100.0
+# While its memory is not seen, a case is launched again for longer, within a budget.
+_WATCH_S = (0.05, 0.1, 0.2, 0.4, 0.8)
+_WATCH_BUDGET_S = 10.0
 # By default glibc keeps some freed buffers, and how many depends on the heap's layout.
 _RETURN_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "131072"}
 
@@ -126,7 +129,7 @@ class StagedCase:
         allocated = sum(map(int, re.findall(r"_LOCAL: +(\d+)B peak", watched.finished.stderr)))
         if self.times_itself:
             call = self._warm_call(first_call)
-            if first_call.wall_ms < _BRIEF_CALL_MS:
+            if first_call.wall_ms < _BRIEF_CALL_MS or not watched.finished.peak_bytes:
                 watched = self.watch(call)
         self.workers = watched.workers if isinstance(watched, Watched) else 0
         peak = watched.finished.peak_bytes
@@ -134,9 +137,14 @@ class StagedCase:
 
     def watch(self, call: Sample) -> Launched:
         """A launch that is long enough to see its memory and its threads."""
-        schedule = Schedule(max(1, round(_TRIAL_S * 1000 / call.wall_ms)), 1)
-        (launched,) = self.station.device.run([self._launch(schedule, watch_memory=True)])
-        self.output_of(launched)
+        call_ms, spent_s = call.wall_ms, 0.0
+        for seconds in _WATCH_S:
+            schedule = Schedule(max(1, round(seconds * 1000 / call_ms)), 1)
+            (launched,) = self.station.device.run([self._launch(schedule, watch_memory=True)])
+            call_ms = min(call_ms, self.read(launched).wall_ms)
+            spent_s += launched.finished.wall_s
+            if launched.finished.peak_bytes or spent_s > _WATCH_BUDGET_S:
+                break
         return launched
 
     def outputs(self, types: list[str]) -> list[bytes]:

@@ -31,7 +31,7 @@ class Launch:
 
 
 class Launched(NamedTuple):
-    """`finished.wall_s` is the process's own time. `peak_bytes` is 0 unless it was watched."""
+    """`finished.wall_s` is the process's own time. `peak_bytes` is 0 unless it was seen."""
 
     finished: Finished
     files: dict[str, bytes]  # Those of `collect` that it wrote.

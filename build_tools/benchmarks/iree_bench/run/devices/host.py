@@ -21,6 +21,9 @@ from iree_bench.run.devices.watching import launched_with, others_runnable
 
 _CAN_PIN = hasattr(os, "sched_setaffinity")
 _POLL_S = 0.005
+# A launch that goes unseen for this long at its end, and for this share of it, has no known peak.
+_PAUSE_S = 0.03
+_PAUSE_SHARE = 0.05
 _LOAD_READINGS = 4
 
 
@@ -136,14 +139,8 @@ def pinned_to(cores: Sequence[int]) -> Iterator[None]:
 def _finish(launch: Launch, child: Child, folder: Path) -> Launched:
     # The kernel's own peak for a child starts at the size of its parent, which is us.
     readings: set[str] = set()
-    done, process = threading.Event(), Path(f"/proc/{child.pid}")
-
-    def watch() -> None:
-        with suppress(OSError):
-            while not done.wait(_POLL_S):
-                readings.add(_read([process / "status", *process.glob("task/*/comm")]))
-
-    watcher = threading.Thread(target=watch, daemon=True)
+    done = threading.Event()
+    watcher = threading.Thread(target=lambda: readings.update(_watch(child.pid, done)), daemon=True)
     if launch.watch_memory:
         watcher.start()
     try:
@@ -155,6 +152,23 @@ def _finish(launch: Launch, child: Child, folder: Path) -> Launched:
     paths = (folder / name for name in launch.collect)
     files = {path.name: path.read_bytes() for path in paths if path.is_file()}
     return launched_with(finished, files, "".join(readings))
+
+
+def _watch(pid: int, done: threading.Event) -> set[str]:
+    """What /proc says of a process until it ends. Nothing if we were paused as it ended."""
+    process, readings = Path(f"/proc/{pid}"), set[str]()
+    started = last_seen = time.monotonic()
+    while not done.wait(_POLL_S):
+        asked = time.monotonic()
+        with suppress(OSError):  # One of its threads has just ended.
+            reading = _read([process / "status", *process.glob("task/*/comm")])
+            if "VmHWM" not in reading:
+                break
+            readings.add(reading)
+            last_seen = asked
+    # A garbage collection can hold this thread for longer than a whole launch.
+    unseen_s = time.monotonic() - last_seen
+    return readings if unseen_s < max(_PAUSE_S, _PAUSE_SHARE * (last_seen - started)) else set()
 
 
 def _read(paths: Sequence[Path]) -> str:

@@ -65,7 +65,10 @@ def measure(
         return _paired(lambda: _start_ups(staged), effort, _BUDGET_S)
     if metric == "memory":
         if not all(trial.peak_memory_bytes for trial in tried):
-            raise BenchError("This device does not show a case's memory. Give another --metric.")
+            raise BenchError(
+                "The case's memory was not seen: the device does not show it, or the case's tool "
+                "ends too soon. Give another --metric."
+            )
         return _paired(lambda: peaks_of(staged, tried), effort, _BUDGET_S)
     timer = _timer_for(staged, tried)
     change = _paired(timer.round, effort, DEFAULT_BUDGETS_S[timer.method])
