@@ -65,6 +65,18 @@ def test_a_step_names_the_flags_that_changed(project):
     assert step.notes == [f"Flags removed: {stripped}. Flags added: --iree-opt-level=O1."]
 
 
+@pytest.mark.parametrize("subject", [".", "link.mlir"])
+def test_commit_that_reads_the_working_tree_is_not_called_identical(project, subject):
+    project.declare(rule(f"MODULES {project.source}/a.mlir {CPU}"))
+    (project.source / "link.mlir").symlink_to(project.source / "a.mlir")
+    first = commit(project.source, "Start", a_mlir=scale_mlir())
+    commit(project.source, "Add work", a_mlir=chain_mlir(2))
+
+    options = (subject, f"--commits={first}..HEAD", "--metric=size")
+    output = iree_bench("bisect", *options, cwd=project.source, env=project.env, status=2)
+    assert "It read the working tree's a.mlir" in output
+
+
 @pytest.mark.parametrize("metric", ["memory", "compile-time"])
 def test_a_step_in_what_a_model_costs(tmp_path, metric):
     folder = tmp_path / "models"

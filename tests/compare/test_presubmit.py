@@ -6,7 +6,16 @@ import zipfile
 from functools import partial
 from importlib import metadata
 
-from tests.projects import COMPILER, ROOT, by_model, chain_mlir, execute, iree_bench, rule
+from tests.projects import (
+    COMPILER,
+    ROOT,
+    by_model,
+    chain_mlir,
+    execute,
+    iree_bench,
+    rule,
+    scale_mlir,
+)
 from tests.rigs import require_file, rig_dir
 
 
@@ -86,6 +95,36 @@ def test_presubmit(project):
     assert not reports.exists()
     options = ("--base=base", "--work-dir=.")
     assert "holds other files" in iree_bench("presubmit", *options, cwd=project.source, status=2)
+
+
+def test_base_may_not_read_a_changed_file_of_the_working_tree(project):
+    def presubmit(status):
+        options = ("--base=base", "--", "--budget=0.1", "--threshold=900")
+        return iree_bench("presubmit", *options, cwd=project.source, env=project.env, status=status)
+
+    # Each file's text in the base, and after the change.
+    texts = {
+        "absolute.mlir": (scale_mlir(2), scale_mlir(3)),
+        "linked.mlir": (scale_mlir(2), scale_mlir(3)),
+        "flags.txt": ("--iree-opt-level=O0", "--iree-opt-level=O0\n"),
+        "x.bin": ("0" * 16, "1" * 16),
+    }
+    for name, (before, _) in texts.items():
+        project.write(name, before)
+    project.write(".gitignore", "ignored.mlir\n")
+    project.write("ignored.mlir", scale_mlir(2))
+    (project.source / "link.mlir").symlink_to(project.source / "linked.mlir")
+    top = project.source
+    record = f"SOURCE;{top}/absolute.mlir;FUNCTION_INPUTS;4xf32=@{top}/x.bin"
+    target = f"TARGET_BACKEND llvm-cpu DRIVER local-sync TRANSLATION_FLAGS @{top}/flags.txt"
+    project.declare(rule(f'MODULES "{record}" link.mlir {top}/ignored.mlir {target}'))
+    commit_base(project)
+    assert "Passed: 3 identical" in presubmit(0)
+
+    for name, (_, after) in texts.items():
+        project.write(name, after)
+    assert "working tree's absolute.mlir, flags.txt, linked.mlir, x.bin in place" in presubmit(2)
+    assert "FAILED" in (top / "build/presubmit/reports/comparison.md").read_text()
 
 
 def test_each_side_gets_the_release_that_it_pins(project, tmp_path):

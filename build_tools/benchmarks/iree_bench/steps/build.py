@@ -205,6 +205,8 @@ class _Build:
         if self._step.reasons:
             reasons = msgspec.json.encode(self._step.reasons, order="sorted")
             files.write_if_changed(self._build_dir / REASONS_FILE, reasons)
+        user_files = b"\0".join(sorted(map(bytes, self._context.user_files)))
+        files.write_if_changed(self._build_dir / manifest.USER_FILES_FILE, user_files)
         self._history.save()
         self._context.memo.save()
         self._cache.keep_within_limit()

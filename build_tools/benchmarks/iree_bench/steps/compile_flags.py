@@ -51,7 +51,8 @@ def resolve_flags(
     # A file that reads its neighbours would not find them beside a copy.
     inputs = _Inputs(context, may_copy=not dependencies)
     real_flags, key_flags = [], []
-    for flag in Translator(context.compiler).read_flags(flags, folder):
+    translator = Translator(context.compiler)
+    for flag in translator.read_flags(flags, folder):
         name, value = name_and_value(flag)
         real, in_key = inputs.resolve(name, value, folder)
         real_flags.append(flag.removesuffix(value) + real)
@@ -59,6 +60,7 @@ def resolve_flags(
         # What it writes is wanted here. Only exported parameters come back from a cluster.
         inputs.is_bound |= bool(WRITES.search(name)) and not EXPORT_FLAG.fullmatch(flag)
     inputs.facts["flags"] = shlex.join(key_flags)
+    context.user_files.update(translator.response_files)
 
     if any(map(_HOST_VALUE.search, dict(map(name_and_value, key_flags)).values())):
         inputs.add("host CPU", host_cpu_identity())

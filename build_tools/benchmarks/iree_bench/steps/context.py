@@ -1,6 +1,6 @@
 """What the steps of one build share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from iree_bench.digests import DigestMemo
@@ -19,6 +19,7 @@ class Context:
     scratch: Path  # Emptied after the build.
     logs: Path
     source_dir: Path = Path()  # The project's top folder.
+    user_files: set[Path] = field(default_factory=set)  # Those read so far.
 
 
 class RejectedError(BenchError):

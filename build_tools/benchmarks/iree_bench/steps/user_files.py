@@ -25,6 +25,7 @@ def snapshot(context: Context, path: Path) -> HeldFile:
 
 
 def digest_of_user_file(context: Context, path: Path) -> str:
+    context.user_files.add(path)
     try:
         return context.memo.digest(path)
     except FileNotFoundError as error:

@@ -141,5 +141,6 @@ class BuildTools(msgspec.Struct, frozen=True):
 STATE_FOLDER = "iree-bench"
 BUILD_TOOLS_FILE = f"{STATE_FOLDER}/tools.json"
 DIGESTS_FILE = f"{STATE_FOLDER}/digests.json"
+USER_FILES_FILE = f"{STATE_FOLDER}/user-files"  # The paths that the build read, between NULs.
 # Made by a workflow that starts a build, and removed when that build reaches its end.
 PENDING_FILE = f"{STATE_FOLDER}/pending"

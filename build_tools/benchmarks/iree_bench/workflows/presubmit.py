@@ -12,6 +12,7 @@ from iree_bench.errors import BenchError, InputError
 from iree_bench.git import export_revision, head_of, is_dirty, merge_base, repository_of
 from iree_bench.suite.plan import ALL_TARGET, IMPORT_TARGET
 from iree_bench.workflows.building import build_project
+from iree_bench.workflows.exports import Export, files_read_by
 from iree_bench.workflows.progress import Say, to_stderr
 
 REPORTS_FOLDER = "reports"
@@ -104,6 +105,8 @@ def build_sides(
                 definitions=[*definitions, *own_tools],
                 say=lambda line: say(f"  {line}"),
             )
+            if name == "base":
+                Export(repository, exported).check_reads(files_read_by(work / name))
         except BenchError as error:
             raise type(error)(f"Building {what} failed: {error}") from error
     has_edits = is_dirty(repository)

@@ -18,6 +18,7 @@ from iree_bench.tree.reader import Tree, open_tree
 from iree_bench.workflows.bisecting.histories import Checkout, History, UnusableError, Workspace
 from iree_bench.workflows.building import build_configured, configure_project
 from iree_bench.workflows.definitions import TOOLS_VARIABLE
+from iree_bench.workflows.exports import files_read_by
 from iree_bench.workflows.model_project import with_options, without_origin
 from iree_bench.workflows.model_suite import ModelSuite
 
@@ -76,6 +77,7 @@ class Builds:
         except BenchError as error:
             raise UnusableError(f"It did not build: {_cause_of(error)}") from error
         self._refuse_bad_input(tree)
+        self._check_reads(self._check_out(position), build_dir)
         self._has_built |= any(case.state == "built" for case in tree.cases)
         return tree
 
@@ -89,6 +91,16 @@ class Builds:
             if not self._history.changes_suite and not self._has_built:
                 raise InputError(error)
         raise UnusableError(f"It did not build: {' '.join(error.split())}")
+
+    def _check_reads(self, checkout: Checkout, build_dir: Path) -> None:
+        if not checkout.export or not checkout.source:
+            return
+        # The files that come with a model, as by --input, are meant for every revision.
+        is_model = isinstance(self._subject, ModelSuite)
+        try:
+            checkout.export.check_reads([checkout.source] if is_model else files_read_by(build_dir))
+        except InputError as error:
+            raise UnusableError(str(error)) from error
 
     @contextmanager
     def _sharing_downloads(self, work: Path) -> Iterator[None]:

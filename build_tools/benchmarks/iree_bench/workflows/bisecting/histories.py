@@ -18,6 +18,7 @@ from iree_bench.toolchain.tools import BENCHMARK_TOOL, COMPILER, RUN_TOOL, find_
 from iree_bench.workflows.bisecting.bisection import Revision
 from iree_bench.workflows.cached_wheels import provide_cached_tools
 from iree_bench.workflows.definitions import TOOLS_VARIABLE, setting_in
+from iree_bench.workflows.exports import Export
 from iree_bench.workflows.progress import Say
 
 _BUILD_TIMEOUT_S = 12 * 3600
@@ -61,6 +62,7 @@ class Checkout(NamedTuple):
 
     source: Path | None = None  # The project's folder, or the model's file.
     tools: Path | None = None
+    export: Export | None = None  # That holds `source`.
 
 
 class History(ABC):
@@ -106,10 +108,11 @@ class SuiteCommits(History):
             what = self._relative / "CMakeLists.txt" if self._is_project else self._relative
             raise UnusableError(f"This commit has no {what}.")
         pins = deciding_pins(pins_in([top, source if self._is_project else source.parent]))
+        export = Export(self._repository, top)
         if not self._follows_pins or all(map(releases.is_installed, pins)):
-            return Checkout(source)
+            return Checkout(source, export=export)
         try:
-            return Checkout(source, workspace.tools_of(pins))
+            return Checkout(source, workspace.tools_of(pins), export)
         except UnreachableError as error:
             raise UnusableError(str(error)) from error
 
