@@ -4,6 +4,7 @@ import json
 import shutil
 import signal
 import subprocess
+from xml.etree import ElementTree
 
 import pytest
 
@@ -113,7 +114,11 @@ def test_lost_coverage_is_in_the_summary(compare, sides, tmp_path):
     lost = "1 case removed or renamed, 1 new XFAIL, 2 output checks dropped or loosened."
     comparison, output = compare("same|deleted", "--strict", status=1)
     assert comparison.outcome == "passed"
-    assert "because coverage was lost" in output
+    for report in (output, *((tmp_path / k).read_text() for k in ("markdown", "html", "junit"))):
+        assert "--strict fails this, because coverage was lost." in report
+        assert "Passed" not in report
+    junit = ElementTree.parse(tmp_path / "junit")
+    assert junit.getroot().get("failures") == str(len(junit.findall(".//failure"))) == "1"
     comparison, output = compare(names, *QUICK)
     assert comparison.passed
     assert lost in output

@@ -51,11 +51,7 @@ class Reports(NamedTuple):
             if path:
                 write_atomically(path, render(comparison))
         click.echo(render_terminal(comparison), nl=False)
-        if self.strict and comparison.passed and not comparison.passed_strictly:
-            why = "coverage was lost" if comparison.outcome == "passed" else "it is undecided"
-            click.echo(f"--strict fails this, because {why}.")
-            return 1
-        return 0 if comparison.passed else 1
+        return 0 if (comparison.passed_strictly if self.strict else comparison.passed) else 1
 
 
 def _threshold_option(name: str, help_text: str, value: str = "PERCENT") -> Callable[[F], F]:

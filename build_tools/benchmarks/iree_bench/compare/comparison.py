@@ -157,6 +157,10 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
         return self.outcome == "passed" and not any(case.lost for case in self.cases)
 
     @property
+    def fails_only_by_strict(self) -> bool:
+        return "--strict" in self.options and self.passed and not self.passed_strictly
+
+    @property
     def counts(self) -> dict[Verdict, int]:
         counted = Counter(case.verdict for case in self.cases)
         return {verdict: counted[verdict] for verdict in VERDICTS if counted[verdict]}

@@ -18,7 +18,8 @@ _MAX_MARKDOWN_COMMANDS = 5
 
 
 def headline(comparison: Comparison) -> str:
-    verdicts = f"{OUTCOME_WORDS[comparison.outcome]}: {tally(comparison.counts)}"
+    outcome = "failed" if comparison.fails_only_by_strict else comparison.outcome
+    verdicts = f"{OUTCOME_WORDS[outcome]}: {tally(comparison.counts)}"
     remarks = " ".join(remarks_on(comparison))
     return f"{verdicts}. {remarks}" if remarks else verdicts
 

@@ -34,6 +34,8 @@ def render_comparison_page(comparison: Comparison) -> str:
         "undecided": (f"Undecided: {open_question}", "unsure"),
         "failed": (f"Did not pass: {', '.join(worse) or 'nothing was built'}", "bad"),
     }[comparison.outcome or "undecided"]
+    if comparison.fails_only_by_strict:
+        title, tone = "Did not pass with --strict", "bad"
 
     def added_to(case: CaseComparison) -> dict[str, object]:
         return {

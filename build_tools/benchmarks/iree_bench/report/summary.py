@@ -50,5 +50,11 @@ def what_was_lost(comparison: Comparison) -> str:
     return f"Lost coverage: {', '.join(parts)}." if parts else ""
 
 
+def why_strict_fails(comparison: Comparison) -> str:
+    why = "coverage was lost" if comparison.outcome == "passed" else "it is undecided"
+    return f"--strict fails this, because {why}." if comparison.fails_only_by_strict else ""
+
+
 def remarks_on(comparison: Comparison) -> list[str]:
-    return list(filter(None, [what_was_judged(comparison), what_was_lost(comparison)]))
+    remarks = (remark(comparison) for remark in (what_was_judged, what_was_lost, why_strict_fails))
+    return list(filter(None, remarks))
