@@ -77,12 +77,15 @@ def test_presubmit(project):
 
     assert "FAILED: 1 failed" in presubmit("a.mlir", "func.func @main() { oops }", 1)
     assert "did not build" in (reports / "comparison.md").read_text()
+    assert "compiler differs" not in (reports / "comparison.md").read_text()
 
     assert "FAILED: 1 regressed" in presubmit("a.mlir", chain_mlir(40), 1)
     assert "matmul_64x64x64" in by_model(reports / "comparison.json")["a"]["dispatches"][0]["name"]
 
     assert "cmake -S" in presubmit("CMakeLists.txt", "oops(", 1)
     assert [path.name for path in reports.iterdir()] == ["comparison.md"]
+    assert "deprecated" not in (reports / "comparison.md").read_text()
+    assert "Put it after --" in iree_bench("presubmit", "--strict", cwd=project.source, status=2)
 
     git("checkout", "-q", "base")
     (project.source / "notes.txt").unlink()

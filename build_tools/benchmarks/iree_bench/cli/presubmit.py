@@ -22,7 +22,17 @@ def _options_of_compare(
     return options, reports, base_commit
 
 
-@click.command()
+class _PresubmitCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if any((name := error.option_name) in each.opts for each in _options_of_compare.params):
+                raise InputError(f"{name} is an option of compare. Put it after --.") from error
+            raise
+
+
+@click.command(cls=_PresubmitCommand)
 @click.option(
     "--base",
     default="origin/main",

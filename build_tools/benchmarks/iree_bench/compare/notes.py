@@ -9,6 +9,8 @@ def notes_on(base: Side, new: Side, cases: list[CaseComparison]) -> list[str]:
         f"The {tool} differs: {base.tools[tool]} in the base, and now {new.tools[tool]}."
         for tool in ("compiler", "runtime")
         if tool in base.tools and tool in new.tools and base.tools[tool] != new.tools[tool]
+        # A tree without modules does not say which compiler failed.
+        if tool == "runtime" or "unknown" not in (base.tools[tool], new.tools[tool])
     ]
     if untimed := sum(case.code in ("broken-in-base", "broken-on-both-sides") for case in cases):
         notes.append(

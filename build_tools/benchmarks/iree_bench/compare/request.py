@@ -45,7 +45,8 @@ class Request:
             raise InputError(
                 "The two sides have no case in common, so there is nothing to compare.\n"
                 f"  The base has: {examples[0]}\n  The new has:  {examples[1]}\n"
-                "Check both paths. If only the first part differs, give the suites a CATEGORY."
+                "Check that both are from one project. If only the first part differs, give the "
+                "suites a CATEGORY. To rename every case, keep an old one until the change lands."
             )
         ids = sorted(base_ids | new_ids)
         return matching_ids(ids, self.pattern), Thresholds(

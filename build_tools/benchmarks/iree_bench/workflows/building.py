@@ -48,7 +48,7 @@ def configure_project(source: Path, build_dir: Path, definitions: Sequence[str] 
     settings = [f"IreeBenchmarkSuite_DIR={cmake_package_dir()}"]
     if (tools / "iree-bench-build").exists():  # A copy of a checkout would look for its own .venv.
         settings.append(f"IREE_BENCH_COMMAND={tools / 'iree-bench-build'}")
-    configure = [cmake, "-S", str(source), "-B", str(build_dir), "--no-warn-unused-cli"]
+    configure = [cmake, "-S", str(source), "-B", str(build_dir)]
     if not (build_dir / "CMakeCache.txt").exists():
         configure += ["-GNinja", f"-DCMAKE_MAKE_PROGRAM={ninja}"]
     configure += [f"-D{setting}" for setting in [*settings, *definitions]]
