@@ -14,6 +14,7 @@ from iree_bench.errors import BenchError
 from iree_bench.steps.cache.entries import Key, seal
 from iree_bench.steps.cache.store import StepStore
 from iree_bench.steps.compile_flags import resolve_flags
+from iree_bench.steps.context import Context
 from iree_bench.toolchain.compiler import Compiler
 from tests.projects import COMPILER, execute, iree_bench, rule, scale_mlir
 from tests.rigs import write_script
@@ -46,7 +47,7 @@ def resolve(folder, flags=(), dependencies=()):
     memo = DigestMemo(folder.parent / "memo")
     store = StepStore(folder / "build/iree-bench/work", memo, None, None, None)
     store.work.mkdir(parents=True, exist_ok=True)
-    context = SimpleNamespace(store=store, memo=memo, compiler=Compiler(COMPILER))
+    context = Context(store, memo, None, Compiler(COMPILER), scratch=None, logs=None)
     return resolve_flags(context, tuple(flags), folder, tuple(dependencies))
 
 
