@@ -27,7 +27,8 @@ class _PresubmitCommand(click.Command):
         try:
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
-            if any((name := error.option_name) in each.opts for each in _options_of_compare.params):
+            name = error.option_name
+            if any(name in option.opts for option in _options_of_compare.params):
                 raise InputError(f"{name} is an option of compare. Put it after --.") from error
             raise
 
