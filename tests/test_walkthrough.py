@@ -6,7 +6,7 @@ import re
 import onnx
 import pytest
 
-from iree_bench.run.devices.host import HostDevice
+from iree_bench.devices.host import HostDevice
 from tests.projects import ROOT, execute
 
 GIT_IDENTITY = {

@@ -12,8 +12,8 @@ from unittest import mock
 import psutil
 
 from iree_bench.cli.main import iree_bench
-from iree_bench.run.devices.base import Launch, Launched
-from iree_bench.run.devices.host import HostDevice
+from iree_bench.devices.base import Launch, Launched
+from iree_bench.devices.host import HostDevice
 
 
 def main() -> None:

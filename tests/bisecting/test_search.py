@@ -6,7 +6,7 @@ import random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from iree_bench.compare.sequential import decide
+from iree_bench.timing.sequential import decide
 from iree_bench.workflows.bisecting.search import MOST_FAILURES, Revisions, find_steps
 
 

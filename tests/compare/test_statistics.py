@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 
 from iree_bench.compare.dispatches import blame_dispatches
-from iree_bench.compare.sequential import decide
 from iree_bench.results.intervals import SUITE_ERROR_RATE
+from iree_bench.timing.sequential import decide
 
 
 def pairs(seed, ratio, noise, count=100):

@@ -3,10 +3,10 @@ import random
 import statistics
 
 import pytest
+from iree_bench.run.results import CaseResult, Results
 
 from iree_bench.compare.trend import build_trend, find_steps
-from iree_bench.run.devices.machine import Machine
-from iree_bench.run.results import CaseResult, Results
+from iree_bench.devices.machine import Machine
 
 
 def noisy(levels, noise, seed=0):

@@ -1,17 +1,17 @@
 """The pages, as real Chromium shows them offline."""
 
 import pytest
+from iree_bench.run.results import CaseResult, Results, Verification
 from msgspec.structs import replace
 
 from iree_bench.compare.comparison import CaseComparison, DispatchChange, Side
 from iree_bench.compare.files import compare_files
 from iree_bench.compare.request import Request
+from iree_bench.devices.machine import Machine
 from iree_bench.report.comparison_text import render_markdown, render_terminal
 from iree_bench.report.html import render_comparison_page, render_run_page
 from iree_bench.results.intervals import Estimate
 from iree_bench.results.runs import Percentiles, Versus, write_results
-from iree_bench.run.devices.machine import Machine
-from iree_bench.run.results import CaseResult, Results, Verification
 from iree_bench.tree.manifest import Throughput
 from tests.report.pages import (
     CASES,

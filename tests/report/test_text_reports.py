@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from iree_bench.compare.comparison import CaseComparison, Comparison, DispatchChange, Side
+from iree_bench.devices.machine import Machine
 from iree_bench.report.comparison_text import render_junit, render_markdown, render_terminal
 from iree_bench.report.units import format_interval, format_ms
-from iree_bench.run.devices.machine import Machine
 
 HOSTILE = '<img src=x onerror="a()"> | `` @all [a](b) **c** &amp; ]]> \\| \x1b[31m\n# h'
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from iree_bench.run.devices.host import HostDevice
-from iree_bench.run.diagnosis import find_obstacle
-from iree_bench.run.station import Station
+from iree_bench.devices.diagnosis import find_obstacle
+from iree_bench.devices.host import HostDevice
+from iree_bench.devices.station import Station
 from iree_bench.toolchain.runtime import Runtime
 from iree_bench.toolchain.vmfb import ExecutableTarget
 from tests.projects import RUNTIME, iree_bench

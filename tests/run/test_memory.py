@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from iree_bench.run.cases import load_case
-from iree_bench.run.devices import host
-from iree_bench.run.devices.base import Launch
-from iree_bench.run.staged import Sample, StagedCase
-from iree_bench.run.station import Station
+from iree_bench.devices import host
+from iree_bench.devices.base import Launch
+from iree_bench.devices.station import Station
+from iree_bench.timing.cases import load_case
+from iree_bench.timing.staged import Sample, StagedCase
 from iree_bench.toolchain.runtime import Runtime
 from iree_bench.tree.reader import open_tree
 from tests.projects import RUNTIME

@@ -5,11 +5,11 @@ import io
 import numpy as np
 import pytest
 
+from iree_bench.answers.similarity import score
 from iree_bench.errors import BenchError
-from iree_bench.run.cases import CaseError
-from iree_bench.run.similarity import score
-from iree_bench.run.verify import verify_outputs
 from iree_bench.suite.checks import for_each_output, parse_checks
+from iree_bench.timing.cases import CaseError
+from iree_bench.timing.verify import verify_outputs
 from iree_bench.tree.manifest import Cosine, Expectation, TopK
 
 RIGHT = np.random.RandomState(0).normal(size=(4, 100))

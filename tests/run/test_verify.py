@@ -3,8 +3,8 @@ import io
 import numpy as np
 import pytest
 
-from iree_bench.run.cases import CaseError
-from iree_bench.run.verify import verify_outputs
+from iree_bench.timing.cases import CaseError
+from iree_bench.timing.verify import verify_outputs
 from iree_bench.tree.manifest import Expectation
 
 

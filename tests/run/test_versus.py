@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from iree_bench.report.csv_tables import runs_as_csv
 from iree_bench.report.ratios import describe_ratio, geometric_means
 from iree_bench.results.runs import CaseResult, Percentiles, Results, Versus
-from iree_bench.run.latency import percentiles_of
+from iree_bench.timing.latency import percentiles_of
 from iree_bench.tree.reader import open_tree
 from iree_bench.workflows.running import chosen_records
 from tests.projects import Project, chain_mlir, iree_bench, rule, scale_mlir

@@ -7,7 +7,7 @@ from buildgrid.common.protos.google.longrunning.operations_pb2 import Operation
 
 from iree_bench.files import file_digest
 from iree_bench.steps.cache.entries import HeldFile
-from iree_bench.steps.compile_job import MODULE_FILE, CompileJob
+from iree_bench.steps.compile.job import MODULE_FILE, CompileJob
 from iree_bench.steps.console import Console
 from iree_bench.steps.context import Context
 from iree_bench.steps.remote.executor import RemoteExecutor

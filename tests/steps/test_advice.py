@@ -6,7 +6,7 @@ import onnx
 from ai_edge_litert import schema_py_generated as schema
 
 from iree_bench.processes import Finished
-from iree_bench.steps.compile_errors import explain_failure
+from iree_bench.steps.compile.errors import explain_failure
 from iree_bench.toolchain.compiler import Compiler
 from tests.projects import COMPILER, execute, iree_bench, rule, scale_mlir
 

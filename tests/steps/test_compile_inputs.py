@@ -13,7 +13,7 @@ from iree_bench.digests import DigestMemo
 from iree_bench.errors import BenchError
 from iree_bench.steps.cache.entries import Key, seal
 from iree_bench.steps.cache.store import StepStore
-from iree_bench.steps.compile_flags import resolve_flags
+from iree_bench.steps.compile.flags import resolve_flags
 from iree_bench.steps.context import Context
 from iree_bench.toolchain.compiler import Compiler
 from tests.projects import COMPILER, execute, iree_bench, rule, scale_mlir

@@ -1,8 +1,8 @@
 import pytest
 
-from iree_bench.steps import compile_savings
 from iree_bench.steps.cache.entries import HeldFile
-from iree_bench.steps.compile_job import MODULE_FILE, CompileJob, run_here
+from iree_bench.steps.compile import savings as compile_savings
+from iree_bench.steps.compile.job import MODULE_FILE, CompileJob, run_here
 from iree_bench.toolchain.backends import BACKENDS
 from iree_bench.toolchain.compiler import Compiler
 from tests.projects import COMPILER, chain_mlir

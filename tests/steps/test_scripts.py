@@ -5,7 +5,7 @@ import venv
 
 import numpy as np
 
-from iree_bench.steps.weights_file import weight_ranges, write_weights
+from iree_bench.workers.weights_file import weight_ranges, write_weights
 from tests.projects import iree_bench, rule
 
 SIZE = 270_000  # Its weights are large enough to be linked into the tree.
@@ -18,7 +18,7 @@ func.func @main(%x: {TENSOR}) -> {TENSOR} {{
 }}"""
 SCRIPT = f"""
 import sys, pathlib, numpy as np
-from iree_bench.steps.weights_file import write_weights
+from iree_bench.workers.weights_file import write_weights
 output = pathlib.Path(sys.argv[1])
 output.write_text({MLIR!r})
 x, w = np.random.RandomState(0).rand(2, {SIZE}).astype("f")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from iree_bench.steps.signatures import public_functions, public_results
+from iree_bench.tree.signatures import public_functions, public_results
 
 shapes = st.lists(st.none() | st.integers(0, 999), max_size=4).map(tuple)
 elements = st.sampled_from(["f32", "bf16", "i1", "ui8", "i64", "complex<f32>"])

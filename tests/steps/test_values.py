@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from iree_bench.steps.arrays import write_seeded_input
+from iree_bench.tree.arrays import write_seeded_input
 from iree_bench.tree.elements import ELEMENTS
 from tests.projects import RUNTIME, Project, by_model, execute, iree_bench, rule, run_by_hand
 

@@ -1,7 +1,7 @@
 import pytest
 
 from iree_bench.files import remove
-from iree_bench.steps.worker import package_version
+from iree_bench.workers.calling import package_version
 
 
 @pytest.mark.parametrize(

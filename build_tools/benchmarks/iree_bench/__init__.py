@@ -3,7 +3,10 @@
 The names in `__all__` are the offered API; see docs/api.md.
 """
 
+import sys
 from typing import TYPE_CHECKING
+
+from iree_bench.moved import OldNames
 
 if TYPE_CHECKING:
     from iree_bench.api import (
@@ -31,6 +34,9 @@ __all__ = [
     "run_cases",
     "tune_model",
 ]
+
+# First, or Python would load a module of a moved package again under its old name.
+sys.meta_path.insert(0, OldNames())
 
 
 def __getattr__(name: str) -> object:

@@ -7,13 +7,13 @@ from pathlib import Path
 from iree_bench.compare import comparison as comparison_file
 from iree_bench.compare.comparison import Comparison
 from iree_bench.compare.request import Request
+from iree_bench.devices.connect import DeviceChoice
 from iree_bench.errors import BenchError
 from iree_bench.files import check_writable
 from iree_bench.report.tuning import progress_line, render_text
 from iree_bench.results import runs as results_file
 from iree_bench.results.earlier import keeping_earlier
 from iree_bench.results.runs import Results
-from iree_bench.run.devices.connect import DeviceChoice
 from iree_bench.run.runner import RunOptions
 from iree_bench.tree import reader
 from iree_bench.tree.reader import Tree

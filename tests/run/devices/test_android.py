@@ -6,8 +6,8 @@ import signal
 
 import pytest
 
+from iree_bench.devices.adb import choose_phone
 from iree_bench.errors import BenchError
-from iree_bench.run.devices.adb import choose_phone
 from tests.projects import execute, iree_bench
 from tests.rigs import wait_until
 from tests.run.devices.remote import (

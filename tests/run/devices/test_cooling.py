@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from iree_bench.run.devices import conditions
-from iree_bench.run.devices.connect import DeviceChoice, connect
+from iree_bench.devices import conditions
+from iree_bench.devices.connect import DeviceChoice, connect
 from iree_bench.toolchain.runtime import Runtime
 
 SENSOR = "/sys/class/thermal/thermal_zone0/temp"

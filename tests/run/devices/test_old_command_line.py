@@ -4,8 +4,8 @@ import json
 import sys
 
 import pytest
-
 from iree_bench.run.results import read_results
+
 from tests.projects import ROOT, execute
 from tests.rigs.arm64 import arm64_tools
 from tests.run.devices.remote import NOTES, OUR_FOLDER, settings_of, traces_in

@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from iree_bench.run.devices.base import Launch
-from iree_bench.run.devices.connect import DeviceChoice, connect
+from iree_bench.devices.base import Launch
+from iree_bench.devices.connect import DeviceChoice, connect
 from iree_bench.toolchain.runtime import Runtime
 from tests.rigs import write_script
 from tests.rigs.sshd import ssh_host

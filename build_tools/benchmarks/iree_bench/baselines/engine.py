@@ -1,4 +1,4 @@
-"""What the tool asks of a runtime: a module of its name here, with `load(Request) -> Loaded`."""
+"""What the tool asks of a runtime: a module of its name here, with a function `load`."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,7 +12,7 @@ from iree_bench.text import count
 T = TypeVar("T")
 
 
-class Request(NamedTuple):
+class LoadRequest(NamedTuple):
     model: Path  # It may be a link, under another name than its own.
     function: str
     # In IREE's order. A type that NumPy lacks is widened, and a bool or an integer without a sign

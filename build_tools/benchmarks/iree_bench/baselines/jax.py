@@ -2,8 +2,8 @@
 
 import jax
 
-from iree_bench.baselines.engine import Loaded, Request
-from iree_bench.steps.workers.jax_exports import (
+from iree_bench.baselines.engine import Loaded, LoadRequest
+from iree_bench.workers.jax_exports import (
     arrays_from,
     compiled_for_cpu,
     read_export,
@@ -11,7 +11,7 @@ from iree_bench.steps.workers.jax_exports import (
 )
 
 
-def load(request: Request) -> Loaded:
+def load(request: LoadRequest) -> Loaded:
     use_threads(request.threads)
     exported = read_export(request.model)
     arrays = [array for _, array in request.inputs_for(exported.in_avals)]

@@ -4,10 +4,10 @@ from functools import partial
 
 from ai_edge_litert.interpreter import Interpreter
 
-from iree_bench.baselines.engine import Loaded, Request
+from iree_bench.baselines.engine import Loaded, LoadRequest
 
 
-def load(request: Request) -> Loaded:
+def load(request: LoadRequest) -> Loaded:
     interpreter = Interpreter(model_path=str(request.model), num_threads=request.threads)
     if len(interpreter.get_signature_list()) > 1:
         return _one_of_several(interpreter, request)
@@ -22,7 +22,7 @@ def load(request: Request) -> Loaded:
     return Loaded(interpreter.invoke, lambda _: list(map(interpreter.get_tensor, outputs)))
 
 
-def _one_of_several(interpreter: Interpreter, request: Request) -> Loaded:
+def _one_of_several(interpreter: Interpreter, request: LoadRequest) -> Loaded:
     """Only a signature's runner reaches the other subgraphs. It copies the inputs in each call."""
     runner = interpreter.get_signature_runner(request.function)
     input_order, output_order = _order_in_subgraph(request)
@@ -37,7 +37,7 @@ def _one_of_several(interpreter: Interpreter, request: Request) -> Loaded:
     )
 
 
-def _order_in_subgraph(request: Request) -> tuple[list[int], list[int]]:
+def _order_in_subgraph(request: LoadRequest) -> tuple[list[int], list[int]]:
     """IREE's arguments and results follow the subgraph's tensors, and not the signature's names."""
     from ai_edge_litert import schema_py_generated as schema
 

@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 import onnxruntime
 
-from iree_bench.baselines.engine import Loaded, Request
+from iree_bench.baselines.engine import Loaded, LoadRequest
 
 _ERRORS_ONLY = 3
 
 
-def load(request: Request) -> Loaded:
+def load(request: LoadRequest) -> Loaded:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL

@@ -2,11 +2,11 @@
 
 import torch
 
-from iree_bench.baselines.engine import Loaded, Request
-from iree_bench.steps.workers.pt2_programs import Programs, arrays_from
+from iree_bench.baselines.engine import Loaded, LoadRequest
+from iree_bench.workers.pt2_programs import Programs, arrays_from
 
 
-def load(request: Request) -> Loaded:
+def load(request: LoadRequest) -> Loaded:
     torch.set_num_threads(request.threads)
     function = Programs(request.model, request.side_files).load(request.function)
     arrays = [array for _, array in request.inputs_for(function.inputs)]

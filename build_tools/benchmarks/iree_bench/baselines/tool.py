@@ -49,7 +49,7 @@ def _run() -> None:
 
 
 def _load(options: Namespace) -> "Loaded":
-    from iree_bench.baselines.engine import Request
+    from iree_bench.baselines.engine import LoadRequest
 
     side_files = {unquote(name): Path(file) for name, file in map(split_scope, options.parameters)}
     for file in (options.module, *side_files.values()):
@@ -60,7 +60,7 @@ def _load(options: Namespace) -> "Loaded":
     except ModuleNotFoundError as error:
         raise UnreachableError(f"{ENGINES[options.engine].missing} ({error})") from error
     loaded: Loaded = engine.load(
-        Request(options.module, options.function, inputs, options.threads, side_files)
+        LoadRequest(options.module, options.function, inputs, options.threads, side_files)
     )
     return loaded
 
@@ -87,7 +87,7 @@ def _measure(loaded: "Loaded", options: Namespace) -> None:
 
 
 def _read_input(text: str) -> "NDArray[Any]":
-    from iree_bench.steps import arrays
+    from iree_bench.tree import arrays
 
     declared, has_file, name = text.partition("@")
     file = Path(name) if has_file else None

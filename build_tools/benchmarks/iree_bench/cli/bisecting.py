@@ -10,9 +10,9 @@ from iree_bench.cli.common import PATH, filter_option
 from iree_bench.cli.device_options import SECONDS, device_options, timeout_option, tool_dir_option
 from iree_bench.cli.model_options import model_options, refuse_model_options
 from iree_bench.compare.thresholds import parse_percent
+from iree_bench.devices.connect import DeviceChoice
 from iree_bench.errors import InputError
 from iree_bench.results.earlier import check_report_files
-from iree_bench.run.devices.connect import DeviceChoice
 from iree_bench.workflows.bisecting.bisection import Metric
 
 

@@ -8,7 +8,7 @@ import msgspec
 
 from iree_bench.cli.common import PATH, filter_option
 from iree_bench.steps.cache.local import LocalCache
-from iree_bench.steps.history import REASONS_FILE
+from iree_bench.steps.compile.history import REASONS_FILE
 from iree_bench.suite import settings
 from iree_bench.suite.plan import read_plan
 from iree_bench.text import count, format_bytes

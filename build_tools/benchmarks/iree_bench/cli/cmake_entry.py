@@ -19,7 +19,7 @@ def _plan(source_dir: Path, build_dir: Path) -> None:
     try:
         print(configure(source_dir, build_dir))
     except Exception as error:
-        from iree_bench.steps.withdrawal import withdraw_tree
+        from iree_bench.steps.assemble.withdrawal import withdraw_tree
 
         withdraw_tree(build_dir, error)
         raise

@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from iree_bench.cli.common import PATH
+from iree_bench.devices.connect import COOL_TO_C, DeviceChoice
 from iree_bench.errors import InputError
-from iree_bench.run.devices.connect import COOL_TO_C, DeviceChoice
 from iree_bench.run.runner import RunOptions
 
 

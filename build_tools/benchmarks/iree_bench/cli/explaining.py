@@ -7,7 +7,7 @@ import click
 from iree_bench.cli.common import PATH
 from iree_bench.cli.device_options import SECONDS, device_options, timeout_option, tool_dir_option
 from iree_bench.compare.request import Request
-from iree_bench.run.devices.connect import DeviceChoice
+from iree_bench.devices.connect import DeviceChoice
 from iree_bench.workflows.comparing import CompareOptions
 from iree_bench.workflows.progress import to_stderr
 

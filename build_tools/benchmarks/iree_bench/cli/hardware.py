@@ -6,11 +6,11 @@ import click
 
 from iree_bench.cli.common import PATH, format_option, print_json
 from iree_bench.cli.device_options import device_options, tool_dir_option
-from iree_bench.run.devices.connect import DeviceChoice, connect
+from iree_bench.devices.connect import DeviceChoice, connect
+from iree_bench.devices.station import Station
 from iree_bench.run.doctor import examine
 from iree_bench.run.inventory import list_backends
 from iree_bench.run.provenance import machine_of, runtime_for
-from iree_bench.run.station import Station
 from iree_bench.toolchain.backends import backends_for
 
 _INSTALLED = {True: "installed", False: "not in these tools", None: "not checked"}

@@ -13,19 +13,19 @@ from iree_bench.cli.common import PATH, console, filter_option
 from iree_bench.cli.device_options import pin_cpu_option, pin_gpu_option, timeout_option
 from iree_bench.cli.running import chosen_records, exit_status, measure_with_progress
 from iree_bench.cli.tracing import trace_with_progress, tracing_options
+from iree_bench.devices.connect import DeviceChoice, connect
+from iree_bench.devices.station import Station
 from iree_bench.errors import InputError
 from iree_bench.files import check_writable, locked, remove
 from iree_bench.git import head_of
 from iree_bench.report.run_table import print_run
 from iree_bench.results.runs import read_results
-from iree_bench.run.cases import CaseError, load_case
-from iree_bench.run.devices.connect import DeviceChoice, connect
 from iree_bench.run.old_output import OldReports, is_vmvx
 from iree_bench.run.provenance import commit_of
 from iree_bench.run.runner import Run, RunOptions
-from iree_bench.run.station import Station
 from iree_bench.run.traces import Tracer, Tracing
 from iree_bench.suite.legacy import current_driver
+from iree_bench.timing.cases import CaseError, load_case
 from iree_bench.toolchain.backends import driver_of
 from iree_bench.toolchain.runtime import Runtime
 from iree_bench.tree.manifest import CaseRecord

@@ -12,6 +12,7 @@ from iree_bench.cli.device_options import SECONDS, device_options, timeout_optio
 from iree_bench.cli.given_options import given_options
 from iree_bench.cli.model_options import model_options, refuse_model_options
 from iree_bench.cli.tracing import trace_with_progress, tracing_options
+from iree_bench.devices.connect import DeviceChoice
 from iree_bench.errors import BenchError, DeviceLostError, InputError, UnreachableError
 from iree_bench.files import check_writable
 from iree_bench.report.run_table import print_run
@@ -19,7 +20,6 @@ from iree_bench.report.units import format_ms
 from iree_bench.results.earlier import keeping_earlier
 from iree_bench.results.runs import CaseResult, Invocation, Results, read_results, write_results
 from iree_bench.results.shards import merge_results
-from iree_bench.run.devices.connect import DeviceChoice
 from iree_bench.run.runner import Run, RunOptions
 from iree_bench.run.traces import Tracer, Tracing
 from iree_bench.text import count

@@ -9,10 +9,10 @@ import click
 
 from iree_bench.cli.common import PATH, progress
 from iree_bench.errors import InputError
-from iree_bench.run.cases import Case, CaseError
 from iree_bench.run.runner import Run
 from iree_bench.run.traces import Tracer, prepare_tracing
 from iree_bench.text import indent
+from iree_bench.timing.cases import Case, CaseError
 
 
 def tracing_options(command: Callable[..., int | None]) -> Callable[..., int | None]:

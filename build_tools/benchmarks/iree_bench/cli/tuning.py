@@ -9,10 +9,10 @@ from iree_bench import stored
 from iree_bench.cli.common import PATH
 from iree_bench.cli.device_options import SECONDS, device_options, tool_dir_option
 from iree_bench.cli.model_options import model_options
+from iree_bench.devices.connect import DeviceChoice
 from iree_bench.files import write_atomically
 from iree_bench.report.tuning import progress_line, render_page, render_text
 from iree_bench.results.earlier import check_report_files
-from iree_bench.run.devices.connect import DeviceChoice
 from iree_bench.workflows.progress import to_stderr
 from iree_bench.workflows.tuning.options import TuneOptions
 from iree_bench.workflows.tuning.outcome import Tuning

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from iree_bench.compare.comparison import AnswerChange
 from iree_bench.errors import BenchError
-from iree_bench.run.cases import Case, CaseError
-from iree_bench.run.staged import StagedCase
-from iree_bench.run.verify import read_output
-from iree_bench.steps import arrays
+from iree_bench.timing.cases import Case, CaseError
+from iree_bench.timing.staged import StagedCase
+from iree_bench.timing.verify import read_output
+from iree_bench.tree import arrays
 from iree_bench.tree.values import is_npy_file, parse_tensor
 
 Array = NDArray[Any]

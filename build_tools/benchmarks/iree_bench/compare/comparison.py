@@ -20,7 +20,7 @@ Verdict = Literal[
 ]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 Method = Literal["shared core", "taking turns", "alternating", "separate runs"]
-Outcome = Literal["passed", "failed", "undecided"]
+ComparisonOutcome = Literal["passed", "failed", "undecided"]
 # Why a case has its verdict. Its `reason` says it in words, on which nothing may depend.
 ReasonCode = Literal[
     "",
@@ -138,7 +138,7 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     cases: Annotated[list[CaseComparison], msgspec.Meta(min_length=1)]
     complete: bool = True  # False if it was cut short.
     options: tuple[str, ...] = ()  # Those of `compare` that decide how a case is judged.
-    outcome: Outcome | None = None  # Left out, it follows from the cases.
+    outcome: ComparisonOutcome | None = None  # Left out, it follows from the cases.
 
     def __post_init__(self) -> None:
         if self.outcome is None:

@@ -18,12 +18,12 @@ from msgspec.structs import replace
 
 from iree_bench.compare.comparison import MetricChange
 from iree_bench.compare.dispatches import blame_dispatches
-from iree_bench.compare.sequential import Budget, decide
+from iree_bench.devices.host import pinned_to, usable_cores
 from iree_bench.errors import BenchError
 from iree_bench.files import file_digest
 from iree_bench.processes import Child
-from iree_bench.run.devices.host import pinned_to, usable_cores
-from iree_bench.steps.compile_flags import exporting_beside
+from iree_bench.steps.compile.flags import exporting_beside
+from iree_bench.timing.sequential import Budget, decide
 from iree_bench.toolchain.compiler import environment_for
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from iree_bench.compare.comparison import MetricChange
 from iree_bench.compare.pairs import telling_the_base_apart
-from iree_bench.compare.sequential import Budget, decide
-from iree_bench.run.staged import StagedCase, Trial
-from iree_bench.run.timer import blaming
+from iree_bench.timing.sequential import Budget, decide
+from iree_bench.timing.staged import StagedCase, Trial
+from iree_bench.timing.timer import blaming
 
 _BUDGET_S = 5.0
 

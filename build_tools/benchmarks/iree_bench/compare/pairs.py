@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from iree_bench.compare.comparison import CaseComparison, DispatchChange
 from iree_bench.compare.dispatches import blame_dispatches
 from iree_bench.compare.request import DEFAULT_BUDGETS_S, DEFAULT_THRESHOLDS
-from iree_bench.compare.sequential import Budget, Decision, decide
-from iree_bench.run.cases import CaseError
-from iree_bench.run.profiles import dispatch_times
-from iree_bench.run.staged import Sample, StagedCase, schedule_for
-from iree_bench.run.timer import EntrantError, Timer
+from iree_bench.timing.cases import CaseError
+from iree_bench.timing.profiles import dispatch_times
+from iree_bench.timing.sequential import Budget, Decision, decide
+from iree_bench.timing.staged import Sample, StagedCase, schedule_for
+from iree_bench.timing.timer import EntrantError, Timer
 
 # The rest of the budget is kept for finding the dispatches of a regression.
 _SAMPLING_SHARE = 0.9

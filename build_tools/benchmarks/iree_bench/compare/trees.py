@@ -24,15 +24,15 @@ from iree_bench.compare.untimed import (
     verdict_before_timing,
     verdict_without_timing,
 )
+from iree_bench.devices.station import Station
 from iree_bench.errors import BenchError
 from iree_bench.results.intervals import SUITE_ERROR_RATE
-from iree_bench.run.cases import Case, CaseError, load_case, static_figures
-from iree_bench.run.caveats import caveats_of, spare_cores
-from iree_bench.run.profiles import peak_device_bytes
 from iree_bench.run.provenance import machine_of, tool_versions
 from iree_bench.run.runner import code_of
-from iree_bench.run.staged import StagedCase, Trial, check_can_run
-from iree_bench.run.station import Station
+from iree_bench.timing.cases import Case, CaseError, load_case, static_figures
+from iree_bench.timing.caveats import caveats_of, spare_cores
+from iree_bench.timing.profiles import peak_device_bytes
+from iree_bench.timing.staged import StagedCase, Trial, check_can_run
 from iree_bench.tree.reader import Tree
 
 

@@ -13,7 +13,7 @@ from iree_bench.workflows.bisecting.bisection import (
     Metric,
     Ratio,
     Revision,
-    Step,
+    RevisionStep,
 )
 
 
@@ -98,7 +98,7 @@ def _sections(found: Bisection) -> list[_Section]:
     return sections
 
 
-def _row(step: Step, by_name: dict[str, Revision], wording: _Wording) -> _StepRow:
+def _row(step: RevisionStep, by_name: dict[str, Revision], wording: _Wording) -> _StepRow:
     cause = " and ".join(f"the {part}" for part in step.causes) or "not known"
     shares = "; ".join(f"{part} {_figure(share)}" for part, share in step.shares.items())
     return _StepRow(
@@ -113,6 +113,6 @@ def _row(step: Step, by_name: dict[str, Revision], wording: _Wording) -> _StepRo
     )
 
 
-def _figure(change: Ratio | Step) -> str:
+def _figure(change: Ratio | RevisionStep) -> str:
     low, high = change.interval
     return format_change(change.ratio) + f" ({format_interval(change.interval)})" * (low < high)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from iree_bench.report.units import format_change
-from iree_bench.workflows.bisecting.bisection import Revision, Step
+from iree_bench.workflows.bisecting.bisection import Revision, RevisionStep
 
 _TICKS = 4
 # The share of the width that a label needs, on a narrow screen too.
@@ -38,7 +38,7 @@ class Plot(NamedTuple):
 def plot_of(
     revisions: Sequence[Revision],
     values: Mapping[str, float],
-    steps: Sequence[Step],
+    steps: Sequence[RevisionStep],
     skipped: Mapping[str, str],
     format_value: Callable[[float], str],
 ) -> Plot | None:

@@ -10,7 +10,7 @@ from iree_bench.results.runs import CaseResult, Percentiles, Results, Versus
 # A spreadsheet takes a cell that starts with one of these for a formula.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
-Row = dict[str, str | float | None]
+CsvRow = dict[str, str | float | None]
 
 
 def runs_as_csv(runs: Mapping[str, Results]) -> str:
@@ -25,7 +25,7 @@ def comparison_as_csv(comparison: Comparison) -> str:
     return _table(map(_comparison_row, comparison.worst_first()))
 
 
-def _result_row(case: CaseResult) -> Row:
+def _result_row(case: CaseResult) -> CsvRow:
     latency = case.latency_ms or Percentiles()
     return {
         "id": case.id,
@@ -47,13 +47,13 @@ def _result_row(case: CaseResult) -> Row:
     }
 
 
-def _versus_cells(prefix: str, versus: Versus | None) -> Row:
+def _versus_cells(prefix: str, versus: Versus | None) -> CsvRow:
     values = (versus.id, versus.ratio, *versus.interval) if versus else (None,) * 4
     names = (f"{prefix}_{name}" for name in ("id", "ratio", "low", "high"))
     return dict(zip(names, values, strict=True))
 
 
-def _comparison_row(case: CaseComparison) -> Row:
+def _comparison_row(case: CaseComparison) -> CsvRow:
     low, high = case.interval or (None, None)
     return {
         "id": case.id,
@@ -68,7 +68,7 @@ def _comparison_row(case: CaseComparison) -> Row:
     }
 
 
-def _table(rows: Iterable[Row]) -> str:
+def _table(rows: Iterable[CsvRow]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     for number, row in enumerate(rows):

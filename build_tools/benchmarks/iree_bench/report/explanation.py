@@ -12,17 +12,17 @@ from iree_bench.text import count, some_of
 from iree_bench.toolchain.identity import Toolchain
 from iree_bench.workflows.explaining.explanation import (
     SIDES,
+    AloneOutcome,
     DispatchFacts,
     Explanation,
     Finding,
-    Outcome,
 )
 
 TEXT_FILE = "README.md"
 SCRIPT_FILE = "run.sh"
 _MOST_DIFF_LINES = 50  # So that the text fits an issue.
 
-_ALONE: dict[Outcome, str] = {
+_ALONE: dict[AloneOutcome, str] = {
     "slower": "The slowdown shows alone too",
     "slightly slower": "Only a small part of the slowdown shows alone",
     "not slower": "The slowdown does not show alone",
@@ -32,7 +32,7 @@ _ALONE: dict[Outcome, str] = {
 }
 
 
-class Row(NamedTuple):
+class FindingRow(NamedTuple):
     side: str
     dispatch: DispatchFacts
     file: str  # Of its program, if it has one.
@@ -76,13 +76,13 @@ def _render(template: str, explanation: Explanation) -> str:
     )
 
 
-def _rows(number: int, finding: Finding) -> list[Row]:
+def _rows(number: int, finding: Finding) -> list[FindingRow]:
     def file(side: str, dispatch: DispatchFacts) -> str:
         name = re.sub(r"[^\w.-]", "_", dispatch.name, flags=re.ASCII)[:200]
         return f"{number}/{side}/{name}.mlir" if dispatch.program else ""
 
     return [
-        Row(side, dispatch, file(side, dispatch))
+        FindingRow(side, dispatch, file(side, dispatch))
         for side, dispatches in zip(SIDES, finding.sides, strict=True)
         for dispatch in dispatches
     ]

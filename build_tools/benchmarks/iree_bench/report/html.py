@@ -15,7 +15,7 @@ from iree_bench.report.run_table import UNFINISHED
 from iree_bench.report.static_changes import remarks_about
 from iree_bench.report.summary import NOT_JUDGED, remarks_on
 from iree_bench.report.trend_changes import date_of_run
-from iree_bench.report.trend_rows import Outcome, trend_headline, trend_rows
+from iree_bench.report.trend_rows import TrendOutcome, trend_headline, trend_rows
 from iree_bench.results.intervals import EITHER_WAY
 from iree_bench.results.runs import Results, Status
 from iree_bench.text import count, format_bytes
@@ -112,7 +112,9 @@ def render_trend_page(trend: Trend) -> str:
             "Latest": Side.of_run(last.name, last.results),
         },
         dirty=[first.results.dirty, last.results.dirty],
-        counts=[(outcome, counted[outcome]) for outcome in get_args(Outcome) if counted[outcome]],
+        counts=[
+            (outcome, counted[outcome]) for outcome in get_args(TrendOutcome) if counted[outcome]
+        ],
         data={
             "cases": rows,
             "runs": runs,

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from iree_bench.compare.comparison import Comparison, Loss, Outcome, ReasonCode
+from iree_bench.compare.comparison import Comparison, ComparisonOutcome, Loss, ReasonCode
 from iree_bench.text import count
 
-OUTCOME_WORDS: dict[Outcome | None, str] = {
+OUTCOME_WORDS: dict[ComparisonOutcome | None, str] = {
     "passed": "Passed",
     "failed": "FAILED",
     "undecided": "Undecided",

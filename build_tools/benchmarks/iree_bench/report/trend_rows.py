@@ -12,7 +12,7 @@ from iree_bench.report.trend_changes import Suspects, run_label, suspects_of
 from iree_bench.text import count, shorten
 
 # From the worst to the least remarkable.
-Outcome = Literal[
+TrendOutcome = Literal[
     "failing",
     "slower",
     "maybe slower",
@@ -29,7 +29,7 @@ _MISSING = "It was removed, renamed or filtered out."
 
 class TrendRow(msgspec.Struct, frozen=True):
     id: str
-    outcome: Outcome
+    outcome: TrendOutcome
     reason: str  # Why it has no present time, and since when.
     # For each run: the median in milliseconds, or the status, or None if the case is missing.
     points: list[float | str | None]
@@ -47,7 +47,7 @@ def trend_rows(trend: Trend) -> list[TrendRow]:
     """The worst comes first."""
 
     def rank(row: TrendRow) -> tuple[int, float]:
-        return get_args(Outcome).index(row.outcome), -abs(math.log(row.change or 1))
+        return get_args(TrendOutcome).index(row.outcome), -abs(math.log(row.change or 1))
 
     return sorted((_row(trend, case) for case in trend.cases), key=rank)
 
@@ -76,7 +76,7 @@ def _row(trend: Trend, case: CaseTrend) -> TrendRow:
     failing = [position for position in case.latest if position in failures]
     last = max(failing or case.latest or present)
     recent = case.recent if case.latest else None
-    outcome: Outcome
+    outcome: TrendOutcome
     change, reason = None, ""
     if failing:
         since = run_label(trend.runs[_first_failure(trend, case, last)])
@@ -104,7 +104,7 @@ def _row(trend: Trend, case: CaseTrend) -> TrendRow:
     )
 
 
-def _movement(case: CaseTrend) -> tuple[Outcome, float | None]:
+def _movement(case: CaseTrend) -> tuple[TrendOutcome, float | None]:
     if case.standing > 1:
         return "slower", case.standing
     if case.recent and case.recent.ratio > 1:

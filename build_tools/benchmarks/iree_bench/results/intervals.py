@@ -15,6 +15,8 @@ EITHER_WAY = 0.01
 # Wider than this says nothing more, and exp() would overflow.
 _MAX_HALF_WIDTH = 10.0
 
+Change = Literal["regressed", "improved", "unchanged", "inconclusive"]
+
 
 class Estimate(NamedTuple):
     centre: float
@@ -29,9 +31,7 @@ class Estimate(NamedTuple):
         half_width = min(self.half_width, _MAX_HALF_WIDTH)
         return math.exp(self.centre - half_width), math.exp(self.centre + half_width)
 
-    def verdict(
-        self, threshold: float
-    ) -> Literal["regressed", "improved", "unchanged", "inconclusive"]:
+    def verdict(self, threshold: float) -> Change:
         """Each answer needs the whole interval on its side. Noise is never "unchanged"."""
         if abs(self.centre) - self.half_width > math.log1p(threshold):
             return "regressed" if self.centre > 0 else "improved"

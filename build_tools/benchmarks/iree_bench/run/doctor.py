@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from iree_bench.devices import diagnosis
+from iree_bench.devices.base import Launch
+from iree_bench.devices.station import Station, runtime_message
 from iree_bench.errors import BenchError, InputError
-from iree_bench.run import diagnosis
-from iree_bench.run.devices.base import Launch
-from iree_bench.run.station import Station, runtime_message
 from iree_bench.toolchain.backends import CPU_DRIVERS
 from iree_bench.toolchain.tools import BENCHMARK_TOOL
 from iree_bench.toolchain.vmfb import inspect_module

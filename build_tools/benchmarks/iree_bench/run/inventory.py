@@ -5,9 +5,9 @@ from pathlib import Path
 
 import msgspec
 
+from iree_bench.devices.host import HostDevice
+from iree_bench.devices.station import Station
 from iree_bench.errors import UnreachableError
-from iree_bench.run.devices.host import HostDevice
-from iree_bench.run.station import Station
 from iree_bench.toolchain import backends
 from iree_bench.toolchain.backends import BACKENDS, DRIVERS, Backend, Driver
 from iree_bench.toolchain.compiler import Compiler

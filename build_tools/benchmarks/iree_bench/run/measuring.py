@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from iree_bench.results.runs import CaseResult, Invocation, StaticFigures
-from iree_bench.run.cases import CaseError
-from iree_bench.run.caveats import caveats_of, spare_cores
-from iree_bench.run.latency import measure_latency, measure_start_up
-from iree_bench.run.profiles import dispatch_times, peak_device_bytes
-from iree_bench.run.staged import Schedule, StagedCase, Trial, schedule_for
-from iree_bench.run.timer import EntrantError
 from iree_bench.run.versus import time_against
+from iree_bench.timing.cases import CaseError
+from iree_bench.timing.caveats import caveats_of, spare_cores
+from iree_bench.timing.latency import measure_latency, measure_start_up
+from iree_bench.timing.profiles import dispatch_times, peak_device_bytes
+from iree_bench.timing.staged import Schedule, StagedCase, Trial, schedule_for
+from iree_bench.timing.timer import EntrantError
 from iree_bench.toolchain.engines import ENGINES
 
 Tried = tuple[StagedCase, Trial]

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import msgspec
 
+from iree_bench.devices.station import Station
 from iree_bench.git import date_of, head_of
 from iree_bench.results.machine import Machine
 from iree_bench.results.runs import FORMAT, Results
-from iree_bench.run.station import Station
 from iree_bench.toolchain.identity import Toolchain
 from iree_bench.toolchain.runtime import Runtime
 from iree_bench.toolchain.tools import find_runtime_folder

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from iree_bench.devices.station import Station
 from iree_bench.errors import InputError
 from iree_bench.files import is_stream
 from iree_bench.results.machine import differences
@@ -18,12 +19,11 @@ from iree_bench.results.runs import (
     Versus,
     write_results,
 )
-from iree_bench.run.cases import Case, CaseError, load_case, static_figures
 from iree_bench.run.measuring import RunOptions as RunOptions
 from iree_bench.run.measuring import Tried, measure_alone, with_ratios
 from iree_bench.run.provenance import empty_results, machine_of
-from iree_bench.run.staged import StagedCase, check_can_run
-from iree_bench.run.station import Station
+from iree_bench.timing.cases import Case, CaseError, load_case, static_figures
+from iree_bench.timing.staged import StagedCase, check_can_run
 from iree_bench.toolchain.runtime import MissingToolError
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree

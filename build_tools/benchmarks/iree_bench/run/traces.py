@@ -12,14 +12,14 @@ from typing import Any
 
 import msgspec
 
+from iree_bench.devices.base import Device, Launched
+from iree_bench.devices.station import Station
 from iree_bench.errors import UnreachableError
 from iree_bench.files import bytes_digest, check_writable, staged
 from iree_bench.processes import Child, Finished
 from iree_bench.results.runs import CaseResult
-from iree_bench.run.cases import Case, CaseError
-from iree_bench.run.devices.base import Device, Launched
-from iree_bench.run.staged import Schedule, StagedCase
-from iree_bench.run.station import Station
+from iree_bench.timing.cases import Case, CaseError
+from iree_bench.timing.staged import Schedule, StagedCase
 from iree_bench.toolchain.programs import architecture_of_program
 from iree_bench.toolchain.runtime import Runtime
 from iree_bench.toolchain.tools import find_in, find_runtime_folder

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from iree_bench.results.intervals import paired_estimate
 from iree_bench.results.runs import Versus
-from iree_bench.run.staged import Sample, StagedCase
-from iree_bench.run.timer import Timer
+from iree_bench.timing.staged import Sample, StagedCase
+from iree_bench.timing.timer import Timer
 from iree_bench.toolchain.engines import ENGINES
 
 PLAIN = "the plain case"

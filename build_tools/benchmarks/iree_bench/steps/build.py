@@ -11,19 +11,19 @@ from iree_bench.digests import DigestMemo
 from iree_bench.errors import BenchError, InputError
 from iree_bench.git import date_of, head_of, is_dirty
 from iree_bench.steps import scheduler
+from iree_bench.steps.assemble.case_data import types_of
+from iree_bench.steps.assemble.cases import TreeAssembler
+from iree_bench.steps.assemble.withdrawal import withdraw_tree
 from iree_bench.steps.cache.local import LocalCache
 from iree_bench.steps.cache.store import NotBuiltError, StepStore
-from iree_bench.steps.case_data import types_of
-from iree_bench.steps.cases import TreeAssembler
-from iree_bench.steps.compiling import CompileStep
+from iree_bench.steps.compile.history import REASONS_FILE, History
+from iree_bench.steps.compile.step import CompileStep
 from iree_bench.steps.console import Console
 from iree_bench.steps.context import Context, RejectedError
 from iree_bench.steps.fetch.step import Fetcher
-from iree_bench.steps.history import REASONS_FILE, History
 from iree_bench.steps.outcome import Outcome
 from iree_bench.steps.pipeline import Pipeline
 from iree_bench.steps.remote.opening import open_executor, open_shared_cache
-from iree_bench.steps.withdrawal import withdraw_tree
 from iree_bench.suite.configure import plan_for_build
 from iree_bench.suite.plan import ALL_TARGET, IMPORT_TARGET, Plan, Suite
 from iree_bench.suite.settings import ignored_exports, with_environment

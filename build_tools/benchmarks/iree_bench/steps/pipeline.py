@@ -5,19 +5,19 @@ from functools import partial
 from typing import cast
 
 from iree_bench.errors import BenchError
-from iree_bench.steps.baseline_cases import own_runtime
+from iree_bench.steps.assemble.baseline_cases import own_runtime
+from iree_bench.steps.assemble.cases import Runnable
 from iree_bench.steps.cache.store import NotBuiltError
-from iree_bench.steps.cases import Runnable
-from iree_bench.steps.compiling import CompileStep
+from iree_bench.steps.compile.step import CompileStep
 from iree_bench.steps.context import Context
-from iree_bench.steps.data import expected_reference, make_reference, with_elements_of
-from iree_bench.steps.dynamic_dimensions import warn_of_pinned_dimensions
-from iree_bench.steps.entry_point import check_inputs, check_outputs
 from iree_bench.steps.fetch.step import Fetcher
-from iree_bench.steps.prepare import Prepared, prepare_model
+from iree_bench.steps.models.data import expected_reference, make_reference, with_elements_of
+from iree_bench.steps.models.dynamic_dimensions import warn_of_pinned_dimensions
+from iree_bench.steps.models.entry_point import check_inputs, check_outputs
+from iree_bench.steps.models.prepare import Prepared, prepare_model
 from iree_bench.steps.scheduler import attempt, run_all
-from iree_bench.steps.signatures import Signature, declared_function
 from iree_bench.suite.plan import Model, Plan, Suite
+from iree_bench.tree.signatures import Signature, declared_function
 
 
 class Pipeline:

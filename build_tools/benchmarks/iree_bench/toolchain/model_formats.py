@@ -1,4 +1,4 @@
-"""The formats of models. A new one is a row here, with its workers in steps/workers/."""
+"""The formats of models. A new one is a row here, with its workers in workers/."""
 
 import re
 from collections.abc import Callable

@@ -8,10 +8,10 @@ from iree_bench.compare.comparison import CaseComparison, Comparison
 from iree_bench.compare.files import compare_files
 from iree_bench.compare.request import Request
 from iree_bench.compare.trees import TreeComparison, TreeSide
+from iree_bench.devices.connect import DeviceChoice, connect
+from iree_bench.devices.station import Station
 from iree_bench.errors import InputError
-from iree_bench.run.devices.connect import DeviceChoice, connect
 from iree_bench.run.provenance import commit_of, runtime_for
-from iree_bench.run.station import Station
 from iree_bench.tree.reader import open_tree
 from iree_bench.workflows.progress import Progress, no_progress
 

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from iree_bench.devices.connect import DeviceChoice, connect
 from iree_bench.errors import InputError
 from iree_bench.files import bytes_digest, remove
-from iree_bench.run.devices.connect import DeviceChoice, connect
 from iree_bench.run.provenance import runtime_for
 from iree_bench.steps.cache.local import LocalCache
 from iree_bench.suite.plan import ALL_TARGET

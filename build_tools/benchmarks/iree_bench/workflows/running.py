@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from iree_bench.devices.connect import DeviceChoice, connect
+from iree_bench.devices.station import Station
 from iree_bench.errors import InputError
-from iree_bench.run.devices.connect import DeviceChoice, connect
 from iree_bench.run.provenance import commit_of, runtime_for
 from iree_bench.run.runner import Run, RunOptions, partners_of
-from iree_bench.run.station import Station
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree, matching_ids
 

@@ -9,11 +9,12 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from iree_bench.files import bytes_digest, file_digest, stays_inside
+from iree_bench.workers.protocol import INFO_FILE
+from iree_bench.workers.protocol import write_info as write_info
 
 # Raise this when a step would give other files for the same facts.
 STEPS_VERSION = 3
 INDEX_FILE = "entry.json"
-_INFO_FILE = "info.json"
 
 T = TypeVar("T")
 
@@ -50,7 +51,7 @@ class Entry:
         return self.index.files[name]
 
     def info(self, kind: type[T]) -> T:
-        return msgspec.json.decode(self.path(_INFO_FILE).read_bytes(), type=kind)
+        return msgspec.json.decode(self.path(INFO_FILE).read_bytes(), type=kind)
 
 
 class HeldFile(NamedTuple):
@@ -62,10 +63,6 @@ class HeldFile(NamedTuple):
 
 def held(entry: Entry, name: str) -> HeldFile:
     return HeldFile(entry.path(name), entry.digest(name))
-
-
-def write_info(folder: Path, info: object) -> None:
-    (folder / _INFO_FILE).write_bytes(msgspec.json.encode(info))
 
 
 def seal(folder: Path, key: Key) -> Index:

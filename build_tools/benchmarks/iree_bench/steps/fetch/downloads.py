@@ -10,9 +10,9 @@ from iree_bench.errors import BenchError
 from iree_bench.files import stays_inside, temporary_name
 from iree_bench.steps.console import Console
 from iree_bench.steps.once import Once
-from iree_bench.steps.worker import package_version, run_worker
 from iree_bench.suite import sources
 from iree_bench.urls import redact, scheme_of
+from iree_bench.workers.calling import package_version, run_worker
 
 
 class Copy(NamedTuple):

@@ -33,7 +33,7 @@ def format_of(path: Path) -> Format:
 def split_if_pt2(path: Path, shown: str) -> None:
     """Leave a .pt2's large weights in WEIGHTS_FILE, beside what remains of it."""
     if format_of(path) == "pt2":
-        from iree_bench.steps.fetch.pt2_weights import move_weights_out
+        from iree_bench.workers.pt2_weights import move_weights_out
 
         move_weights_out(path, shown)
 

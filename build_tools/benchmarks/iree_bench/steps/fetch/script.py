@@ -19,12 +19,12 @@ from iree_bench.steps.context import Context
 from iree_bench.steps.fetch.formats import split_if_pt2
 from iree_bench.steps.fetch.other_python import ask_python
 from iree_bench.steps.user_files import digest_of_user_file
-from iree_bench.steps.worker import WORKER_TIMEOUT_S, not_installed
 from iree_bench.suite.models import PACKAGE_PREFIX
 from iree_bench.suite.plan import Model
+from iree_bench.workers.calling import WORKER_TIMEOUT_S, not_installed
 
 OUTPUT = "model"
-_WATCHER = Path(__file__).parents[1] / "workers/watch_reads.py"
+_WATCHER = Path(__file__).parents[2] / "workers/watch_reads.py"
 _EXTRA_OF_PACKAGE = {
     "keras": "tensorflow",
     "tensorflow": "tensorflow",

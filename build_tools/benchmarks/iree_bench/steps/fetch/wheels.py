@@ -12,8 +12,8 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from iree_bench import processes
 from iree_bench.errors import BenchError
-from iree_bench.steps.worker import WORKER_TIMEOUT_S
 from iree_bench.urls import redact
+from iree_bench.workers.calling import WORKER_TIMEOUT_S
 
 # Fixed, so that every host gets the same wheel.
 _USUAL_TAGS = [

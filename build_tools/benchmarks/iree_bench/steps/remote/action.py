@@ -12,7 +12,7 @@ from typing import NamedTuple
 from buildgrid.common.protos.build.bazel.remote.execution.v2 import remote_execution_pb2 as api
 
 from iree_bench.digests import DigestMemo
-from iree_bench.steps.compile_job import MODULE_FILE, CompileJob
+from iree_bench.steps.compile.job import MODULE_FILE, CompileJob
 from iree_bench.steps.remote.blobs import Blob
 from iree_bench.steps.remote.service import UnavailableError
 from iree_bench.toolchain.compiler import Compiler

@@ -15,7 +15,7 @@ from buildgrid.common.protos.google.rpc import code_pb2 as codes
 from iree_bench import files
 from iree_bench.errors import BenchError
 from iree_bench.processes import Finished
-from iree_bench.steps.compile_job import MODULE_FILE, CompileJob
+from iree_bench.steps.compile.job import MODULE_FILE, CompileJob
 from iree_bench.steps.context import Context
 from iree_bench.steps.once import Once
 from iree_bench.steps.remote.action import (

@@ -16,7 +16,7 @@ _RETRIES = Retry(
 )
 
 
-class StatusError(Exception):
+class HttpStatusError(Exception):
     """The server answered with an error."""
 
     def __init__(self, status: int) -> None:
@@ -41,7 +41,7 @@ def read_object(base: SplitResult, name: str, service: Service, limit: int) -> b
                 if response.status in (404, 410):
                     return None
                 if response.status != 200:
-                    raise StatusError(response.status)
+                    raise HttpStatusError(response.status)
                 content = response.read(limit + 1)
                 return content if len(content) <= limit else None
 

@@ -65,11 +65,11 @@ class Objects:
             raise RefusedError("It has no such bucket or folder.") from error
 
     def _read_from(self, server: SplitResult, name: str) -> bytes | None:
-        from iree_bench.steps.remote.http_reader import StatusError, read_object
+        from iree_bench.steps.remote.http_reader import HttpStatusError, read_object
 
         try:
             return read_object(server, name, self._service, MAX_OBJECT_BYTES)
-        except StatusError as error:
+        except HttpStatusError as error:
             raise _answered(error.status) from error
         except ssl.SSLCertVerificationError as error:
             raise UnavailableError(_UNTRUSTED) from error

@@ -6,12 +6,12 @@ from contextlib import closing, contextmanager
 
 from iree_bench.errors import BenchError
 from iree_bench.steps.cache.store import SharedCache
-from iree_bench.steps.compile_job import Executor
+from iree_bench.steps.compile.job import Executor
 from iree_bench.steps.console import Console
 from iree_bench.steps.context import Context
 from iree_bench.steps.remote.options import CACHE_VARIABLE, EXECUTOR_VARIABLE
-from iree_bench.steps.worker import package_version
 from iree_bench.suite.plan import Settings
+from iree_bench.workers.calling import package_version
 
 
 def open_shared_cache(settings: Settings, console: Console) -> SharedCache | None:

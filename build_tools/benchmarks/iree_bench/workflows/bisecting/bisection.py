@@ -9,7 +9,7 @@ from iree_bench.results.machine import Machine
 FORMAT = 1
 
 Metric = Literal["latency", "startup", "memory", "size", "compile-time"]
-Outcome = Literal["found", "same", "unclear", "unusable"]
+SearchOutcome = Literal["found", "same", "unclear", "unusable"]
 Part = Literal["compiler", "runtime", "suite"]
 
 # The smallest step to look for. Rebuilt code moves a time by a percent or two all by itself.
@@ -33,7 +33,7 @@ class Ratio(msgspec.Struct, frozen=True):
     interval: tuple[float, float]
 
 
-class Step(msgspec.Struct, frozen=True, kw_only=True):
+class RevisionStep(msgspec.Struct, frozen=True, kw_only=True):
     case: str
     before: str
     after: str
@@ -53,7 +53,7 @@ class Skipped(msgspec.Struct, frozen=True):
 
 class CaseSearch(msgspec.Struct, frozen=True, kw_only=True):
     id: str
-    outcome: Outcome
+    outcome: SearchOutcome
     reason: str = ""  # Why it has no step.
     change: Ratio | None = None  # Between the ends.
     # By revision, the oldest first: milliseconds, bytes, or for compile time CPU seconds.
@@ -67,7 +67,7 @@ class Bisection(msgspec.Struct, frozen=True, kw_only=True):
     metric: Metric
     threshold: float
     machine: Machine
-    steps: list[Step]
+    steps: list[RevisionStep]
     skipped: list[Skipped]
     cases: list[CaseSearch]
     revisions: list[Revision]

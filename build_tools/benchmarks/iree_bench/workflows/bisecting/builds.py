@@ -15,7 +15,12 @@ from iree_bench.files import link_or_copy, write_atomically
 from iree_bench.suite.plan import ALL_TARGET, PLAN_FILE, Plan, read_plan
 from iree_bench.tree.manifest import STATE_FOLDER
 from iree_bench.tree.reader import Tree, open_tree
-from iree_bench.workflows.bisecting.histories import Checkout, History, UnusableError, Workspace
+from iree_bench.workflows.bisecting.histories import (
+    Checkout,
+    RevisionHistory,
+    UnusableError,
+    Workspace,
+)
 from iree_bench.workflows.building import build_configured, configure_project
 from iree_bench.workflows.definitions import TOOLS_VARIABLE
 from iree_bench.workflows.exports import files_read_by
@@ -34,7 +39,7 @@ class Builds:
     def __init__(
         self,
         subject: ModelSuite | Path,
-        history: History,
+        history: RevisionHistory,
         definitions: Sequence[str],
         workspace: Workspace,
     ) -> None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from iree_bench.compare.answers import compare_answers
-from iree_bench.run.cases import DATA_FLAGS, CaseError
+from iree_bench.timing.cases import DATA_FLAGS, CaseError
 from iree_bench.workflows.bisecting.bisection import Part, Ratio
 from iree_bench.workflows.bisecting.entrants import Entrant
 from iree_bench.workflows.bisecting.histories import UnusableError

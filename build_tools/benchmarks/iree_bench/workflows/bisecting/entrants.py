@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
+from iree_bench.devices.station import Station
 from iree_bench.errors import DeviceLostError, UnreachableError
 from iree_bench.results.runs import Fingerprint
-from iree_bench.run.cases import Case, CaseError, load_case
-from iree_bench.run.staged import StagedCase, Trial, check_can_run
-from iree_bench.run.station import Station
+from iree_bench.timing.cases import Case, CaseError, load_case
+from iree_bench.timing.staged import StagedCase, Trial, check_can_run
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree
 from iree_bench.workflows.bisecting.histories import UnusableError

@@ -9,7 +9,12 @@ from msgspec.structs import replace
 
 from iree_bench.compare.comparison import MetricChange
 from iree_bench.text import count
-from iree_bench.workflows.bisecting.bisection import CaseSearch, Outcome, Skipped, Step
+from iree_bench.workflows.bisecting.bisection import (
+    CaseSearch,
+    RevisionStep,
+    SearchOutcome,
+    Skipped,
+)
 from iree_bench.workflows.bisecting.causes import blame, note_on_answers
 from iree_bench.workflows.bisecting.entrants import UnfitError
 from iree_bench.workflows.bisecting.probe import (
@@ -27,7 +32,7 @@ _NARROWEST = 1e-4
 
 class Findings(NamedTuple):
     case: CaseSearch
-    steps: list[Step]
+    steps: list[RevisionStep]
     skipped: list[Skipped]
 
 
@@ -89,7 +94,7 @@ def _is_unfit(probe: Probe, position: int) -> bool:
     return isinstance(probe.skipped[position], UnfitError)
 
 
-def _why_no_step(probe: Probe, ends: Span, whole: MetricChange) -> tuple[Outcome, str]:
+def _why_no_step(probe: Probe, ends: Span, whole: MetricChange) -> tuple[SearchOutcome, str]:
     both, threshold = " and ".join(map(probe.label, ends)), f"{probe.setting.threshold * 100:g}%"
     if whole.verdict == "identical":
         return "same", (
@@ -150,14 +155,14 @@ def _values(probe: Probe, first: float) -> dict[str, float]:
     }
 
 
-def _step(probe: Probe, span: Span, *, suite_may_change: bool) -> Step:
+def _step(probe: Probe, span: Span, *, suite_may_change: bool) -> RevisionStep:
     before, after = span
     revisions, ratio = probe.setting.revisions, ratio_of(probe.changes[span])
     old, new = probe.entrants[before], probe.entrants[after]
     probe.setting.workspace.say(f"  Looking for the cause at {probe.label(after)}")
     causes, shares, note = blame(probe, old, new, suite_may_change=suite_may_change)
     notes = [_why_a_range(probe, span), note, note_on_answers(probe, old, new)]
-    return Step(
+    return RevisionStep(
         case=probe.case_id,
         before=revisions[before].name,
         after=revisions[after].name,

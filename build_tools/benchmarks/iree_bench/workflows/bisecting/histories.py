@@ -65,7 +65,7 @@ class Checkout(NamedTuple):
     export: Export | None = None  # That holds `source`.
 
 
-class History(ABC):
+class RevisionHistory(ABC):
     revisions: list[Revision]
     changes_suite = False
 
@@ -74,7 +74,7 @@ class History(ABC):
         """It may raise UnusableError."""
 
 
-class Releases(History):
+class Releases(RevisionHistory):
     def __init__(self, span: str, say: Say) -> None:
         ends = list(map(releases.parse_release, _ends_of(span, "--releases", "3.8.0..3.14.0")))
         available = releases.available_releases()
@@ -89,7 +89,7 @@ class Releases(History):
         return Checkout(tools=workspace.tools_of(releases.pins_of_release(Version(revision.name))))
 
 
-class SuiteCommits(History):
+class SuiteCommits(RevisionHistory):
     changes_suite = True
 
     def __init__(self, span: str, source: Path, definitions: Sequence[str]) -> None:
@@ -117,7 +117,7 @@ class SuiteCommits(History):
             raise UnusableError(str(error)) from error
 
 
-class ToolCommits(History):
+class ToolCommits(RevisionHistory):
     """The user's command builds each commit in one copy of the repository, which is kept."""
 
     def __init__(self, span: str, repository: Path, command: str) -> None:

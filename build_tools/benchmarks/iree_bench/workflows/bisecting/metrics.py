@@ -11,12 +11,12 @@ from iree_bench.compare.comparison import MetricChange, Verdict
 from iree_bench.compare.compile_times import compare_compiles, recipe_of
 from iree_bench.compare.memory import peaks_of
 from iree_bench.compare.request import DEFAULT_BUDGETS_S
-from iree_bench.compare.sequential import Budget, decide
 from iree_bench.errors import BenchError
 from iree_bench.results.intervals import paired_estimate
-from iree_bench.run.latency import start_up_ms
-from iree_bench.run.staged import Sample, StagedCase, Trial, schedule_for
-from iree_bench.run.timer import Timer, blaming
+from iree_bench.timing.latency import start_up_ms
+from iree_bench.timing.sequential import Budget, decide
+from iree_bench.timing.staged import Sample, StagedCase, Trial, schedule_for
+from iree_bench.timing.timer import Timer, blaming
 from iree_bench.workflows.bisecting.bisection import Metric
 from iree_bench.workflows.bisecting.entrants import Entrant, Trials
 

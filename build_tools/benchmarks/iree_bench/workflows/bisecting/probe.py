@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from iree_bench.compare.comparison import MetricChange
-from iree_bench.run.station import Station
-from iree_bench.run.timer import EntrantError
+from iree_bench.devices.station import Station
 from iree_bench.text import shorten
+from iree_bench.timing.timer import EntrantError
 from iree_bench.tree.reader import Tree
 from iree_bench.urls import redact
 from iree_bench.workflows.bisecting.bisection import Metric, Ratio, Revision
@@ -37,7 +37,7 @@ class RejectedMidwayError(Exception):
 
 
 @dataclass(frozen=True)
-class Setting:
+class BisectContext:
     """What the cases of one bisection share."""
 
     revisions: list[Revision]
@@ -68,7 +68,7 @@ def reason_for(error: Exception, workspace: Workspace) -> str:
 
 
 class Probe:
-    def __init__(self, case_id: str, setting: Setting) -> None:
+    def __init__(self, case_id: str, setting: BisectContext) -> None:
         self.case_id = case_id
         self.setting = setting
         self.entrants: dict[int, Entrant] = {}

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, get_args
 
 from iree_bench import files
+from iree_bench.devices.connect import DeviceChoice, connect
+from iree_bench.devices.station import Station
 from iree_bench.errors import InputError
 from iree_bench.results.intervals import SUITE_ERROR_RATE
-from iree_bench.run.devices.connect import DeviceChoice, connect
 from iree_bench.run.provenance import runtime_for
 from iree_bench.run.runner import RunOptions
-from iree_bench.run.station import Station
 from iree_bench.suite.plan import PLAN_FILE, read_plan
 from iree_bench.text import count
 from iree_bench.toolchain.runtime import Runtime
@@ -28,15 +28,15 @@ from iree_bench.workflows.bisecting.builds import Builds, NotConfiguredError
 from iree_bench.workflows.bisecting.entrants import Trials
 from iree_bench.workflows.bisecting.findings import Findings, nothing_usable, search_case
 from iree_bench.workflows.bisecting.histories import (
-    History,
     Releases,
+    RevisionHistory,
     SuiteCommits,
     ToolCommits,
     UnusableError,
     Workspace,
 )
 from iree_bench.workflows.bisecting.journal import Journal
-from iree_bench.workflows.bisecting.probe import Probe, Setting, reason_for
+from iree_bench.workflows.bisecting.probe import BisectContext, Probe, reason_for
 from iree_bench.workflows.bisecting.search import Revisions
 from iree_bench.workflows.definitions import cache_for
 from iree_bench.workflows.model_project import for_device
@@ -103,7 +103,10 @@ def bisect(subject: ModelSuite | Path, options: BisectOptions, say: Say = to_std
 
 
 def _bisect_in(
-    workspace: Workspace, subject: ModelSuite | Path, history: History, options: BisectOptions
+    workspace: Workspace,
+    subject: ModelSuite | Path,
+    history: RevisionHistory,
+    options: BisectOptions,
 ) -> Bisection:
     journal = Journal(workspace.progress / "journal.json")
     if len(journal):
@@ -115,7 +118,7 @@ def _bisect_in(
     with connect(options.device, runtime_for(None, options.tool_dir)) as device:
         station_at = functools.cache(lambda folder: Station(device, Runtime(folder)))
         case_ids, findings = _choose_cases(builds, history, options.pattern, workspace)
-        setting = Setting(
+        setting = BisectContext(
             history.revisions,
             builds,
             lambda tree: station_at(runtime_for(tree, options.tool_dir).folder),
@@ -144,7 +147,7 @@ def _bisect_in(
 
 
 def _choose_cases(
-    builds: Builds, history: History, pattern: str | None, workspace: Workspace
+    builds: Builds, history: RevisionHistory, pattern: str | None, workspace: Workspace
 ) -> tuple[list[str], list[Findings]]:
     """The cases of the newest revision that can be configured; or why there is none."""
     ids: list[str] = []
@@ -171,7 +174,7 @@ def _choose_cases(
     return [], [Findings(CaseSearch(id="", outcome="unusable", reason=reason), [], skipped)]
 
 
-def _history_of(subject: ModelSuite | Path, options: BisectOptions, say: Say) -> History:
+def _history_of(subject: ModelSuite | Path, options: BisectOptions, say: Say) -> RevisionHistory:
     if options.releases:
         return Releases(options.releases, say)
     if options.build_command:

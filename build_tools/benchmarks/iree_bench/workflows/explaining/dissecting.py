@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from iree_bench.errors import BenchError
 from iree_bench.files import file_digest
-from iree_bench.steps.compile_errors import explain_failure
-from iree_bench.steps.compile_flags import EXPORT_FLAG
+from iree_bench.steps.compile.errors import explain_failure
+from iree_bench.steps.compile.flags import EXPORT_FLAG
 from iree_bench.text import decode, shorten
 from iree_bench.tree.flagfile import flag_values
 from iree_bench.workflows.explaining import mlir_text
-from iree_bench.workflows.explaining.sides import CONFIGURED, Side
+from iree_bench.workflows.explaining.sides import CONFIGURED, ExplainedSide
 from iree_bench.workflows.privacy import masked_mlir
 
 _OPTIMIZER = "iree-opt"
@@ -50,7 +50,7 @@ class Dissection(NamedTuple):
         return [shorten(masked_mlir(self.source[n]), _MOST_CHARACTERS) for n in sorted(lines)]
 
 
-def dissect(side: Side, folder: Path) -> Dissection:
+def dissect(side: ExplainedSide, folder: Path) -> Dissection:
     """`folder` is an empty one to work in."""
     located, configured, dumps = folder / "located.mlirbc", folder / "out.mlirbc", folder / "dumps"
     # Importers leave no locations, or the user's paths. So each operation gets its line's number.
@@ -93,14 +93,14 @@ def dissect(side: Side, folder: Path) -> Dissection:
     return Dissection(dispatches, target, source, file_digest(model))
 
 
-def _optimize(side: Side, folder: Path, *arguments: str | Path) -> bool:
+def _optimize(side: ExplainedSide, folder: Path, *arguments: str | Path) -> bool:
     """Whether the compiler has an iree-opt, and that did as it was asked."""
     beside = (part.with_name(_OPTIMIZER) for part in (side.compiler.path, *side.compiler.parts))
     optimizer = next((path for path in beside if path.is_file()), None)
     return bool(optimizer and side.run([optimizer, *arguments, *_WITHOUT_WEIGHTS], folder).ok)
 
 
-def _compile(side: Side, model: Path, dumps: Path, output: Path) -> None:
+def _compile(side: ExplainedSide, model: Path, dumps: Path, output: Path) -> None:
     flags = [
         f"{export[1]}{output}.irpa" if (export := EXPORT_FLAG.fullmatch(flag)) else flag
         for flag in side.compile_flags

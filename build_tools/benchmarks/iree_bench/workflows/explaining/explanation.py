@@ -9,7 +9,9 @@ from iree_bench.toolchain.identity import Toolchain
 SIDES = ("base", "new")
 
 # What a finding's programs showed by themselves.
-Outcome = Literal["slower", "slightly slower", "not slower", "unclear", "only new", "not timed"]
+AloneOutcome = Literal[
+    "slower", "slightly slower", "not slower", "unclear", "only new", "not timed"
+]
 
 
 class Program(msgspec.Struct, frozen=True):
@@ -36,7 +38,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     share: float  # Of the growth of all dispatches that grew.
     operations: list[str]  # Of the source.
     lowering_diff: list[str]  # Empty if the sides have the same configuration.
-    outcome: Outcome
+    outcome: AloneOutcome
     ratio: float | None = None  # Alone: new over base.
     interval: tuple[float, float] | None = None
 

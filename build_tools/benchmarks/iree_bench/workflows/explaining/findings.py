@@ -9,9 +9,9 @@ from iree_bench.compare.dispatches import Match, match_by_name, most_of_the_grow
 from iree_bench.results.intervals import SUITE_ERROR_RATE
 from iree_bench.text import some_of
 from iree_bench.workflows.explaining.dissecting import Dispatch, Dissection
-from iree_bench.workflows.explaining.explanation import SIDES, DispatchFacts, Finding, Outcome
+from iree_bench.workflows.explaining.explanation import SIDES, AloneOutcome, DispatchFacts, Finding
 from iree_bench.workflows.explaining.grouping import match_by_source
-from iree_bench.workflows.explaining.programs import Programs, Ready
+from iree_bench.workflows.explaining.programs import DispatchPrograms, Ready
 from iree_bench.workflows.explaining.timing import Alone, fastest_alone, time_alone
 from iree_bench.workflows.progress import Say
 
@@ -28,7 +28,7 @@ Times = Sequence[Mapping[str, float]]
 
 class Investigation(NamedTuple):
     dissections: Sequence[Dissection]
-    programs: Sequence[Programs]
+    programs: Sequence[DispatchPrograms]
     in_model: Times | None
     slowdown_ms: float
     threshold: float
@@ -138,7 +138,7 @@ class Investigation(NamedTuple):
         whole = max(map(len, texts))
         return list(difflib.unified_diff(texts[0], texts[1], *SIDES, n=whole, lineterm=""))
 
-    def _outcome(self, alone: Alone, base_ms: float, new_ms: float) -> Outcome:
+    def _outcome(self, alone: Alone, base_ms: float, new_ms: float) -> AloneOutcome:
         if alone.decision and alone.decision.verdict != "regressed":
             return "unclear" if alone.decision.verdict == "inconclusive" else "not slower"
         if self.in_model and alone.decision:

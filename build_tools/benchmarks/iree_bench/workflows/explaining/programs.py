@@ -4,15 +4,15 @@ import dataclasses
 from pathlib import Path
 from typing import NamedTuple
 
-from iree_bench.run.cases import CaseError
-from iree_bench.run.staged import Sample, Schedule, StagedCase, schedule_for
-from iree_bench.run.station import Station
-from iree_bench.steps.compile_errors import explain_failure
+from iree_bench.devices.station import Station
+from iree_bench.steps.compile.errors import explain_failure
+from iree_bench.timing.cases import CaseError
+from iree_bench.timing.staged import Sample, Schedule, StagedCase, schedule_for
 from iree_bench.toolchain.tools import BENCHMARK_TOOL
 from iree_bench.toolchain.vmfb import inspect_module
 from iree_bench.workflows.explaining.dissecting import Dispatch
 from iree_bench.workflows.explaining.explanation import Program
-from iree_bench.workflows.explaining.sides import Side
+from iree_bench.workflows.explaining.sides import ExplainedSide
 from iree_bench.workflows.progress import Say
 
 # A batch repeats the dispatch for about this long, so that submitting it does not count.
@@ -29,9 +29,9 @@ class Ready(NamedTuple):
     runs: int
 
 
-class Programs:
+class DispatchPrograms:
     def __init__(
-        self, side: Side, station: Station, folder: Path, timeout_s: float, say: Say
+        self, side: ExplainedSide, station: Station, folder: Path, timeout_s: float, say: Say
     ) -> None:
         self._side = side
         self._station = station

@@ -10,8 +10,8 @@ from iree_bench.compare.compile_times import Recipe, recipe_of
 from iree_bench.digests import DigestMemo
 from iree_bench.errors import BenchError, InputError
 from iree_bench.processes import Finished
-from iree_bench.run.cases import Case, CaseError, load_case
 from iree_bench.text import count, indent
+from iree_bench.timing.cases import Case, CaseError, load_case
 from iree_bench.toolchain.compiler import Compiler, environment_for
 from iree_bench.toolchain.flags import name_and_value
 from iree_bench.tree.manifest import IREE, STATE_FOLDER, CaseRecord, ModuleRecord
@@ -27,7 +27,7 @@ _ONLY_WRITES = re.compile(r"dump|print|elide|reproducer|remarks|timing|listing|l
 _OF_THE_CALL = re.compile(r"module|function|input|parameters|(expected_)?output|batch_size|device")
 
 
-class Side(NamedTuple):
+class ExplainedSide(NamedTuple):
     name: str  # "base" or "new".
     tree: Tree
     record: CaseRecord
@@ -81,7 +81,7 @@ def choose_case(trees: Sequence[Tree], pattern: str | None) -> str:
     return own[0]
 
 
-def open_side(name: str, tree: Tree, case_id: str) -> Side:
+def open_side(name: str, tree: Tree, case_id: str) -> ExplainedSide:
     record = next((record for record in tree.cases if record.id == case_id), None)
     if record is None:
         raise InputError(f"{tree.root} has no {case_id}. Give a case that both trees have built.")
@@ -110,4 +110,4 @@ def open_side(name: str, tree: Tree, case_id: str) -> Side:
             f"{compiler.path} has changed since it built {tree.root}, so it would give other "
             "dispatches. Keep each side's tools in a folder of its own, and build the tree again."
         )
-    return Side(name, tree, record, module, case, recipe, compiler)
+    return ExplainedSide(name, tree, record, module, case, recipe, compiler)

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from iree_bench.compare.dispatches import scaled_to
-from iree_bench.compare.sequential import Budget, Decision, decide
-from iree_bench.run.profiles import dispatch_times
-from iree_bench.run.staged import StagedCase, schedule_for
-from iree_bench.run.timer import Timer
+from iree_bench.timing.profiles import dispatch_times
+from iree_bench.timing.sequential import Budget, Decision, decide
+from iree_bench.timing.staged import StagedCase, schedule_for
+from iree_bench.timing.timer import Timer
 from iree_bench.workflows.explaining.programs import Ready
 
 _PROFILE_LAUNCH_S = 0.04

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from iree_bench.compare.comparison import CaseComparison
 from iree_bench.compare.request import DEFAULT_BUDGETS_S
+from iree_bench.devices.connect import connect
+from iree_bench.devices.station import Station
 from iree_bench.errors import BenchError, InputError
-from iree_bench.run.devices.connect import connect
 from iree_bench.run.provenance import machine_of, runtime_for
-from iree_bench.run.staged import StagedCase
-from iree_bench.run.station import Station
+from iree_bench.timing.staged import StagedCase
 from iree_bench.toolchain.backends import driver_of
 from iree_bench.toolchain.identity import Toolchain
 from iree_bench.toolchain.runtime import Runtime
@@ -22,8 +22,8 @@ from iree_bench.workflows.comparing import CompareOptions, compare_sides
 from iree_bench.workflows.explaining.dissecting import Dissection, dissect
 from iree_bench.workflows.explaining.explanation import SIDES, Explanation, SideFacts
 from iree_bench.workflows.explaining.findings import Investigation
-from iree_bench.workflows.explaining.programs import Programs
-from iree_bench.workflows.explaining.sides import Side, choose_case, open_side
+from iree_bench.workflows.explaining.programs import DispatchPrograms
+from iree_bench.workflows.explaining.sides import ExplainedSide, choose_case, open_side
 from iree_bench.workflows.explaining.timing import times_in_model
 from iree_bench.workflows.privacy import masked_flags, public_source
 from iree_bench.workflows.progress import Say
@@ -51,7 +51,7 @@ def explain_regression(base: Path, new: Path, options: CompareOptions, say: Say)
             folder, station = Path(scratch, side.name), Station(device, runtime)
             folder.mkdir()
             dissections.append(dissect(side, folder))
-            programs.append(Programs(side, station, folder, timeout_s, say))
+            programs.append(DispatchPrograms(side, station, folder, timeout_s, say))
             models.append(StagedCase(side.case, station, timeout_s))
         device.settle()
         investigation = Investigation(
@@ -105,7 +105,7 @@ def _confirmed_slowdown(
     )
 
 
-def _facts(side: Side, runtime: Runtime, call_ms: float) -> SideFacts:
+def _facts(side: ExplainedSide, runtime: Runtime, call_ms: float) -> SideFacts:
     return SideFacts(
         compiler=Toolchain.of_compiler(side.module.compiler_version, side.recipe.compiler_digest),
         runtime=runtime.toolchain,
@@ -124,7 +124,7 @@ def _facts(side: Side, runtime: Runtime, call_ms: float) -> SideFacts:
     )
 
 
-def _wheels(side: Side, runtime: Runtime) -> list[str]:
+def _wheels(side: ExplainedSide, runtime: Runtime) -> list[str]:
     """A release's tools give the version of the nightly that it was made from, unlike its wheel."""
     tools = {COMPILER_WHEEL: side.compiler.parts, RUNTIME_WHEEL: [runtime.any_tool().resolve()]}
     wheels = {}
@@ -136,7 +136,7 @@ def _wheels(side: Side, runtime: Runtime) -> list[str]:
 
 
 def _notes(
-    sides: Sequence[Side], dissections: Sequence[Dissection], investigation: Investigation
+    sides: Sequence[ExplainedSide], dissections: Sequence[Dissection], investigation: Investigation
 ) -> list[str]:
     notes = []
     if sides[0].case.module.name == sides[1].case.module.name:

@@ -2,11 +2,11 @@
 
 import time
 
+from iree_bench.devices.station import Station
 from iree_bench.results.intervals import Estimate
 from iree_bench.results.runs import Versus
-from iree_bench.run.cases import Case
-from iree_bench.run.staged import Schedule, StagedCase, check_can_run
-from iree_bench.run.station import Station
+from iree_bench.timing.cases import Case
+from iree_bench.timing.staged import Schedule, StagedCase, check_can_run
 from iree_bench.toolchain.engines import ENGINES
 from iree_bench.workflows.tuning.duels import duel
 from iree_bench.workflows.tuning.entrants import Entrant

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable, Sequence
 
-from iree_bench.compare.sequential import Budget
 from iree_bench.results.intervals import Estimate, paired_estimate
-from iree_bench.run.staged import Sample, StagedCase
-from iree_bench.run.timer import Timer
+from iree_bench.timing.sequential import Budget
+from iree_bench.timing.staged import Sample, StagedCase
+from iree_bench.timing.timer import Timer
 from iree_bench.workflows.tuning.entrants import Entrant
 
 # A smaller gain is not worth a flag. Figures are logarithms of ratios.

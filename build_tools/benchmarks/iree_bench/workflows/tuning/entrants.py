@@ -8,11 +8,11 @@ from typing import NamedTuple
 import msgspec
 
 from iree_bench.compare.answers import compare_answers
+from iree_bench.devices.station import Station
 from iree_bench.errors import BenchError
-from iree_bench.run.cases import Case, CaseError, load_case
 from iree_bench.run.runner import RunOptions
-from iree_bench.run.staged import StagedCase, Trial, check_can_run
-from iree_bench.run.station import Station
+from iree_bench.timing.cases import Case, CaseError, load_case
+from iree_bench.timing.staged import StagedCase, Trial, check_can_run
 from iree_bench.workflows.tuning.builds import Built
 from iree_bench.workflows.tuning.clock import Clock
 from iree_bench.workflows.tuning.outcome import Fate
@@ -32,7 +32,7 @@ class Entrant(NamedTuple):
     baseline: Case | None  # Of the same thread count.
 
 
-class RejectedError(Exception):
+class CandidateError(Exception):
     """A setting is out. The text says why."""
 
     def __init__(self, fate: Fate, reason: str) -> None:
@@ -44,10 +44,10 @@ class NoReferenceError(BenchError):
     """Nothing can tell whether a candidate's answer is right."""
 
 
-def rejected_for(error: CaseError) -> RejectedError:
+def rejected_for(error: CaseError) -> CandidateError:
     fate: Fate = "timeout" if error.status == "timeout" else "failed"
     reason = "A launch took too long." if fate == "timeout" else str(error).partition("\n")[0]
-    return RejectedError("wrong" if error.verification else fate, reason)
+    return CandidateError("wrong" if error.verification else fate, reason)
 
 
 class Gate:
@@ -64,7 +64,7 @@ class Gate:
         plain = self.plain = self._stage(setting, built, even_if_wrong=True)
         self._timeout_s = self._clock.limit_for(plain.trial_s)
         if plain.trial.wrong_answer:
-            raise RejectedError("wrong", plain.trial.wrong_answer)
+            raise CandidateError("wrong", plain.trial.wrong_answer)
         return plain
 
     def admit(self, setting: Setting, built: Built) -> Entrant:
@@ -82,16 +82,16 @@ class Gate:
         except CaseError as error:
             raise rejected_for(error) from error
         if change.kind == "not compared":
-            raise RejectedError("skipped", change.text)
+            raise CandidateError("skipped", change.text)
         allowed = _TOLERANCE if self._tolerance is None else self._tolerance
         if change.largest is None or change.largest > allowed:
-            raise RejectedError("wrong", change.text)
+            raise CandidateError("wrong", change.text)
         return entrant
 
     def _stage(self, setting: Setting, built: Built, *, even_if_wrong: bool) -> Entrant:
         tree, record = built
         if record.state != "built":
-            raise RejectedError("timeout" if built.timed_out else "failed", built.error)
+            raise CandidateError("timeout" if built.timed_out else "failed", built.error)
         try:
             case = self._with_tolerance(load_case(tree, record))
             check_can_run(case, self.station)

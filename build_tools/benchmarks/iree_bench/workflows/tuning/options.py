@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from iree_bench.devices.connect import DeviceChoice
 from iree_bench.errors import InputError
-from iree_bench.run.devices.connect import DeviceChoice
 
 _MAX_BUDGET_S = 7 * 86400
 

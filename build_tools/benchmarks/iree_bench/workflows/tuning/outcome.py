@@ -25,7 +25,7 @@ Fate = Literal[
 ]
 # A gain that fresh samples confirmed; no gain; flags without which the model does not work; the
 # best so far of a search that was cut short; nothing that works.
-Outcome = Literal["faster", "defaults", "repaired", "unconfirmed", "failed"]
+TuningOutcome = Literal["faster", "defaults", "repaired", "unconfirmed", "failed"]
 
 
 class Tried(msgspec.Struct, frozen=True, kw_only=True):
@@ -51,7 +51,7 @@ class Tuning(msgspec.Struct, frozen=True, kw_only=True):
     model: str
     machine: str
     compiler: str
-    outcome: Outcome
+    outcome: TuningOutcome
     flags: list[str]
     threads: int
     # Tuned over plain. None if the plain build cannot be timed.

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from iree_bench.errors import BenchError
 from iree_bench.results.intervals import Estimate
-from iree_bench.run.timer import EntrantError
+from iree_bench.timing.timer import EntrantError
 from iree_bench.workflows.building import BuildTimeoutError
 from iree_bench.workflows.tuning.agenda import Agenda, Proposal
 from iree_bench.workflows.tuning.builds import Builder, Built
 from iree_bench.workflows.tuning.candidates import Candidate
 from iree_bench.workflows.tuning.clock import Clock
 from iree_bench.workflows.tuning.duels import FAR_SLOWER, MIN_GAIN, is_faster, screen
-from iree_bench.workflows.tuning.entrants import Entrant, Gate, RejectedError, rejected_for
+from iree_bench.workflows.tuning.entrants import CandidateError, Entrant, Gate, rejected_for
 from iree_bench.workflows.tuning.outcome import Fate, Tried
 from iree_bench.workflows.tuning.settings import Setting
 
@@ -58,7 +58,7 @@ class Search:
         self._earlier_name(proposal, built)
         try:
             self.first = self._gate.admit_plain(plain, built)
-        except RejectedError as error:
+        except CandidateError as error:
             self.plain_problem = str(error)
             if needs_plain:  # A remedy is still worth knowing of.
                 self._agenda = Agenda(plain, [])
@@ -153,7 +153,7 @@ class Search:
         try:
             entrant = self._gate.admit(setting, built)
             effect = self._screen(holder, entrant) if holder else _SAME
-        except RejectedError as error:
+        except CandidateError as error:
             self._reject(proposal, error, name)
             return
         ranked = Ranked(name, entrant, _chained(holder.standing, effect) if holder else _SAME)
@@ -173,7 +173,7 @@ class Search:
             entrant = self._gate.admit(setting, built)
             is_same = _identity(built, setting) == _identity_of(winner.entrant)
             loss = _SAME if is_same else self._loss(winner, entrant)
-        except RejectedError as error:
+        except CandidateError as error:
             self.record(name, setting, "needed", str(error))
             return
         standing = _chained(winner.standing, loss)
@@ -197,7 +197,7 @@ class Search:
         gain = self._screen(winner, entrant, reverse=True)
         return Estimate(-gain.centre, gain.half_width)
 
-    def _reject(self, proposal: Proposal, error: RejectedError, name: str = "plain") -> None:
+    def _reject(self, proposal: Proposal, error: CandidateError, name: str = "plain") -> None:
         self._agenda.rejected(proposal, str(error), may_work_alone=error.fate != "timeout")
         self.record(name, proposal.setting, error.fate, str(error))
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from iree_bench.errors import BenchError
 from iree_bench.results.intervals import Estimate
-from iree_bench.run.cases import CaseError
-from iree_bench.run.caveats import caveats_of, spare_cores
 from iree_bench.run.provenance import machine_of
-from iree_bench.run.timer import EntrantError
 from iree_bench.suite.sources import is_script
 from iree_bench.text import count
+from iree_bench.timing.cases import CaseError
+from iree_bench.timing.caveats import caveats_of, spare_cores
+from iree_bench.timing.timer import EntrantError
 from iree_bench.toolchain.model_formats import FORMATS, model_format_of
 from iree_bench.urls import redact
 from iree_bench.workflows.building import BuildTimeoutError
@@ -22,7 +22,7 @@ from iree_bench.workflows.tuning.candidates import Candidate
 from iree_bench.workflows.tuning.clock import Clock
 from iree_bench.workflows.tuning.duels import confirm, is_confirmed
 from iree_bench.workflows.tuning.entrants import Entrant, Gate
-from iree_bench.workflows.tuning.outcome import Baseline, Outcome, Tried, Tuning
+from iree_bench.workflows.tuning.outcome import Baseline, Tried, Tuning, TuningOutcome
 from iree_bench.workflows.tuning.search import Search
 from iree_bench.workflows.tuning.settings import Setting
 
@@ -40,7 +40,7 @@ _ADVICE = {
 }
 
 
-class Session:
+class TuningSession:
     """`result` is valid at any time, so that an interrupt can report the best so far."""
 
     def __init__(
@@ -59,7 +59,7 @@ class Session:
         self._notes: list[str] = []
         self._own_runtime: OwnRuntime | None = None
         self._baseline: Baseline | None = None
-        self._outcome: Outcome = "unconfirmed"
+        self._outcome: TuningOutcome = "unconfirmed"
         self._gain: Estimate | None = None
 
     def run(self, candidates: Sequence[Candidate], skipped: dict[Candidate, str]) -> None:

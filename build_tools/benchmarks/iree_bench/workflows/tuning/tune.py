@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from iree_bench.devices.connect import connect
+from iree_bench.devices.station import Station
 from iree_bench.errors import InputError
 from iree_bench.files import bytes_digest, remove
-from iree_bench.run.devices.connect import connect
 from iree_bench.run.provenance import runtime_for
-from iree_bench.run.station import Station
 from iree_bench.steps.cache.local import LocalCache
 from iree_bench.text import parse_amount
 from iree_bench.toolchain.backends import BACKENDS
@@ -28,7 +28,7 @@ from iree_bench.workflows.tuning.clock import Clock
 from iree_bench.workflows.tuning.entrants import Gate
 from iree_bench.workflows.tuning.options import TuneOptions
 from iree_bench.workflows.tuning.outcome import Tried, Tuning
-from iree_bench.workflows.tuning.session import Session
+from iree_bench.workflows.tuning.session import TuningSession
 
 
 def tune(
@@ -56,7 +56,7 @@ def tune(
         station = Station(device, runtime)
         station.check_architecture()
         builder, gate = Builder(to_build, folder, clock, say), Gate(station, clock, tolerance)
-        session = Session(suite, builder, gate, clock, on_tried)
+        session = TuningSession(suite, builder, gate, clock, on_tried)
         try:
             session.run(chosen, skipped)
         except BaseException:

@@ -1,0 +1,180 @@
+"""This machine, perhaps behind an emulator."""
+
+import os
+import platform
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from iree_bench.devices.base import Device, Launch, Launched
+from iree_bench.devices.machine import FACT_FILES, describe_machine
+from iree_bench.devices.turns import rotate
+from iree_bench.devices.watching import launched_with, others_runnable
+from iree_bench.errors import UnreachableError
+from iree_bench.processes import Child
+
+_CAN_PIN = hasattr(os, "sched_setaffinity")
+_POLL_S = 0.005
+# A launch that goes unseen for this long at its end, and for this share of it, has no known peak.
+_PAUSE_S = 0.03
+_PAUSE_SHARE = 0.05
+_LOAD_READINGS = 4
+
+
+class HostDevice(Device):
+    def __init__(self, launcher: Sequence[str] = (), emulated_architecture: str | None = None):
+        """`launcher` goes before every command. It may emulate the CPU that the tools are for."""
+        if launcher and not shutil.which(launcher[0]):
+            raise UnreachableError(f"The launcher {launcher[0]} was not found. Install it.")
+        system = f"{platform.system()} {platform.release()}"
+        machine = describe_machine(
+            _read_facts(), usable_cores(), architecture=platform.machine(), system=system
+        )
+        if launcher:
+            machine = msgspec.structs.replace(
+                machine,
+                launcher=list(launcher),
+                architecture=emulated_architecture or machine.architecture,
+                cpu_features=[],
+            )
+        self.machine = machine
+        self.runs_our_python = not launcher
+        self._running: list[Child] = []
+        # Each launch has a folder of its own, where a relative path would mean something else.
+        self._launcher = [
+            str(Path(word).absolute()) if "/" in word and Path(word).exists() else word
+            for word in launcher
+        ]
+
+    def place(self, files: Sequence[Path]) -> list[str]:
+        return [str(file.absolute()) for file in files]
+
+    def place_tool(self, tool: Path) -> str:
+        return str(tool)
+
+    def run(self, launches: Sequence[Launch]) -> list[Launched]:
+        with self._started(launches, own_group=False) as started:
+            return [_finish(*process) for process in started]
+
+    def take_turns(self, launches: Sequence[Launch], ready: str, turn_s: float) -> list[Launched]:
+        with self._started(launches, own_group=True) as started:
+            rotate({child: folder / ready for _, child, folder in started}, turn_s)
+            return [_finish(*process) for process in started]
+
+    def spare_cores(self) -> int:
+        readings = ""
+        for _ in range(_LOAD_READINGS):
+            time.sleep(_POLL_S)
+            readings += _read([Path("/proc/loadavg")])
+        # The count is of the whole machine, also where we may use only a part of it.
+        return (os.cpu_count() or 1) - others_runnable(readings)
+
+    def stop(self) -> None:
+        for child in list(self._running):
+            child.kill()
+
+    def close(self) -> None:
+        """Nothing was changed."""
+
+    @contextmanager
+    def _started(
+        self, launches: Sequence[Launch], *, own_group: bool
+    ) -> Iterator[list[tuple[Launch, Child, Path]]]:
+        unset = {name: None for name in os.environ if name.startswith("BENCHMARK_")}
+        with ExitStack() as stack:
+            stack.callback(self._running.clear)
+            folders = [stack.enter_context(_folder_for(launch)) for launch in launches]
+            for launch, folder in zip(launches, folders, strict=True):
+                with pinned_to(launch.cores):
+                    child = Child(
+                        [*self._launcher, *launch.command],
+                        timeout_s=launch.timeout_s,
+                        cwd=folder,
+                        env={**unset, **launch.env},
+                        own_group=own_group,
+                    )
+                    self._running.append(stack.enter_context(child))
+            yield list(zip(launches, self._running[-len(launches) :], folders, strict=True))
+
+
+@contextmanager
+def _folder_for(launch: Launch) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="iree-bench-") as folder:
+        for name, text in launch.texts.items():
+            Path(folder, name).write_text(text, encoding="utf-8")
+        for name, target in launch.links.items():
+            Path(folder, name).symlink_to(target)
+        yield Path(folder)
+
+
+def usable_cores() -> list[int]:
+    return sorted(os.sched_getaffinity(0) if _CAN_PIN else range(os.cpu_count() or 1))
+
+
+def _read_facts() -> dict[str, str]:
+    paths = (path for pattern in FACT_FILES for path in Path("/").glob(pattern[1:]))
+    return {str(path): text for path in paths if (text := _read([path]))}
+
+
+@contextmanager
+def pinned_to(cores: Sequence[int]) -> Iterator[None]:
+    """A child inherits the affinity of the thread that starts it."""
+    if not cores or not _CAN_PIN:
+        yield
+        return
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
+
+
+def _finish(launch: Launch, child: Child, folder: Path) -> Launched:
+    # The kernel's own peak for a child starts at the size of its parent, which is us.
+    readings: set[str] = set()
+    done = threading.Event()
+    watcher = threading.Thread(target=lambda: readings.update(_watch(child.pid, done)), daemon=True)
+    if launch.watch_memory:
+        watcher.start()
+    try:
+        finished = child.wait()
+    finally:
+        done.set()
+    if launch.watch_memory:
+        watcher.join()
+    paths = (folder / name for name in launch.collect)
+    files = {path.name: path.read_bytes() for path in paths if path.is_file()}
+    return launched_with(finished, files, "".join(readings))
+
+
+def _watch(pid: int, done: threading.Event) -> set[str]:
+    """What /proc says of a process until it ends. Nothing if we were paused as it ended."""
+    process, readings = Path(f"/proc/{pid}"), set[str]()
+    started = last_seen = time.monotonic()
+    while not done.wait(_POLL_S):
+        asked = time.monotonic()
+        with suppress(OSError):  # One of its threads has just ended.
+            reading = _read([process / "status", *process.glob("task/*/comm")])
+            if "VmHWM" not in reading:
+                break
+            readings.add(reading)
+            last_seen = asked
+    # A garbage collection can hold this thread for longer than a whole launch.
+    unseen_s = time.monotonic() - last_seen
+    return readings if unseen_s < max(_PAUSE_S, _PAUSE_SHARE * (last_seen - started)) else set()
+
+
+def _read(paths: Sequence[Path]) -> str:
+    """As many of these files of /proc as are there."""
+    text = ""
+    for path in paths:
+        with suppress(OSError):
+            text += path.read_text(encoding="utf-8", errors="replace")
+    return text

@@ -1,0 +1,1 @@
+"""Importing a model, and making its inputs and reference outputs."""

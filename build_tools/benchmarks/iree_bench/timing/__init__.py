@@ -1,0 +1,1 @@
+"""Every measurement: admitting a case, holding a contest, and profiling."""

@@ -1,0 +1,40 @@
+"""What a reader must know before trusting a case's time."""
+
+from iree_bench.results.runs import Caveat
+from iree_bench.text import count
+from iree_bench.timing.staged import StagedCase, Trial
+
+# A thread that computes all the time and gets less of its core than this is sharing it.
+_OWN_CORE = 0.6
+
+
+def spare_cores(staged: StagedCase) -> int:
+    """How many cores would still be free while the case runs. Ask before and after timing it."""
+    machine = staged.station.device.machine
+    needed = min(staged.case.threads or 1, len(machine.cores))
+    return staged.station.device.spare_cores() - needed
+
+
+def caveats_of(staged: StagedCase, trial: Trial, spare: list[int]) -> dict[Caveat, str]:
+    caveats: dict[Caveat, str] = {}
+    has_lost_its_core = staged.case.threads == 1 and trial.call.utilisation < _OWN_CORE
+    if max(spare) < 0 or (min(spare) < 0 and has_lost_its_core):
+        caveats["busy"] = "The machine was busy with other programs, so its times are too long."
+    if text := _about_threads(staged):
+        caveats["threads"] = text
+    return caveats
+
+
+def _about_threads(staged: StagedCase) -> str:
+    threads, cores = staged.case.threads, len(staged.cores)
+    counts = (mode.removesuffix("-thread") for mode in staged.case.name.modes)
+    named = next((int(number) for number in counts if number.isdecimal()), threads)
+    running = staged.workers or threads
+    if named and running and running != named:
+        return (
+            f"It is meant for {count(named, 'thread')}, but ran with {count(running, 'worker')}. "
+            f"Give it DRIVER local-task and RUNTIME_FLAGS --task_topology_group_count={named}."
+        )
+    if running and 0 < cores < running:
+        return f"Its {running} threads had only {count(cores, 'core')}, so they took turns."
+    return ""

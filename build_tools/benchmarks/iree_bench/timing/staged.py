@@ -1,0 +1,281 @@
+"""One case on one device: the launches that check it and time it."""
+
+import re
+import shlex
+import statistics
+import sys
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from iree_bench.devices import diagnosis
+from iree_bench.devices.base import Launch, Launched, Watched
+from iree_bench.devices.station import Station, runtime_message
+from iree_bench.results.benchmark_output import BenchmarkOutput, parse_benchmark_output
+from iree_bench.results.runs import Verification
+from iree_bench.timing.cases import Case, CaseError
+from iree_bench.timing.layout import padded_path, padding
+from iree_bench.timing.pinning import cores_for
+from iree_bench.toolchain.engines import ENGINES
+from iree_bench.toolchain.tools import BENCHMARK_TOOL, RUN_TOOL, find_in
+from iree_bench.tree.flagfile import FLAGFILE, file_named_by, flag_values
+
+REPORT = "report.json"
+# The tool of every baseline, in the environment that has the runtimes which we checked for.
+_BASELINE_TOOL = (sys.executable, "-P", "-m", "iree_bench.baselines.tool")
+_TRIAL_S = 0.05
+_TRIAL_PART_MS = 5.0
+# A launch times itself in parts, and the first part warms it up.
+_PARTS = 5
+_SLOW_CALL_MS = 500.0
+# A launch of one call that is quicker than this can end before its memory is seen.
+_BRIEF_CALL_MS = 100.0
+# While its memory is not seen, a case is launched again for longer, within a budget.
+_WATCH_S = (0.05, 0.1, 0.2, 0.4, 0.8)
+_WATCH_BUDGET_S = 10.0
+# By default glibc keeps some freed buffers, and how many depends on the heap's layout.
+_RETURN_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "131072"}
+
+
+class Sample(NamedTuple):
+    """One launch's time for one call of the function. Noise only ever adds to a part's time."""
+
+    wall_ms: float  # The median of its parts.
+    cpu_ms: float  # The mean of the faster half.
+    best_ms: float  # The mean of the fastest tenth.
+
+    @property
+    def utilisation(self) -> float:
+        return self.cpu_ms / self.wall_ms
+
+
+class Schedule(NamedTuple):
+    iterations: int  # In each part.
+    parts: int
+
+    @property
+    def timed_iterations(self) -> int:
+        return self.iterations * max(1, self.parts - 1)
+
+
+ONE_CALL = Schedule(1, 1)
+
+
+class Trial(NamedTuple):
+    """What the untimed launches showed."""
+
+    call: Sample
+    verification: Verification | None
+    peak_memory_bytes: int | None
+    peak_allocated_bytes: int | None
+    wrong_answer: str = ""  # What is wrong with it, if the caller asked to go on.
+
+
+def schedule_for(call_ms: float, seconds: float, part_ms: float | None = None) -> Schedule:
+    """How to spend about `seconds` of a launch: in a few parts, or in parts of `part_ms`."""
+    calls = max(1, round(seconds * 1000 / call_ms))
+    fewest_parts = 2 if call_ms > _SLOW_CALL_MS else 3
+    wanted_parts = calls // max(1, round(part_ms / call_ms)) if part_ms else min(_PARTS, calls)
+    parts = max(fewest_parts, wanted_parts)
+    return Schedule(max(1, calls // parts), parts)
+
+
+def check_can_run(case: Case, station: Station) -> None:
+    """Raise the reason to skip or fail a case, if one can be told without running it."""
+    if case.is_baseline and not station.device.runs_our_python:
+        raise CaseError("a baseline runs only on this machine, and with no --launcher", "skipped")
+    if case.is_baseline and ENGINES[case.engine].installed_version() is None:
+        raise CaseError(ENGINES[case.engine].missing, "skipped")
+    targets = case.contents.targets
+    found = diagnosis.find_obstacle(targets, case.device, station, case.name.architecture)
+    if found and found.is_about_the_machine:
+        raise CaseError(found.cause, "skipped")
+    if found:
+        raise CaseError(diagnosis.describe(found, case.module.name, targets, case.device, station))
+    cores_for(case, station.device.machine)
+
+
+class StagedCase:
+    def __init__(self, case: Case, station: Station, timeout_s: float) -> None:
+        self.case = case
+        self.station = station
+        self.timeout_s = timeout_s
+        self.cores = cores_for(case, station.device.machine)
+        self.times_itself = case.tool == BENCHMARK_TOOL or case.is_baseline
+        self.workers = 0  # The threads of IREE's pool, once `try_out` has seen them.
+        self._tool = _BASELINE_TOOL if case.is_baseline else (station.tool(case.tool),)
+        # A launch reaches its files through links in its own folder. IREE would cut their real
+        # paths at an @ or an =, and the lengths of those would differ between two trees.
+        self._link_names = {
+            flag: f"{number}-{re.sub(r'[^A-Za-z0-9_.-]', '_', file.name[-100:])}"
+            for number, (flag, file) in enumerate(case.files.items())
+        }
+        placed = station.device.place(list(case.files.values()))
+        self._links = dict(zip(self._link_names.values(), placed, strict=True))
+
+    def try_out(self, *, even_if_wrong: bool = False) -> Trial:
+        """Verify the outputs if the case has any, and see what a warm call takes."""
+        from iree_bench.timing.verify import verify_outputs
+
+        expectation, verification, wrong = self.case.expectation, None, ""
+        watched, outputs = self._call_once(expectation.output_types if expectation else [])
+        try:
+            if expectation:
+                verification = verify_outputs(outputs, expectation, self.case.root)
+        except CaseError as error:
+            if not (even_if_wrong and error.verification):
+                raise
+            verification, wrong = error.verification, str(error)
+        call = first_call = self.read(watched)
+        allocated = sum(map(int, re.findall(r"_LOCAL: +(\d+)B peak", watched.finished.stderr)))
+        if self.times_itself:
+            call = self._warm_call(first_call)
+            if first_call.wall_ms < _BRIEF_CALL_MS or not watched.finished.peak_bytes:
+                watched = self.watch(call)
+        self.workers = watched.workers if isinstance(watched, Watched) else 0
+        peak = watched.finished.peak_bytes
+        return Trial(call, verification, peak or None, allocated or None, wrong)
+
+    def watch(self, call: Sample) -> Launched:
+        """A launch that is long enough to see its memory and its threads."""
+        call_ms, spent_s = call.wall_ms, 0.0
+        for seconds in _WATCH_S:
+            schedule = Schedule(max(1, round(seconds * 1000 / call_ms)), 1)
+            (launched,) = self.station.device.run([self._launch(schedule, watch_memory=True)])
+            call_ms = min(call_ms, self.read(launched).wall_ms)
+            spent_s += launched.finished.wall_s
+            if launched.finished.peak_bytes or spent_s > _WATCH_BUDGET_S:
+                break
+        return launched
+
+    def outputs(self, types: list[str]) -> list[bytes]:
+        """The files of one call's results, for `verify.read_output`."""
+        return self._call_once(types)[1]
+
+    def launch(self, schedule: Schedule, *more_flags: str) -> Launch:
+        """A timed launch, for `Device.run`. Each has another memory layout."""
+        return self._launch(schedule, more_flags)
+
+    def read(self, launched: Launched) -> Sample:
+        """Raise unless the launch measured something, whatever its exit status."""
+        rows = self.output_of(launched).repetitions
+        if not self.times_itself:
+            return Sample(*[launched.finished.wall_s * 1000] * 3)
+        timed = rows[1:] or rows
+        walls, cpus = sorted(row.wall_ms for row in timed), sorted(row.cpu_ms for row in timed)
+        return Sample(
+            wall_ms=statistics.median(walls),
+            cpu_ms=statistics.fmean(cpus[: (len(cpus) + 1) // 2]),
+            best_ms=statistics.fmean(walls[: (len(walls) + 9) // 10]),
+        )
+
+    def sample(self, schedule: Schedule) -> Sample:
+        return self.read(self.station.device.run([self.launch(schedule)])[0])
+
+    def dispatch_launch(self, schedule: Schedule) -> Launch:
+        return self.launch(Schedule(schedule.timed_iterations, 1), "--dispatch_statistics")
+
+    def dispatch_times(self, schedule: Schedule) -> dict[str, float]:
+        """Each dispatch's time in one call. It is empty where the driver cannot tell."""
+        (launched,) = self.station.device.run([self.dispatch_launch(schedule)])
+        return parse_benchmark_output(launched.files.get(REPORT, b"")).dispatches_ms
+
+    def output_of(self, launched: Launched) -> BenchmarkOutput:
+        finished, case = launched.finished, self.case
+        if finished.timed_out:
+            raise CaseError(
+                f"A launch was stopped after {self.timeout_s:g} s. If the case is only slow, "
+                "raise --timeout.",
+                "timeout",
+            )
+        output = parse_benchmark_output(launched.files.get(REPORT, b""))
+        if not finished.ok or output.error:
+            finished = finished._replace(stderr=f"{output.error}\n{finished.stderr}")
+            if case.is_baseline:
+                said = output.error or finished.last_line.removeprefix("error: ")
+                raise CaseError(f"{ENGINES[case.engine].title} {finished.ending}: {said}")
+            if found := diagnosis.explain_failure(finished, case.device, self.station):
+                targets = case.contents.targets
+                raise CaseError(
+                    diagnosis.describe(found, case.module.name, targets, case.device, self.station)
+                )
+            listing = ["iree-bench", "list", str(case.root), "--filter", re.escape(case.id)]
+            raise CaseError(
+                f"{case.tool} failed: {runtime_message(finished)}\n"
+                f"To run it by hand, see: {shlex.join(listing)}"
+            )
+        rows = output.repetitions
+        if self.times_itself and not (rows and all(row.wall_ms > 0 for row in rows)):
+            hint = "" if flag_values(case.flags, "function") else " Its flagfile has no --function."
+            raise CaseError(f"{case.tool} reported success, but measured nothing.{hint}")
+        return output
+
+    def _warm_call(self, first_call: Sample) -> Sample:
+        """The first call can be far slower than the rest, and is then no guide to their number."""
+        schedule = schedule_for(first_call.wall_ms, _TRIAL_S, _TRIAL_PART_MS)
+        call = self.sample(schedule)
+        better = schedule_for(call.wall_ms, _TRIAL_S, _TRIAL_PART_MS)
+        return (
+            self.sample(better) if better.timed_iterations > 4 * schedule.timed_iterations else call
+        )
+
+    def _call_once(self, output_types: list[str]) -> tuple[Launched, list[bytes]]:
+        from iree_bench.timing.verify import output_names
+
+        names = output_names(output_types)
+        flags = [f"--output=@{name}" for name in names]
+        more = ["--enable_output_processing"] * (self.times_itself and bool(names))
+        more += ["--print_statistics"] * (self.case.tool in (BENCHMARK_TOOL, RUN_TOOL))
+        launch = self._launch(ONE_CALL, [*flags, *more], names, watch_memory=True)
+        (launched,) = self.station.device.run([launch])
+        self.output_of(launched)
+        files = launched.files
+        # Before IREE 3.12, the benchmark tool took --output and wrote nothing.
+        is_old = self.case.tool == BENCHMARK_TOOL and any(name not in files for name in names)
+        if is_old and find_in(self.station.runtime.folder, RUN_TOOL):
+            launch = self._launch(None, flags, names, tool=self.station.tool(RUN_TOOL))
+            files = self.station.device.run([launch])[0].files
+        if missing := [name for name in names if name not in files]:
+            raise CaseError(
+                f"{self.case.tool} wrote no {missing[0]}, so it cannot be verified. If the runtime "
+                f"is older than IREE 3.12, put its {RUN_TOOL} beside that tool."
+            )
+        return launched, [files[name] for name in names]
+
+    def _launch(
+        self,
+        schedule: Schedule | None,
+        flags: Sequence[str] = (),
+        outputs: Sequence[str] = (),
+        *,
+        watch_memory: bool = False,
+        tool: str = "",
+    ) -> Launch:
+        # The case's flags stay in a file: on its command line, the tool ignores a misspelt one.
+        command = [*([tool] if tool else self._tool), f"--flagfile={FLAGFILE}", *flags]
+        if schedule and self.times_itself:  # Any other tool would refuse these.
+            command += [
+                f"--benchmark_min_time={schedule.iterations}x",
+                f"--benchmark_repetitions={schedule.parts}",
+                f"--benchmark_out={padded_path(REPORT)}",
+                "--benchmark_out_format=json",
+            ]
+        env: Mapping[str, str] = _RETURN_FREED_MEMORY if watch_memory else {}
+        return Launch(
+            command,
+            self.timeout_s,
+            self.cores,
+            env={**env, "IREE_BENCH_PADDING": padding()},
+            collect=[REPORT, *outputs],
+            watch_memory=watch_memory,
+            texts={FLAGFILE: self._flagfile()},
+            links=self._links,
+        )
+
+    def _flagfile(self) -> str:
+        lines = [
+            flag.removesuffix(file_named_by(flag) or "") + padded_path(self._link_names[flag])
+            if flag in self._link_names
+            else flag
+            for flag in self.case.flags
+        ]
+        return "\n".join([*lines, f"# {padding()}\n"])

@@ -1,0 +1,106 @@
+"""A .pt2 to the torch dialect: one function for each program, with static shapes."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from iree.compiler import ir
+from iree.compiler.extras import fx_importer
+from torch.fx.immutable_collections import immutable_list
+
+from iree_bench.errors import BenchError
+from iree_bench.workers.named_weights import NamedWeights
+from iree_bench.workers.protocol import MLIR_FILE, WorkerRequest, input_file, serve
+from iree_bench.workers.pt2_decompose import decomposed, pinned
+from iree_bench.workers.pt2_programs import Programs, TorchFunction
+
+
+class _WeightsOutside(fx_importer.FxImporterHooks):
+    def __init__(self, module: Any, stored: dict[str, torch.Tensor]) -> None:
+        self._named = NamedWeights(module)
+        self._keys = {(data.data_ptr(), data.nbytes): key for key, data in stored.items()}
+
+    def resolve_literal(self, importer: Any, tensor: Any, _: Any) -> Any:
+        """A tensor that is only a part of what its key holds is left to become a constant."""
+        if not isinstance(tensor, torch.Tensor) or tensor.is_complex():
+            return None
+        key = self._keys.get((tensor.data_ptr(), tensor.nbytes))
+        order = sorted(range(tensor.dim()), key=lambda axis: -tensor.stride(axis))
+        stored = tensor if tensor.is_contiguous() else tensor.permute(order)
+        if key is None or not stored.is_contiguous():
+            return None
+        value = self._named.load(key, _signless_type(stored))
+        types = importer._cc.tensor_to_vtensor_type
+        value = ir.Operation.create("torch_c.from_builtin_tensor", [types(stored)], [value]).result
+        if stored is tensor:
+            return value
+        # As in the channels-last format.
+        back = [order.index(axis) for axis in range(tensor.dim())]
+        axes = importer._import_argument(
+            ir.Location.unknown(), immutable_list(back), torch.ListType.ofInts()
+        )
+        return ir.Operation.create("torch.aten.permute", [types(tensor)], [value, axes]).result
+
+
+def import_pt2(request: WorkerRequest, output: Path) -> None:
+    if request["flags"]:
+        raise BenchError("The PyTorch importer has no flags.\nRemove IMPORT_FLAGS.")
+    programs = Programs(Path(request["model"]), request["external_data"])
+    with ir.Context() as context, ir.Location.unknown():
+        module = ir.Module.create()
+        importer = fx_importer.FxImporter(
+            module=module, hooks=_WeightsOutside(module, programs.weights)
+        )
+
+        def is_known(operator: Any) -> bool:
+            name = fx_importer._get_mlir_op_name_for_schema(operator._schema)
+            is_rewritten = operator in fx_importer.NODE_CANONICALIZE
+            return is_rewritten or bool(context.is_registered_operation(name))
+
+        # The importer tells constants apart by their addresses, so they must all stay alive.
+        imported = []
+        for name in programs.names:
+            function = programs.load(name)
+            is_entry = name == (request["entry"] or "main") or len(programs.names) == 1
+            shapes = request["shapes"] if is_entry else []
+            imported.append(decomposed(pinned(function, shapes), is_known))
+            _refuse_control_flow(imported[-1])
+            importer.import_program(imported[-1], func_name=name)
+            _write_examples(function, name, output)
+        with (output / MLIR_FILE).open("wb") as file:
+            module.operation.print(file=file, binary=True)
+
+
+def _signless_type(tensor: torch.Tensor) -> Any:
+    if tensor.is_floating_point():
+        return fx_importer.create_mlir_tensor_type(tensor)
+    element = ir.IntegerType.get_signless(8 * tensor.itemsize)
+    return ir.RankedTensorType.get(list(tensor.shape), element)
+
+
+def _refuse_control_flow(program: Any) -> None:
+    targets = (node.target for node in program.graph.nodes)
+    used = {op.name() for op in targets if isinstance(op, torch._ops.HigherOrderOperator)}
+    if names := sorted(name for name in used if not _has_importer(name)):
+        raise BenchError(
+            f"It uses operators that IREE lacks: {', '.join(f'higher_order.{n}' for n in names)}."
+            "\nExport the model without them (torch.where for torch.cond), or list it under XFAIL."
+        )
+
+
+def _has_importer(name: str) -> bool:
+    return hasattr(fx_importer.GraphNodeImporter, f"_import_hop_{name}")
+
+
+def _write_examples(function: TorchFunction, name: str, output: Path) -> None:
+    """Integers are tokens, masks or positions, for which seeded values may make no sense."""
+    for position, example in enumerate(function.examples):
+        if example.dtype in (torch.bool, torch.int32, torch.int64):
+            path = output / name / input_file(position)
+            path.parent.mkdir(exist_ok=True)
+            np.save(path, example.contiguous().numpy())
+
+
+if __name__ == "__main__":
+    serve(import_pt2)

@@ -1,0 +1,52 @@
+"""TFLite to TOSA, with static shapes."""
+
+import re
+from contextlib import chdir
+from pathlib import Path
+
+import tosa_converter_for_tflite as converter
+
+from iree_bench.errors import BenchError
+from iree_bench.workers.protocol import BYTECODE_FILE, MLIR_FILE, WorkerRequest, serve
+
+_DYNAMIC_TENSOR = re.compile(rb"tensor<(?:\d+x)*\?")
+_DEBUG_FLAG = "--emit-debug-info"
+_Format = converter.TosaConverterOutputFormat
+
+
+def import_tflite(request: WorkerRequest, output: Path) -> None:
+    if unknown := [flag for flag in request["flags"] if flag != _DEBUG_FLAG]:
+        raise BenchError(
+            f"The TFLite importer has no flag {unknown[0]}. Its only one is {_DEBUG_FLAG}; "
+            "remove the others from IMPORT_FLAGS."
+        )
+    source, text = Path(request["model"]), output / MLIR_FILE
+    # Most models are static, and pinning needs libraries that take longer to load than this.
+    try:
+        _convert(source, text, _Format.Text)
+        is_static = not _DYNAMIC_TENSOR.search(text.read_bytes())
+    except (RuntimeError, ValueError):
+        is_static = False
+    pinned = output / "pinned.tflite"
+    if not is_static:
+        from iree_bench.workers.litert import pin_shapes
+
+        pinned.write_bytes(pin_shapes(source.read_bytes(), request["entry"], request["shapes"]))
+        source = pinned
+        _convert(source, text, _Format.Text)
+    # The text's syntax changes between MLIR versions, so the compiler gets bytecode if it can.
+    _convert(source, output / BYTECODE_FILE, _Format.Bytecode, bool(request["flags"]))
+    pinned.unlink(missing_ok=True)
+
+
+def _convert(source: Path, target: Path, form: object, keep_locations: bool = False) -> None:
+    debug = converter.TosaConverterDebugInfo
+    # Locations hold the source's path, which therefore is relative.
+    with target.open("wb") as sink, chdir(source.parent):
+        converter.tflite_flatbuffer_to_tosa_mlir(
+            source.name, sink, form, debug.Enable if keep_locations else debug.Disabled
+        )
+
+
+if __name__ == "__main__":
+    serve(import_tflite)

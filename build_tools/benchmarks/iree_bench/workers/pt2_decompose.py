@@ -1,0 +1,93 @@
+"""From a program as it was exported to one that IREE's importer takes."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch._decomp import get_decompositions
+from torch.export.graph_signature import OutputKind, TensorArgument
+
+from iree_bench.errors import BenchError
+from iree_bench.workers.pt2_programs import TorchFunction, exported, laid_out_like
+
+_aten = torch.ops.aten
+# IREE knows these by name, and fails to compile them.
+_ALSO_DECOMPOSED = (
+    _aten._native_batch_norm_legit,
+    _aten._native_batch_norm_legit_no_training,
+    _aten._native_batch_norm_legit_functional,
+    _aten.upsample_bilinear2d,
+)
+
+
+def pinned(function: TorchFunction, shapes: Sequence[Sequence[int]]) -> Any:
+    """The program with each dynamic size taken from `shapes`, or else from its example."""
+    if not _is_dynamic(function):
+        return function.program
+    if not _fit(shapes, function):  # That is reported later, beside the function's signature.
+        shapes = [list(map(exported, like.shape)) for like in function.inputs]
+    pairs = list(zip(shapes, function.inputs, strict=True))
+    for shape, like in pairs:
+        _check_ranges(shape, like, function.program.range_constraints)
+    inputs = [laid_out_like(torch.zeros(shape, dtype=like.dtype), like) for shape, like in pairs]
+    try:
+        return torch.export.export(function, tuple(inputs))
+    except RuntimeError as error:
+        raise BenchError(
+            f"PyTorch cannot run it with the shapes {list(shapes)}: {str(error).splitlines()[0]}\n"
+            "Correct FUNCTION_INPUTS."
+        ) from error
+
+
+def _fit(shapes: Sequence[Sequence[int]], function: TorchFunction) -> bool:
+    return len(shapes) == len(function.inputs) and all(
+        len(shape) == like.dim()
+        and all(not isinstance(b, int) or a == b for a, b in zip(shape, like.shape, strict=True))
+        for shape, like in zip(shapes, function.inputs, strict=True)
+    )
+
+
+def decomposed(program: Any, is_known: Callable[[Any], bool]) -> Any:
+    """In PyTorch's core operators, and in simpler ones wherever IREE lacks one of those."""
+    table = torch.export.default_decompositions()
+    more = get_decompositions(_ALSO_DECOMPOSED)
+    while more:
+        table.update(more)
+        program = program.run_decompositions(table)
+        used = {node.target for node in program.graph.nodes}
+        lacking = [op for op in used if isinstance(op, torch._ops.OpOverload) and not is_known(op)]
+        more = {op: how for op, how in get_decompositions(lacking).items() if op not in table}
+    _keep_tensor_results(program)
+    return program
+
+
+def _is_dynamic(function: TorchFunction) -> bool:
+    values = (node.meta.get("val") for node in function.program.graph.find_nodes(op="placeholder"))
+    sizes = (size for value in values for size in getattr(value, "shape", [value]))
+    return any(isinstance(size, torch.SymInt) for size in sizes)
+
+
+def _check_ranges(shape: Sequence[int], like: torch.Tensor, ranges: dict[Any, Any]) -> None:
+    for size, declared in zip(shape, like.shape, strict=True):
+        allowed = ranges.get(declared.node.expr) if isinstance(declared, torch.SymInt) else None
+        # The exporter writes 2 where there is no lower limit.
+        if allowed and (size > allowed.upper or (size < allowed.lower and allowed.lower > 2)):
+            raise BenchError(
+                f"It was exported for sizes from {allowed.lower} to {allowed.upper}, and "
+                f"FUNCTION_INPUTS has {size}.\nCorrect that, or export it with a wider Dim."
+            )
+
+
+def _keep_tensor_results(program: Any) -> None:
+    """Without what it writes to its buffers and inputs, every call does the same work."""
+    signature, output = program.graph_signature, program.graph.output_node()
+    kept = [
+        (spec, node)
+        for spec, node in zip(signature.output_specs, output.args[0], strict=True)
+        if spec.kind == OutputKind.USER_OUTPUT and isinstance(spec.arg, TensorArgument)
+    ]
+    if not kept:
+        raise BenchError("It returns no tensor, so nothing is left to time.\nReturn its result.")
+    signature.output_specs = [spec for spec, _ in kept]
+    output.args = (tuple(node for _, node in kept),)
+    program.graph.eliminate_dead_code()
