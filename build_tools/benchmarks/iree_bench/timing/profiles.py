@@ -2,9 +2,8 @@
 
 import dataclasses
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -19,16 +18,32 @@ _PROFILE = "profile.bin"
 _READER = "iree-profile"
 _READ_TIMEOUT_S = 120
 _MOST_PROFILED_CALLS = 20
+_SIGNS = {"queue_alloca": 1, "queue_dealloca": -1}
+
+
+class ProfileRecord(msgspec.Struct, frozen=True):
+    """What we use of a row of ireeperf-jsonl, the form that iree-profile keeps for programs."""
+
+    record_type: str
+    physical_device_ordinal: int = 0
+    # Of a memory_event.
+    event_type: str = ""
+    pool_id: int = 0
+    memory_type: int = 0
+    length: int = 0
+    # Of a dispatch_event. It has no duration where the device's clock could not be read.
+    key: str = ""
+    executable_id: int = 0
+    duration_ns: float | None = None
+    valid: bool = True
 
 
 def peak_device_bytes(staged: StagedCase, trial: Trial, static: StaticFigures | None) -> int | None:
     """The allocator's peak leaves out transient memory, which a call takes from its queue."""
     if trial.peak_allocated_bytes is None:
         return None
-    if records := profile(staged, ONE_CALL, "memory-events", "memory"):
-        pools = (record for record in records if record.get("kind") == "queue_allocation")
-        transient = sum(pool.get("lifecycle_high_water_bytes", 0) for pool in pools)
-        return trial.peak_allocated_bytes + int(transient)
+    if records := profile(staged, ONE_CALL, "memory-events"):
+        return trial.peak_allocated_bytes + transient_bytes(records)
     # The compiler's figure is for all the functions of a module together.
     if static and static.transient_bytes is not None and not staged.case.contents.declarations[1:]:
         return trial.peak_allocated_bytes + static.transient_bytes
@@ -42,16 +57,36 @@ def dispatch_times(staged: StagedCase, schedule: Schedule) -> dict[str, float]:
     if driver_of(staged.case.device) != "vulkan":
         return staged.dispatch_times(schedule)
     calls = max(2, min(schedule.timed_iterations, _MOST_PROFILED_CALLS))
-    records = profile(staged, Schedule(calls, 1), "dispatch-events", "dispatch")
+    return dispatch_ms(profile(staged, Schedule(calls, 1), "dispatch-events"), calls)
+
+
+def transient_bytes(records: list[ProfileRecord]) -> int:
+    """The sum of each pool's peak."""
+    held: Counter[tuple[int, ...]] = Counter()
+    peaks: Counter[tuple[int, ...]] = Counter()
+    for event in records:
+        if event.record_type == "memory_event" and event.event_type in _SIGNS:
+            pool = (event.physical_device_ordinal, event.pool_id, event.memory_type)
+            held[pool] = max(0, held[pool] + _SIGNS[event.event_type] * event.length)
+            peaks[pool] = max(peaks[pool], held[pool])
+    return peaks.total()
+
+
+def dispatch_ms(records: list[ProfileRecord], calls: int) -> dict[str, float]:
+    runs: dict[tuple[str, int, int], list[ProfileRecord]] = defaultdict(list)
+    for event in records:
+        if event.record_type == "dispatch_event":
+            runs[event.key, event.physical_device_ordinal, event.executable_id].append(event)
     times: dict[str, float] = defaultdict(float)
-    for group in (record for record in records if record.get("type") == "dispatch_group"):
-        # The first call is far slower than the rest, and would decide a mean.
-        times[group["key"]] += group["min_ns"] * group["count"] / calls / 1e6
+    for (name, _, _), events in runs.items():
+        if durations := [e.duration_ns for e in events if e.valid and e.duration_ns is not None]:
+            # The first call is far slower than the rest, and would decide a mean.
+            times[name] += min(durations) * len(events) / calls / 1e6
     return dict(times)
 
 
-def profile(staged: StagedCase, schedule: Schedule, mode: str, view: str) -> list[dict[str, Any]]:
-    """The records of one view. There are none where the driver or the tools cannot profile."""
+def profile(staged: StagedCase, schedule: Schedule, mode: str) -> list[ProfileRecord]:
+    """There are no records where the driver or the tools cannot profile."""
     folders = (wheel_folder(RUNTIME_FOLDER), staged.station.runtime.folder)
     readers = [reader for folder in folders if folder and (reader := find_in(folder, _READER))]
     if not readers or not staged.times_itself:
@@ -61,13 +96,18 @@ def profile(staged: StagedCase, schedule: Schedule, mode: str, view: str) -> lis
     (launched,) = staged.station.device.run([launch])
     if not launched.finished.ok or _PROFILE not in launched.files:
         return []
+    return read_profile(readers[0], launched.files[_PROFILE])
+
+
+def read_profile(reader: Path, content: bytes) -> list[ProfileRecord]:
     with tempfile.TemporaryDirectory(prefix="iree-bench-") as folder:
-        file = Path(folder, _PROFILE)
-        file.write_bytes(launched.files[_PROFILE])
+        file, rows = Path(folder, _PROFILE), Path(folder, "rows.jsonl")
+        file.write_bytes(content)
+        # A large model's rows are more than a child process may print.
+        export = ("export", "--format=ireeperf-jsonl", f"--output={rows}")
         try:
-            read = processes.run(
-                [readers[0], view, "--format=jsonl", file], timeout_s=_READ_TIMEOUT_S
-            )
-            return msgspec.json.Decoder(dict[str, Any]).decode_lines(read.stdout) if read.ok else []
-        except (UnreachableError, ValueError):  # It is built for the device, or said too much.
+            if not processes.run([reader, *export, file], timeout_s=_READ_TIMEOUT_S).ok:
+                return []
+            return msgspec.json.Decoder(ProfileRecord).decode_lines(rows.read_bytes())
+        except (UnreachableError, ValueError):  # It is built for the device, or has another schema.
             return []
