@@ -1,3 +1,5 @@
+import compileall
+import gc
 import os
 import signal
 from collections import Counter
@@ -6,12 +8,22 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.projects import Project
+from tests.projects import ROOT, Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 # A test run that was started in the background ignores Ctrl-C, and so would its children.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_sessionstart():
+    # Where Python may not write bytecode, every child would compile each edited module again.
+    compileall.compile_dir(ROOT / "build_tools/benchmarks/iree_bench", quiet=2)
+
+
+def pytest_collection_finish():
+    # Commands run in this process. Collecting garbage among all our modules would stall them.
+    gc.freeze()
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -30,6 +42,19 @@ def pytest_terminal_summary(terminalreporter):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared_cache(tmp_path_factory, request):
+    """The cache of all tests and workers of this run. Not for a test that counts compiles."""
+    folder = tmp_path_factory.getbasetemp()
+    return (folder.parent if hasattr(request.config, "workerinput") else folder) / "shared-cache"
+
+
+@pytest.fixture
+def warm_project(tmp_path, shared_cache):
+    """As `project`, but it reuses what other tests have imported and compiled."""
+    return Project(tmp_path, cache=shared_cache)
 
 
 @pytest.fixture(scope="session")

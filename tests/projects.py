@@ -7,14 +7,23 @@ import subprocess
 import sys
 from pathlib import Path
 
+from cmake import CMAKE_BIN_DIR
+
+from iree_bench.cli import cmake_entry
+from iree_bench.cli.main import main
+from iree_bench.errors import INTERRUPTED_STATUS
+from iree_bench.locations import cmake_package_dir
 from iree_bench.toolchain.tools import find_compiler, find_runtime_folder
+from tests.in_process import call_main
 from tests.rigs import require_program
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
+CMAKE = Path(CMAKE_BIN_DIR, "cmake")  # The one in BIN is a launcher, which starts Python first.
 COMPILER = find_compiler(None)
 RUNTIME = find_runtime_folder(None)
 TIMEOUT_S = 300
+ALL_SUITES = "iree-benchmark-suites"
 
 
 def scale_mlir(factor=2.0, size=4):
@@ -25,6 +34,16 @@ def scale_mlir(factor=2.0, size=4):
         f"  %factor = arith.constant dense<{float(factor)}> : {tensor}\n"
         f"  %y = arith.mulf %x, %factor : {tensor}\n"
         f"  return %y : {tensor}\n"
+        "}\n"
+    )
+
+
+def constant_mlir(number=2):
+    """main(x) = (x, number). With no kernel, it compiles in a fraction of the time."""
+    return (
+        "func.func @main(%x: tensor<4xf32>) -> (tensor<4xf32>, i32) {\n"
+        f"  %number = arith.constant {number} : i32\n"
+        "  return %x, %number : tensor<4xf32>, i32\n"
         "}\n"
     )
 
@@ -55,14 +74,28 @@ def execute(command, *, status=0, env=None, cwd=None):
         text=True,
         timeout=TIMEOUT_S,
     )
-    assert "Traceback" not in result.stdout, result.stdout
-    as_expected = result.returncode != 0 if status == "fails" else result.returncode == status
-    assert as_expected, f"Exit status {result.returncode}:\n{result.stdout}"
-    return result.stdout
+    return _checked(result.returncode, result.stdout, status)
 
 
-def iree_bench(*arguments, **options):
-    return execute([BIN / "iree-bench", *arguments], **options)
+def execute_here(entry_point, command, *, status=0, env=None, cwd=None):
+    """As `execute`, for a command whose `entry_point` is called in this process."""
+    actual, output = call_main(entry_point, command, env=environment(env), cwd=cwd)
+    if actual == INTERRUPTED_STATUS != status:
+        raise KeyboardInterrupt  # It was meant for pytest.
+    return _checked(actual, output, status)
+
+
+def _checked(status, output, expected):
+    assert "Traceback" not in output, output
+    as_expected = status != 0 if expected == "fails" else status == expected
+    assert as_expected, f"Exit status {status}:\n{output}"
+    return output
+
+
+def iree_bench(*arguments, own_process=False, **options):
+    """Ask for `own_process` in a thread, or where signals or Python's start-up matter."""
+    command = [BIN / "iree-bench", *arguments]
+    return execute(command, **options) if own_process else execute_here(main, command, **options)
 
 
 def files_in(folder):
@@ -85,9 +118,13 @@ def run_by_hand(case_folder):
 
 
 class Project:
-    """A source folder called Cat, a build directory and a cache, side by side."""
+    """A source folder called Cat, a build directory and a cache, side by side.
 
-    def __init__(self, folder, *, cache=None, generator="Ninja"):
+    CMake always configures it. A build calls in this process what the target would run, unless
+    `generator` is named: then that tool runs the target, with all that it depends on.
+    """
+
+    def __init__(self, folder, *, cache=None, generator=None):
         self.folder = folder
         self.source = folder / "Cat"
         self.build_dir = folder / "build"
@@ -115,14 +152,27 @@ class Project:
         return self
 
     def configure(self, *options, status=0):
-        command = ["cmake", "-S", self.source, "-B", self.build_dir, "-G", self._generator]
+        command = [CMAKE, "-S", self.source, "-B", self.build_dir, "-G", self._generator or "Ninja"]
+        if not self._generator:  # To find the package by itself, CMake would start Python.
+            command += [f"-DIreeBenchmarkSuite_DIR={cmake_package_dir()}", "--no-warn-unused-cli"]
+            command += [f"-DIREE_BENCH_COMMAND={BIN / 'iree-bench-build'}"]
         return execute([*command, *options], status=status, env=self.env)
 
-    def build_command(self, target="iree-benchmark-suites"):
-        return ["cmake", "--build", self.build_dir, "--target", target]
+    def build_command(self, target=ALL_SUITES):
+        return [CMAKE, "--build", self.build_dir, "--target", target]
 
-    def build(self, target="iree-benchmark-suites", *, status=0):
-        return execute(self.build_command(target), status=status, env=self.env)
+    def step_command(self, target=ALL_SUITES):
+        """What the CMake target runs."""
+        return [BIN / "iree-bench-build", "build", self.build_dir, target]
+
+    def build(self, target=ALL_SUITES, *, status=0):
+        if self._generator or self._needs_configure():
+            return execute(self.build_command(target), status=status, env=self.env)
+        command = self.step_command(target)
+        return execute_here(cmake_entry.main, command, status=status, env=self.env)
+
+    def _needs_configure(self):
+        return "no work to do" not in execute(["ninja", "-C", self.build_dir, "-n", "build.ninja"])
 
     def make(self, body, *options, status=0):
         """Declare, configure and build. Return the build's output."""

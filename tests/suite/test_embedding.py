@@ -23,7 +23,7 @@ int main(int count, char **words) {{ words[0] = "{COMPILER}"; return execv(words
 
 @pytest.fixture
 def project(tmp_path):
-    project = Project(tmp_path)
+    project = Project(tmp_path, generator="Ninja")
     project.write("a.mlir", scale_mlir())
     return project
 
