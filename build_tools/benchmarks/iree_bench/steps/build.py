@@ -21,6 +21,7 @@ from iree_bench.steps.compile.step import CompileStep
 from iree_bench.steps.console import Console
 from iree_bench.steps.context import Context, RejectedError
 from iree_bench.steps.fetch.step import Fetcher
+from iree_bench.steps.long_work import working
 from iree_bench.steps.outcome import Outcome
 from iree_bench.steps.pipeline import Pipeline
 from iree_bench.steps.remote.opening import open_executor, open_shared_cache
@@ -40,7 +41,9 @@ _OTHER_BUILD_PATIENCE_S = 6 * 3600
 def build(build_dir: Path, target: str, built_tools: str = "") -> Outcome:
     """`built_tools` is the folder of the project's own iree-compile target, if it has one."""
     state = build_dir / manifest.STATE_FOLDER
-    with files.locked(state / "lock", _OTHER_BUILD_PATIENCE_S) as is_ours:
+    with ExitStack() as turn:
+        with working(f"waiting for another build in {build_dir}"):
+            is_ours = turn.enter_context(files.locked(state / "lock", _OTHER_BUILD_PATIENCE_S))
         if not is_ours:
             raise BenchError(f"{state} is in use by another build, or cannot be written.")
         try:
@@ -102,7 +105,8 @@ class _Build:
         else:
             self._pipeline.compile(suites, self._compile_threads)
             self._count_modules()
-            self._publish()
+            with working(f"writing {self._outcome.tree}"):
+                self._publish()
         self._tidy_up()
         files.remove(self._build_dir / manifest.PENDING_FILE)
         return self._outcome

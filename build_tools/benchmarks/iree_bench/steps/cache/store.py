@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -12,6 +12,7 @@ from iree_bench.errors import describe_os_error
 from iree_bench.steps.cache.entries import INDEX_FILE, Entry, Key, open_entry, parse_index, seal
 from iree_bench.steps.cache.local import LocalCache
 from iree_bench.steps.console import Console
+from iree_bench.steps.long_work import WORKER_LIMIT, working
 from iree_bench.steps.once import Once
 
 Origin = Literal["build directory", "local cache", "shared cache", "made"]
@@ -20,6 +21,8 @@ Producer = Callable[[Path], None]
 
 # How long to wait for another build that is doing the same step, before doing it too.
 _PATIENCE_S = 900
+# What a step is said to be doing, and its limit, unless its producer says something more exact.
+_DOING = {"reference": ("computing a model's reference outputs", WORKER_LIMIT)}
 
 
 class NotBuiltError(Exception):
@@ -63,7 +66,7 @@ class StepStore:
 
         def run_alone() -> Entry:
             with self._lock_of(key):
-                return self._run(key, produce, cached)
+                return self._from_work(key) or self._run(key, produce, cached)
 
         return self._once.get(key.name, run_alone)
 
@@ -87,24 +90,32 @@ class StepStore:
         return self._locks.setdefault(key.name, threading.Lock())
 
     def _run(self, key: Key, produce: Producer, cached: bool) -> Entry:
-        if entry := self._from_work(key):
-            return entry
         if self.frozen:
             raise NotBuiltError
-        with self._local.working_on(key, _PATIENCE_S) if cached else nullcontext():
-            if cached and (entry := self._from_caches(key)):
+        if not cached:
+            return self._make(key, produce)
+        with ExitStack() as turn:
+            limit = f"After {_PATIENCE_S} s, this build does it too."
+            with working(f"waiting for another build's {key.kind} step", limit):
+                turn.enter_context(self._local.working_on(key, _PATIENCE_S))
+            if entry := self._from_caches(key):
                 return entry
-            folder = self.work / key.name
-            files.remove(folder)
-            with files.staged(folder) as temporary:
-                temporary.mkdir()
-                produce(temporary)
-                entry = Entry(folder, seal(temporary, key))
-            self.origins[key.name] = "made"
-            if cached:
-                self._keep_locally(entry)
-        if cached and self._shared:
-            self._shared.put(entry)
+            entry = self._make(key, produce)
+            self._keep_locally(entry)
+        if self._shared:
+            with working(f"writing to the shared cache ({key.kind})"):
+                self._shared.put(entry)
+        return entry
+
+    def _make(self, key: Key, produce: Producer) -> Entry:
+        folder = self.work / key.name
+        files.remove(folder)
+        doing = _DOING.get(key.kind, (f"running the {key.kind} step", ""))
+        with working(*doing), files.staged(folder) as temporary:
+            temporary.mkdir()
+            produce(temporary)
+            entry = Entry(folder, seal(temporary, key))
+        self.origins[key.name] = "made"
         return entry
 
     def _from_work(self, key: Key) -> Entry | None:
@@ -117,7 +128,8 @@ class StepStore:
         if entry := self._take(key, self._local.get, "local cache"):
             # So a warm machine fills a new shared cache, while a no-op build asks it nothing.
             if self._shared:
-                self._shared.put_if_missing(key, entry)
+                with working(f"writing to the shared cache ({key.kind})"):
+                    self._shared.put_if_missing(key, entry)
             return entry
         if self._shared and (entry := self._take(key, self._shared.get, "shared cache")):
             self._keep_locally(entry)
@@ -127,7 +139,9 @@ class StepStore:
         folder, temporary = self.work / key.name, self.work / files.temporary_name()
         temporary.mkdir(parents=True)
         try:
-            index = get(key, temporary) and parse_index((temporary / INDEX_FILE).read_bytes(), key)
+            with working(f"reading from the {origin} ({key.kind})"):
+                is_found = get(key, temporary)
+            index = is_found and parse_index((temporary / INDEX_FILE).read_bytes(), key)
             if not index:
                 return None
             files.remove(folder)

@@ -3,7 +3,7 @@
 import json
 import shlex
 import shutil
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -28,6 +28,7 @@ from iree_bench.steps.compile.job import (
 from iree_bench.steps.compile.savings import made_cheaper
 from iree_bench.steps.compile.torch_types import flags_that_keep_types
 from iree_bench.steps.context import Context, RejectedError
+from iree_bench.steps.long_work import working
 from iree_bench.steps.models.importing import Imported
 from iree_bench.steps.once import Once
 from iree_bench.steps.scheduler import Slots
@@ -146,8 +147,11 @@ class CompileStep:
 
         job = self._job(request)
         finished = None
+        what = f"{suite.title} for {suite.target_label}"
+        limit = f"It is stopped after {job.timeout_s:g} s; TIMEOUT sets that limit."
         if self._executor and not request.resolved.needs_this_machine:
-            finished = self._executor.run(job, folder)
+            with working(f"compiling {what} remotely", limit):
+                finished = self._executor.run(job, folder)
         where = " remotely" if finished else ""
         if finished:
             self.compiled_remotely.add(request.key.name)
@@ -155,10 +159,13 @@ class CompileStep:
         else:
             size = job.source.path.stat().st_size
             guess = _BASE_MEMORY + _MEMORY_PER_SOURCE_BYTE * size
-            with self.slots.taken(max(guess, last.peak_bytes if last else 0)):
+            with ExitStack() as turn:
+                with working(f"waiting for memory or a core to compile {what}"):
+                    turn.enter_context(self.slots.taken(max(guess, last.peak_bytes if last else 0)))
                 # The first to start is the longest, and keeps its threads for when it runs alone.
                 job = made_cheaper(job, context.compiler, cores_are_busy=self.slots.fill_the_cores)
-                finished = run_here(job, context.compiler.path, folder, log)
+                with working(f"compiling {what}", limit):
+                    finished = run_here(job, context.compiler.path, folder, log)
 
         if context.compiler.stamp() != self._stamp:
             raise BenchError(f"{context.compiler.path} changed during the build. Build again.")
@@ -167,9 +174,7 @@ class CompileStep:
             raise self._failure(request, finished, log)
         write_info(folder, _describe(folder, finished, log))
         log.unlink()
-        context.console.say(
-            f"Compiled {suite.title} for {suite.target_label}{where} in {finished.wall_s:.1f} s"
-        )
+        context.console.say(f"Compiled {what}{where} in {finished.wall_s:.1f} s")
 
     def _check_inputs_held_still(self, request: _Request) -> None:
         """What is read in place can be edited meanwhile, and the result would get the old key."""

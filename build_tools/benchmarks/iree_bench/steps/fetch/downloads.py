@@ -9,10 +9,13 @@ from urllib.parse import quote, unquote, urlsplit
 from iree_bench.errors import BenchError
 from iree_bench.files import stays_inside, temporary_name
 from iree_bench.steps.console import Console
+from iree_bench.steps.long_work import WORKER_LIMIT, working
 from iree_bench.steps.once import Once
 from iree_bench.suite import sources
 from iree_bench.urls import redact, scheme_of
 from iree_bench.workers.calling import package_version, run_worker
+
+_DOWNLOAD_LIMIT = "It is stopped if the server stalls; Ctrl-C keeps the finished steps."
 
 
 class Copy(NamedTuple):
@@ -103,7 +106,8 @@ class Downloads:
         def get() -> Path:
             say, target = self._console.say, self._folder / temporary_name()
             say(f"Downloading {redact(url)}")
-            download(url, target, unfinished=self._unfinished, is_pinned=is_pinned, say=say)
+            with working(f"downloading {redact(url)}", _DOWNLOAD_LIMIT):
+                download(url, target, unfinished=self._unfinished, is_pinned=is_pinned, say=say)
             return target
 
         return self._once.get(url, get)
@@ -114,7 +118,8 @@ class Downloads:
         folder = self._new_folder()
         request = sources.parse_hub_file(location)._asdict()
         try:
-            run_worker("download_from_hub", request, folder, folder / "log")
+            with working(f"downloading {location}", WORKER_LIMIT):
+                run_worker("download_from_hub", request, folder, folder / "log")
         except BenchError as error:
             cause = str(error).partition("\nFull log")[0]
             raise BenchError(f"{location} cannot be downloaded. {cause}") from error
@@ -124,7 +129,8 @@ class Downloads:
         from iree_bench.steps.fetch.wheels import download_wheel
 
         self._console.say(f"Downloading the wheel of {requirement}")
-        return download_wheel(requirement, self._new_folder())
+        with working(f"downloading the wheel of {requirement}", WORKER_LIMIT):
+            return download_wheel(requirement, self._new_folder())
 
     def _new_folder(self) -> Path:
         folder = self._folder / temporary_name()

@@ -18,6 +18,7 @@ from iree_bench.steps.cache.entries import Entry, Key, write_info
 from iree_bench.steps.context import Context
 from iree_bench.steps.fetch.formats import split_if_pt2
 from iree_bench.steps.fetch.other_python import ask_python
+from iree_bench.steps.long_work import WORKER_LIMIT, working
 from iree_bench.steps.user_files import digest_of_user_file
 from iree_bench.suite.models import PACKAGE_PREFIX
 from iree_bench.suite.plan import Model
@@ -75,7 +76,8 @@ def _run(context: Context, model: Model, key: Key, declared: dict[str, str], fol
     # -B: a stale .pyc of a dependency, edited within the same second, must not be used later.
     command: list[str | Path] = [model.python or sys.executable, "-B", _WATCHER, notes]
     command += [context.source_dir, script, folder / OUTPUT, *model.script_arguments]
-    finished = processes.run(command, timeout_s=WORKER_TIMEOUT_S, cwd=script.parent, log=log)
+    with working(f"running {script.name}", WORKER_LIMIT):
+        finished = processes.run(command, timeout_s=WORKER_TIMEOUT_S, cwd=script.parent, log=log)
     if not finished.ok:
         raise BenchError(f"{script} {finished.ending}: {finished.last_line}\nFull log: {log}")
     if not (folder / OUTPUT).is_file():

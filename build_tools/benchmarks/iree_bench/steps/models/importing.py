@@ -16,6 +16,7 @@ from iree_bench.steps.context import Context, RejectedError
 from iree_bench.steps.fetch.formats import Format, format_of
 from iree_bench.steps.fetch.graphless import refuse_graphless
 from iree_bench.steps.fetch.step import Fetched, Fetcher
+from iree_bench.steps.long_work import WORKER_LIMIT, working
 from iree_bench.suite.plan import Model
 from iree_bench.text import encoding_of
 from iree_bench.toolchain.model_formats import FORMATS, starts_like_mlir
@@ -158,7 +159,8 @@ def _convert(
         request = {"flags": model.import_flags, "shapes": shapes, "entry": entry}
         log = context.logs / f"{key.name}.log"
         try:
-            run_worker(row.importer, original.request() | request, folder, log)
+            with working(f"importing {model.shown_source}", WORKER_LIMIT):
+                run_worker(row.importer, original.request() | request, folder, log)
         except WorkerError as error:
             cause, _, details = str(error).partition("\n")
             if details.startswith("Full log"):  # The importer's own words, which hold no advice.
