@@ -1,9 +1,11 @@
 """Child processes, each with a time limit, none of which outlives us."""
 
+import atexit
 import errno
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -19,6 +21,8 @@ _MAX_OUTPUT_BYTES = 16 << 20
 
 _running: set["Child"] = set()
 _stopping = threading.Event()
+_guards: dict[int, "_Guard"] = {}  # By process id, since a fork needs one of its own.
+_guards_lock = threading.Lock()
 
 
 class Finished(NamedTuple):
@@ -76,7 +80,7 @@ class Child:
         own_group: bool = False,
     ) -> None:
         raise_if_stopping()
-        variables = {**os.environ, **(env or {})}
+        variables = {**os.environ, **(env or {}), _guard().mark: "1"}
         self._stdout = tempfile.TemporaryFile()  # noqa: SIM115 - closed in __exit__
         self._stderr = log.open("w+b") if log else tempfile.TemporaryFile()  # noqa: SIM115
         self._timed_out = False
@@ -131,16 +135,8 @@ class Child:
 
     def kill(self) -> None:
         """Kill the process and everything that it started."""
-        if self._process.returncode is not None:
-            return
-        import psutil
-
-        with suppress(psutil.Error):
-            parent = psutil.Process(self._process.pid)
-            parent.suspend()  # It must not start anything while its children are listed.
-            for process in [*parent.children(recursive=True), parent]:
-                with suppress(psutil.Error):
-                    process.kill()
+        if self._process.returncode is None:
+            _kill_with_descendants(self.pid)
 
     def _expire(self) -> None:
         self._timed_out = True
@@ -149,6 +145,67 @@ class Child:
     def _close_files(self) -> None:
         self._stdout.close()
         self._stderr.close()
+
+
+class _Guard:
+    """Ends what is left of our descendants when we end, even if that is by SIGKILL.
+
+    They inherit a variable, the mark. A shell sleeps on a pipe that closes when we die, and then
+    looks for it. Nothing is done for each child, so nothing wakes up beside a timed launch.
+    """
+
+    def __init__(self) -> None:
+        self.mark = f"IREE_BENCH_PARENT_{os.urandom(8).hex()}"
+        self._pid, self._session = os.getpid(), os.getsid(0)
+        sweep = [sys.executable, "-P", "-m", __name__, self.mark, str(self._session)]
+        self._shell = subprocess.Popen(
+            ["/bin/sh", "-c", 'read _; exec "$@"', "iree-bench-guard", *sweep],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,  # A signal to our whole group must not reach it.
+        )
+        atexit.register(self._close)
+
+    def _close(self) -> None:
+        if os.getpid() == self._pid:
+            _kill_marked(self.mark, self._session)
+            self._shell.kill()
+            self._shell.communicate()
+
+
+def _guard() -> _Guard:
+    with _guards_lock:
+        if os.getpid() not in _guards:
+            _guards[os.getpid()] = _Guard()
+        return _guards[os.getpid()]
+
+
+def _kill_marked(mark: str, session: int) -> None:
+    """A daemon, such as adb's server, has left the session. It serves others too, so it stays."""
+    import psutil
+
+    def is_marked(pid: int) -> bool:
+        with suppress(psutil.Error, OSError):
+            return os.getsid(pid) == session and mark in psutil.Process(pid).environ()
+        return False
+
+    killed: set[int] = set()
+    while found := set(filter(is_marked, psutil.pids())) - killed:
+        for pid in found:
+            _kill_with_descendants(pid)
+        killed |= found
+
+
+def _kill_with_descendants(pid: int) -> None:
+    import psutil
+
+    with suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        parent.suspend()  # It must not start anything while its children are listed.
+        for process in [*parent.children(recursive=True), parent]:
+            with suppress(psutil.Error):
+                process.kill()
 
 
 def run(
@@ -198,3 +255,7 @@ def _why_not_started(program: str | Path, error: OSError) -> str:
     if error.errno == errno.ENOEXEC:
         return f"{program} is not a program for this machine. Use a build for this CPU."
     return f"{program} cannot be started: {error.strerror}. Install it, or correct its path."
+
+
+if __name__ == "__main__":  # The guard's shell calls this.
+    _kill_marked(sys.argv[1], int(sys.argv[2]))

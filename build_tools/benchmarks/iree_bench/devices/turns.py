@@ -2,10 +2,9 @@
 
 import os
 import signal
-import subprocess
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from iree_bench.processes import Child
@@ -21,19 +20,18 @@ def rotate(ready_files: Mapping[Child, Path], turn_s: float) -> None:
     Each leads a process group, so that a signal also reaches the tool behind a wrapper script.
     """
     children = list(ready_files)
-    with _killed_if_we_die(children):
-        starting = set(children)
-        while starting:
-            time.sleep(_READY_POLL_S)
-            for child in [c for c in starting if _has_content(ready_files[c]) or c.has_ended()]:
+    starting = set(children)
+    while starting:
+        time.sleep(_READY_POLL_S)
+        for child in [c for c in starting if _has_content(ready_files[c]) or c.has_ended()]:
+            _send(child, signal.SIGSTOP)
+            starting.remove(child)
+    while children := [child for child in children if not child.has_ended()]:
+        for child in children:
+            _send(child, signal.SIGCONT)
+            _wait_for_turn_to_end(child, turn_s)
+            if children[1:]:
                 _send(child, signal.SIGSTOP)
-                starting.remove(child)
-        while children := [child for child in children if not child.has_ended()]:
-            for child in children:
-                _send(child, signal.SIGCONT)
-                _wait_for_turn_to_end(child, turn_s)
-                if children[1:]:
-                    _send(child, signal.SIGSTOP)
 
 
 def _wait_for_turn_to_end(child: Child, turn_s: float) -> None:
@@ -49,17 +47,3 @@ def _has_content(file: Path) -> bool:
 def _send(child: Child, number: signal.Signals) -> None:
     with suppress(ProcessLookupError):
         os.killpg(child.pid, number)
-
-
-@contextmanager
-def _killed_if_we_die(children: list[Child]) -> Iterator[None]:
-    """A stopped process never ends by itself. This shell kills them when our pipe closes."""
-    groups = " ".join(f"-{child.pid}" for child in children)
-    with subprocess.Popen(
-        ["sh", "-c", f"read _; kill -9 {groups}"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    ):
-        yield
