@@ -1,9 +1,12 @@
 import re
 import sys
 
+import click
 import pytest
 
 import iree_bench
+from iree_bench.api_options import keywords_of
+from iree_bench.cli.main import iree_bench as top
 from tests.projects import ROOT, execute, scale_mlir
 
 
@@ -36,3 +39,69 @@ def test_an_output_that_cannot_be_written_is_refused_before_any_run(tmp_path):
 
 def test_every_offered_name_exists():
     assert all(callable(getattr(iree_bench, name)) for name in iree_bench.__all__)
+
+
+FUNCTIONS = {
+    "run": ["build_model", "run_cases"],
+    "merge": ["merge_results"],
+    "compare": ["compare_cases"],
+    "presubmit": ["presubmit_change"],
+    "explain": ["explain_slowdown"],
+    "tune": ["tune_model"],
+    "bisect": ["bisect_changes"],
+    "report": ["write_report"],
+    "prune": ["prune_cache"],
+}
+ONLY_PRINT = {"cmake-dir", "list", "backends", "devices", "doctor", "stats", "why"}
+SUBJECTS = {"model", "model_or_project", "folder", "tree", "base", "new", "parts", "results"}
+
+
+def commands_in(group):
+    for command in group.commands.values():
+        yield from commands_in(command) if isinstance(command, click.Group) else [command]
+
+
+@pytest.mark.parametrize("name", sorted({c.name for c in commands_in(top)} - ONLY_PRINT))
+def test_the_api_has_the_options_of_the_command_line(name):
+    names = {name, "compare"} if name == "presubmit" else {name}
+    parameters = [p for c in commands_in(top) if c.name in names for p in c.params]
+    options = {p.name for p in parameters if isinstance(p, click.Option)}
+    offered = set().union(*(keywords_of(getattr(iree_bench, f)) for f in FUNCTIONS[name]))
+    assert options - offered <= {"strict"}  # It is Comparison.passed_strictly.
+    assert offered - options <= SUBJECTS | {"build_dir", "tolerance"}
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "message"),
+    [
+        ("run_cases", {"samples": 0}, "samples: 0 is not in the range"),
+        ("run_cases", {"samples": 2.5}, "samples: '2.5' is not a valid integer"),
+        ("run_cases", {"min_time_s": float("nan")}, "min_time_s: nan is not"),
+        ("run_cases", {"timeout_s": -1}, "timeout_s: -1.0 is not in the range"),
+        ("run_cases", {"resume": "no"}, "Give True or False"),
+        ("run_cases", {"timeout": 3}, "no option timeout. Did you mean timeout_s"),
+        ("run_cases", {"launcher": ["qemu"]}, "launcher cannot take"),
+        ("build_model", {"threads": 0}, "threads: 0 is not in the range"),
+        ("build_model", {"flags": "--a"}, r"Write flags=\['--a'\]"),
+        ("build_model", {"inputs": "4xf32"}, "inputs takes a list"),
+        ("build_model", {"compile_timeout_s": 0}, "compile_timeout_s: 0.0 is not"),
+        ("build_model", {"samples": 3}, "no option samples"),
+        ("build_model", {}, "a does not exist"),
+        ("build_project", {"definitions": "A=1"}, "definitions takes a list"),
+        ("compare_cases", {"budget_s": 0}, "budget_s: 0.0 is not"),
+        ("compare_cases", {"drift_percent": -1}, "is not a percentage"),
+        ("tune_model", {"max_threads": 0}, "max_threads: 0 is not"),
+        ("tune_model", {"candidates": "--a"}, "candidates takes a list"),
+        ("tune_model", {"tolerance": 1, "verify": "off"}, "Leave one out"),
+        ("bisect_changes", {"metric": "speed"}, "'speed' is not one of"),
+        ("merge_results", {}, "is no list of files"),
+    ],
+)
+def test_the_api_makes_the_checks_of_the_command_line(
+    function, options, message, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    subjects = ["a"] if function in ("tune_model", "bisect_changes") else ["a", "b"]
+    with pytest.raises(iree_bench.BenchError, match=message):
+        getattr(iree_bench, function)(*subjects, **options)
+    assert not list(tmp_path.iterdir())

@@ -8,6 +8,11 @@ if(CMAKE_VERSION VERSION_LESS 3.21)
 endif()
 cmake_policy(VERSION 3.21)
 
+if("${CMAKE_SOURCE_DIR}${CMAKE_BINARY_DIR}" MATCHES ";")
+  message(FATAL_ERROR "${CMAKE_SOURCE_DIR} or ${CMAKE_BINARY_DIR} has a semicolon, at which CMake "
+    "splits a path. Rename that folder, or choose another.")
+endif()
+
 # Searches the .venv of a checkout, then the environment that holds this file, then PATH.
 find_program(IREE_BENCH_COMMAND iree-bench-build
   HINTS "${CMAKE_CURRENT_LIST_DIR}/../../.venv/bin" "${CMAKE_CURRENT_LIST_DIR}/../../../../../bin"

@@ -6,6 +6,11 @@ import zipfile
 from functools import partial
 from importlib import metadata
 
+import pytest
+
+from iree_bench import presubmit_change
+from iree_bench.errors import InputError
+from iree_bench.workflows.presubmit import work_folder
 from tests.projects import (
     COMPILER,
     ROOT,
@@ -103,6 +108,7 @@ def test_presubmit(project):
 def test_base_may_not_read_a_changed_file_of_the_working_tree(project):
     def presubmit(status):
         options = ("--base=base", "--", "--budget=0.1", "--threshold=900")
+        options += (f"--json={project.folder}/own.json", f"--markdown={project.folder}/own.md")
         return iree_bench("presubmit", *options, cwd=project.source, env=project.env, status=status)
 
     # Each file's text in the base, and after the change.
@@ -123,11 +129,30 @@ def test_base_may_not_read_a_changed_file_of_the_working_tree(project):
     project.declare(rule(f'MODULES "{record}" link.mlir {top}/ignored.mlir {target}'))
     commit_base(project)
     assert "Passed: 3 identical" in presubmit(0)
+    usual = top / "build/presubmit/reports/comparison.json"
+    assert (project.folder / "own.json").read_text() == usual.read_text()
 
     for name, (_, after) in texts.items():
         project.write(name, after)
     assert "working tree's absolute.mlir, flags.txt, linked.mlir, x.bin in place" in presubmit(2)
     assert "FAILED" in (top / "build/presubmit/reports/comparison.md").read_text()
+    assert "FAILED" in (project.folder / "own.md").read_text()
+
+
+def test_a_second_presubmit_leaves_the_first_alone(project):
+    project.write("a.mlir", scale_mlir())
+    project.declare(rule("MODULES a.mlir TARGET_BACKEND vmvx"))
+    commit_base(project)
+    with work_folder(project.source, None) as work:
+        (work / "new").mkdir()
+        output = iree_bench("presubmit", "--base=base", cwd=project.source, status=2)
+        assert "Another presubmit is running" in output
+        assert (work / "new").exists()
+    options = {"base": "base", "definitions": [f"IREE_BENCHMARK_CACHE_DIR={project.cache}"]}
+    with pytest.raises(InputError, match="given for two reports"):
+        presubmit_change(project.source, json=work / "x", html=work / "x", **options)
+    assert not (work / "new").exists()  # That was found before any build.
+    assert presubmit_change(project.source, **options).passed
 
 
 def test_each_side_gets_the_release_that_it_pins(project, tmp_path):

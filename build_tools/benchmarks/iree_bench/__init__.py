@@ -14,25 +14,36 @@ if TYPE_CHECKING:
         build_model,
         build_project,
         compare_cases,
+        explain_slowdown,
+        merge_results,
         open_tree,
+        presubmit_change,
+        prune_cache,
         read_comparison,
         read_results,
         run_cases,
         tune_model,
+        write_report,
     )
-    from iree_bench.errors import BenchError
+    from iree_bench.errors import BenchError, Interrupted
 
 __all__ = [
     "BenchError",
+    "Interrupted",
     "bisect_changes",
     "build_model",
     "build_project",
     "compare_cases",
+    "explain_slowdown",
+    "merge_results",
     "open_tree",
+    "presubmit_change",
+    "prune_cache",
     "read_comparison",
     "read_results",
     "run_cases",
     "tune_model",
+    "write_report",
 ]
 
 # First, or Python would load a module of a moved package again under its old name.

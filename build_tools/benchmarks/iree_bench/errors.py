@@ -2,8 +2,10 @@
 
 import errno
 import io
+import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 from iree_bench.text import plain
 
@@ -33,7 +35,16 @@ class DeviceLostError(UnreachableError):
     """The device went away in the middle of a run. No further case can be tried."""
 
 
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C in a function of the API. `so_far` is what it would return for the finished work."""
+
+    def __init__(self, so_far: object) -> None:
+        super().__init__()
+        self.so_far = so_far
+
+
 INTERRUPTED_STATUS = 130
+_FULL_BELOW_BYTES = 1 << 20
 
 _REMEDIES = {
     errno.ENOSPC: "Free some space (`iree-bench cache prune` may help) and try again.",
@@ -41,6 +52,14 @@ _REMEDIES = {
     errno.EACCES: "Change its permissions, or choose another place.",
     errno.EROFS: "Choose a place that can be written.",
 }
+
+
+def raise_if_disk_is_full(folder: Path) -> None:
+    """For when a tool has failed there. On a full disk it cannot even write why to its log."""
+    disk = os.statvfs(folder)
+    is_out_of_room = disk.f_blocks and disk.f_bavail * disk.f_frsize < _FULL_BELOW_BYTES
+    if is_out_of_room or (disk.f_files and not disk.f_favail):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
 
 
 def describe_os_error(error: OSError) -> str:

@@ -71,6 +71,15 @@ def is_stream(path: Path) -> bool:
     return not stat.S_ISDIR(mode) and (not stat.S_ISREG(mode) or _descriptor(path) is not None)
 
 
+def output_path(text: str) -> Path:
+    """As a user names a file to write: - is the standard output."""
+    return Path("/dev/stdout" if text == "-" else text)
+
+
+def is_standard_output(path: Path) -> bool:
+    return is_stream(path) and _descriptor(path) == 1
+
+
 def _behind_links(path: Path) -> Path:
     """Follow a link, even to a file that is not there yet. Stop at one of our open files."""
     given = path

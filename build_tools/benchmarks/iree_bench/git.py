@@ -2,12 +2,12 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from iree_bench import processes
-from iree_bench.errors import BenchError, InputError
+from iree_bench.errors import BenchError, InputError, raise_if_disk_is_full
 from iree_bench.files import bytes_digest
 
 _GIT_TIMEOUT_S = 1800
@@ -36,7 +36,9 @@ def date_of(folder: Path, commit: str) -> str:
 
 def is_dirty(folder: Path, *, new_files: bool = True) -> bool:
     """Whether the working tree around `folder` has changes, or new files that git sees."""
-    query = ["status", "--porcelain", *["--untracked-files=no"] * (not new_files)]
+    query = ["status", "--porcelain"]
+    if not new_files:
+        query.append("--untracked-files=no")
     with suppress(BenchError):
         return bool(_git(folder, query, "", {"GIT_OPTIONAL_LOCKS": "0"}))
     return False
@@ -98,7 +100,7 @@ def export_revision(repository: Path, commit: str, folder: Path) -> None:
     """Write a commit's files, through the user's filters (Git LFS), with an index of our own."""
     folder.mkdir(parents=True, exist_ok=True)
     remedy = f"Fetch the commit {commit[:12]} into {repository}."
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, _filling(folder):
         env = {"GIT_INDEX_FILE": f"{scratch}/index"}
         _git(repository, ["read-tree", commit], remedy, env)
         _git(repository, ["checkout-index", "--all", "--force", f"--prefix={folder}/"], remedy, env)
@@ -117,9 +119,21 @@ def update_copy(repository: Path, commit: str, folder: Path, indexes: Path) -> N
     index.with_suffix(".lock").unlink(missing_ok=True)  # That of a process which was killed.
     env = {"GIT_INDEX_FILE": str(index), "GIT_WORK_TREE": str(folder)}
     update = ["read-tree", "--reset", "-u", "--no-recurse-submodules", "--no-sparse-checkout"]
-    _git(repository, [*update, commit], f"Fetch the commit {commit[:12]} into {repository}.", env)
+    remedy = f"Fetch the commit {commit[:12]} into {repository}."
+    with _filling(folder):
+        _git(repository, [*update, commit], remedy, env)
     for path, pinned in _submodules(repository, env):
         update_copy(repository / path, pinned, folder / path, indexes)
+
+
+@contextmanager
+def _filling(folder: Path) -> Iterator[None]:
+    """On a full disk, git says only that it is unable to write a file."""
+    try:
+        yield
+    except InputError:
+        raise_if_disk_is_full(folder)
+        raise
 
 
 def _submodules(repository: Path, env: dict[str, str]) -> Iterator[tuple[str, str]]:

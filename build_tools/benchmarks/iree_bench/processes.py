@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple, Self
 
-from iree_bench.errors import UnreachableError
+from iree_bench.errors import UnreachableError, raise_if_disk_is_full
 
 # A compiler error can come with megabytes of IR. More than this stays in the log file.
 _MAX_OUTPUT_BYTES = 16 << 20
@@ -83,6 +83,7 @@ class Child:
         variables = {**os.environ, **(env or {}), _guard().mark: "1"}
         self._stdout = tempfile.TemporaryFile()  # noqa: SIM115 - closed in __exit__
         self._stderr = log.open("w+b") if log else tempfile.TemporaryFile()  # noqa: SIM115
+        self._has_log = bool(log)
         self._timed_out = False
         self._started = time.monotonic()
         try:
@@ -123,6 +124,8 @@ class Child:
         _, raw_status, usage = os.wait4(self._process.pid, 0)
         self._process.returncode = os.waitstatus_to_exitcode(raw_status)
         raise_if_stopping()
+        if not self._has_log and self._process.returncode > 0:
+            raise_if_disk_is_full(Path(tempfile.gettempdir()))  # Its output went there.
         return Finished(
             status=self._process.returncode,
             stdout=_read(self._stdout),

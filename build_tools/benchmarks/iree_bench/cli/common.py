@@ -1,16 +1,32 @@
 """What several commands share."""
 
 import itertools
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from typing import Any
 
 import click
 import msgspec
 from rich.console import Console
 from rich.table import Column
 
+from iree_bench.files import is_standard_output, output_path
+
+
+class _OutputFile(click.Path):
+    """`-` is the standard output. What the command would print there goes to stderr instead."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path = output_path(str(value))
+        if ctx and is_standard_output(path):
+            ctx.with_resource(redirect_stdout(sys.stderr))
+        return path
+
+
 PATH = click.Path(path_type=Path)
+OUTPUT = _OutputFile()
 
 filter_option = click.option(
     "--filter", "pattern", metavar="REGEX", help="A whole id, or a pattern to find in ids."

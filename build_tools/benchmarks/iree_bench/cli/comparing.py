@@ -1,7 +1,7 @@
 """`iree-bench compare`."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -9,12 +9,13 @@ from typing import Any, NamedTuple, TypeVar
 import click
 from msgspec.structs import replace
 
-from iree_bench.cli.common import PATH, filter_option, progress
+from iree_bench.cli.common import OUTPUT, PATH, filter_option, progress
 from iree_bench.cli.device_options import SECONDS, device_options, timeout_option, tool_dir_option
 from iree_bench.cli.given_options import given_options
 from iree_bench.compare.comparison import CaseComparison, Comparison, write_comparison
 from iree_bench.compare.request import Request
 from iree_bench.compare.thresholds import parse_percent
+from iree_bench.devices.connect import DeviceChoice
 from iree_bench.files import write_atomically
 from iree_bench.report.comparison_text import render_junit, render_markdown, render_terminal
 from iree_bench.report.units import format_change
@@ -27,44 +28,39 @@ F = TypeVar("F", bound=Callable[..., object])
 class Reports(NamedTuple):
     """What to make of a comparison."""
 
-    json: Path | None
-    markdown: Path | None
-    html: Path | None
-    junit: Path | None
+    files: Sequence[tuple[str, Path]]  # Each with its form: json, markdown, html or junit.
     strict: bool
     options: tuple[str, ...] = ()  # To record in it.
 
     def check(self, inputs: list[Path]) -> None:
-        check_report_files([self.json, self.markdown, self.html, self.junit], inputs)
+        check_report_files([path for _, path in self.files], inputs)
 
-    def write(self, comparison: Comparison) -> int:
-        """Write and print them. Return the exit status."""
+    def write(self, comparison: Comparison) -> Comparison:
         comparison = replace(comparison, options=self.options)
-        if self.json:
-            write_comparison(self.json, comparison)
-        views = (
-            (self.markdown, render_markdown),
-            (self.html, _render_html),
-            (self.junit, render_junit),
-        )
-        for path, render in views:
-            if path:
-                write_atomically(path, render(comparison))
-        click.echo(render_terminal(comparison), nl=False)
+        views = {"markdown": render_markdown, "html": _render_html, "junit": render_junit}
+        for form, path in self.files:
+            if form == "json":
+                write_comparison(path, comparison)
+            else:
+                write_atomically(path, views[form](comparison))
+        return comparison
+
+    def exit_status(self, comparison: Comparison) -> int:
         return 0 if (comparison.passed_strictly if self.strict else comparison.passed) else 1
 
 
 def _threshold_option(name: str, help_text: str, value: str = "PERCENT") -> Callable[[F], F]:
-    return click.option(name, multiple=True, metavar=f"[REGEX=]{value}", help=help_text)
+    parameter = name[2:].replace("-", "_") + ("_percent" if value == "PERCENT" else "")
+    return click.option(name, parameter, multiple=True, metavar=f"[REGEX=]{value}", help=help_text)
 
 
 def with_compare_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the options, and hand them to the command as `options`, `reports` and `base_commit`."""
 
-    @click.option("--json", "json_file", type=PATH, help="Write the comparison file.")
-    @click.option("--markdown", type=PATH, help="Write a comment for a pull request.")
-    @click.option("--html", type=PATH, help="Write a self-contained page.")
-    @click.option("--junit", type=PATH, help="Write JUnit XML.")
+    @click.option("--json", type=OUTPUT, help="Write the comparison file.")
+    @click.option("--markdown", type=OUTPUT, help="Write a comment for a pull request.")
+    @click.option("--html", type=OUTPUT, help="Write a self-contained page.")
+    @click.option("--junit", type=OUTPUT, help="Write JUnit XML.")
     @filter_option
     @click.option("--strict", is_flag=True, help="Also fail if undecided, or if coverage was lost.")
     @click.option(
@@ -82,13 +78,17 @@ def with_compare_options(command: Callable[..., Any]) -> Callable[..., Any]:
     )
     @click.option(
         "--budget",
+        "budget_s",
         type=SECONDS,
         metavar="SECONDS",
         help="How long to look for a small change in one case; a large one is always followed up. "
         "[default: 10 on one core, otherwise 30]",
     )
     @click.option(
-        "--drift", metavar="PERCENT", help="For result files: how far two runs may differ."
+        "--drift",
+        "drift_percent",
+        metavar="PERCENT",
+        help="For result files: how far two runs may differ.",
     )
     @timeout_option
     @tool_dir_option
@@ -98,27 +98,32 @@ def with_compare_options(command: Callable[..., Any]) -> Callable[..., Any]:
     )
     @device_options
     @functools.wraps(command)
-    def with_options(**values: Any) -> Any:
-        take, drift = values.pop, values.pop("drift")
-        request = Request(
-            pattern=take("pattern"),
-            measure_identical=take("measure_identical"),
-            thresholds=take("threshold"),
-            size_thresholds=take("size_threshold"),
-            dispatch_thresholds=take("dispatch_threshold"),
-            budget_s=take("budget"),
-            timeout_s=take("timeout"),
-            drift=None if drift is None else parse_percent(drift),
-            memory_thresholds=take("memory_threshold"),
-            compile_time_thresholds=take("compile_time_threshold"),
-            output_tolerances=take("output_tolerance"),
-        )
-        options = CompareOptions(request, take("choice"), take("tool_dir"), take("base_tool_dir"))
-        reports = Reports(*map(take, ("json_file", "markdown", "html", "junit", "strict")))
-        reports = reports._replace(options=given_options())
-        return command(options=options, reports=reports, **values)
+    def with_options(*, choice: DeviceChoice, **values: Any) -> Any:
+        options, reports = take_comparison(values, choice)
+        return command(options=options, reports=reports._replace(options=given_options()), **values)
 
     return with_options
+
+
+def take_comparison(values: dict[str, Any], choice: DeviceChoice) -> tuple[CompareOptions, Reports]:
+    """Remove these options from a command's values, and return what they ask for."""
+    take, drift = values.pop, values.pop("drift_percent")
+    request = Request(
+        pattern=take("pattern"),
+        measure_identical=take("measure_identical"),
+        thresholds=take("threshold_percent"),
+        size_thresholds=take("size_threshold_percent"),
+        dispatch_thresholds=take("dispatch_threshold_percent"),
+        budget_s=take("budget_s"),
+        timeout_s=take("timeout_s"),
+        drift=None if drift is None else parse_percent(drift),
+        memory_thresholds=take("memory_threshold_percent"),
+        compile_time_thresholds=take("compile_time_threshold_percent"),
+        output_tolerances=take("output_tolerance"),
+    )
+    options = CompareOptions(request, choice, take("tool_dir"), take("base_tool_dir"))
+    files = [(form, path) for form in ("json", "markdown", "html", "junit") if (path := take(form))]
+    return options, Reports(files, take("strict"))
 
 
 @click.command()
@@ -129,12 +134,16 @@ def compare(
     *, base: Path, new: Path, options: CompareOptions, reports: Reports, base_commit: str | None
 ) -> int:
     """Say whether NEW is slower than BASE: two trees, measured together, or two result files."""
+    described = with_base_commit(base_commit)
+    return reports.exit_status(compare_and_report(base, new, options, reports, described, show))
 
-    def described(comparison: Comparison) -> Comparison:
-        commit = base_commit or comparison.base.commit
-        return replace(comparison, base=replace(comparison.base, commit=commit))
 
-    return compare_and_report(base, new, options, reports, described)
+def with_base_commit(commit: str | None) -> Callable[[Comparison], Comparison]:
+    return lambda made: replace(made, base=replace(made.base, commit=commit or made.base.commit))
+
+
+def show(comparison: Comparison) -> None:
+    click.echo(render_terminal(comparison), nl=False)
 
 
 def compare_and_report(
@@ -143,12 +152,17 @@ def compare_and_report(
     options: CompareOptions,
     reports: Reports,
     described: Callable[[Comparison], Comparison],
-) -> int:
-    def report_part(so_far: Comparison) -> None:
-        reports.write(described(so_far))
+    on_written: Callable[[Comparison], None],
+) -> Comparison:
+    """If it is cut short, what was done until then is written too."""
+
+    def write(comparison: Comparison) -> None:
+        on_written(reports.write(described(comparison)))
 
     reports.check([base, new])
-    return reports.write(described(compare_sides(base, new, options, _progress, report_part)))
+    comparison = compare_sides(base, new, options, _progress, write)
+    on_written(written := reports.write(described(comparison)))
+    return written
 
 
 @contextmanager

@@ -33,6 +33,7 @@ tool_dir_option = click.option(
 )
 timeout_option = click.option(
     "--timeout",
+    "timeout_s",
     type=SECONDS,
     default=RunOptions.timeout_s,
     show_default=True,
@@ -66,6 +67,7 @@ def device_options(command: Callable[..., int | None]) -> Callable[..., int | No
     @pin_gpu_option
     @click.option(
         "--cool-to",
+        "cool_to_c",
         type=_FloatRange(0, 150),
         metavar="CELSIUS",
         help=f"Let a phone or board cool to this before each case. [default: {COOL_TO_C:g}]",
@@ -74,21 +76,18 @@ def device_options(command: Callable[..., int | None]) -> Callable[..., int | No
         "--clean", is_flag=True, help="Remove our files from a phone or board at the end."
     )
     @functools.wraps(command)
-    def with_choice(
-        *,
-        on: str,
-        launcher: str,
-        pin_cpu_freq: bool,
-        pin_gpu_freq: bool,
-        cool_to: float | None,
-        clean: bool,
-        **others: Any,
-    ) -> int | None:
-        try:
-            words = shlex.split(launcher)
-        except ValueError as error:
-            raise InputError(f"--launcher: {error}. Close the quote.") from error
-        choice = DeviceChoice(on, words, pin_cpu_freq, pin_gpu_freq, cool_to, clean)
-        return command(choice=choice, **others)
+    def with_choice(**values: Any) -> int | None:
+        choice = take_device(values)
+        return command(choice=choice, **values)
 
     return with_choice
+
+
+def take_device(values: dict[str, Any]) -> DeviceChoice:
+    """Remove these options from a command's values, and return their choice."""
+    try:
+        launcher = shlex.split(values.pop("launcher"))
+    except ValueError as error:
+        raise InputError(f"--launcher: {error}. Close the quote.") from error
+    others = map(values.pop, ("pin_cpu_freq", "pin_gpu_freq", "cool_to_c", "clean"))
+    return DeviceChoice(values.pop("on"), launcher, *others)

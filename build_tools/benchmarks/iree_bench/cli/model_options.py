@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from iree_bench.cli.device_options import SECONDS
 from iree_bench.errors import InputError
 
 _OPTIONS = {
@@ -15,6 +16,8 @@ _OPTIONS = {
     "function": "--function",
     "flags": "--compile-flag",
     "verify": "--verify",
+    "compile_timeout_s": "--compile-timeout",
+    "script_args": "--script-arg",
 }
 
 
@@ -42,12 +45,31 @@ def model_options(command: Callable[..., int | None]) -> Callable[..., int | Non
         help="How closely to match the model's framework. For a quantised model, `run` also takes "
         "cosine=0.99 or top-k=1. [default: 1e-3, where it has a framework]",
     )
+    @click.option(
+        "--compile-timeout",
+        "compile_timeout_s",
+        type=SECONDS,
+        metavar="SECONDS",
+        help="The time limit of one compile. [default: 900; `tune` sets its own]",
+    )
+    @click.option(
+        "--script-arg",
+        "script_args",
+        multiple=True,
+        metavar="WORD",
+        help="An argument for a MODEL that is a Python script; once for each.",
+    )
     @functools.wraps(command)
     def with_model(**values: Any) -> int | None:
-        model = {name: value for name in _OPTIONS if (value := values.pop(name))}
+        model = take_model(values)
         return command(model=model, **values)
 
     return with_model
+
+
+def take_model(values: dict[str, Any]) -> dict[str, Any]:
+    """Remove these options from a command's values, and return those that were given."""
+    return {name: value for name in _OPTIONS if (value := values.pop(name))}
 
 
 def refuse_model_options(model: dict[str, Any], what: str) -> None:

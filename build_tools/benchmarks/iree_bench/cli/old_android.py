@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from iree_bench.cli.common import PATH, console, filter_option
+from iree_bench.cli.common import OUTPUT, PATH, console, filter_option
 from iree_bench.cli.device_options import pin_cpu_option, pin_gpu_option, timeout_option
 from iree_bench.cli.running import chosen_records, exit_status, measure_with_progress
 from iree_bench.cli.tracing import trace_with_progress, tracing_options
@@ -55,7 +55,7 @@ _REPORTS = "benchmark-results"
 @tracing_options
 @click.option("--driver", help="Only the cases of this driver, such as dylib, vmvx or vulkan.")
 @filter_option
-@click.option("-o", "--output", type=PATH, help="The output file, in the old format.")
+@click.option("-o", "--output", type=OUTPUT, help="The output file, in the old format.")
 @click.option("--no-clean", is_flag=True, help="Keep the files on the phone and in --tmp-dir.")
 @click.option("--verbose", is_flag=True, help="Print each push and each command.")
 @pin_cpu_option
@@ -85,7 +85,7 @@ def run_benchmarks_on_android(
     keep_going: bool,
     tmp_dir: Path,
     continue_from_directory: Path | None,
-    timeout: float,
+    timeout_s: float,
 ) -> int:
     """Run the suites of BUILD_DIR on the phone that adb sees, or the one in ANDROID_SERIAL.
 
@@ -102,11 +102,11 @@ def run_benchmarks_on_android(
     folder = _earlier_folder(continue_from_directory, own_name) or tmp_dir / own_name
     choice = DeviceChoice("android", (), pin_cpu_freq, pin_gpu_freq, clean=not no_clean)
     reports = OldReports(folder / _REPORTS)
-    options = RunOptions(timeout_s=timeout, keep_going=keep_going, sampler=reports.sample)
+    options = RunOptions(timeout_s=timeout_s, keep_going=keep_going, sampler=reports.sample)
 
     with _holding(folder), connect(choice, runtime) as device:
         earlier = read_results(folder / _RESULTS) if continue_from_directory else None
-        tracer = tracing and Tracer(tracing, device, timeout)
+        tracer = tracing and Tracer(tracing, device, timeout_s)
         session = Run(tree, Station(device, runtime), options, folder / _RESULTS, commit)
         session.select(records, earlier)
         try:

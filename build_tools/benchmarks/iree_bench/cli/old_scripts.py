@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from iree_bench.errors import BenchError, exit_status_of
-from iree_bench.files import staged, write_atomically
+from iree_bench.files import output_path, staged, write_atomically
 from iree_bench.steps.console import Console
 from iree_bench.steps.fetch.downloads import Downloads
 from iree_bench.steps.fetch.obtain import obtain
@@ -37,7 +37,7 @@ def generate_flagfile() -> int:
     parser.add_argument("--entry-function", required=True)
     parser.add_argument("--function-inputs", default="", help="separated by commas")
     parser.add_argument("--additional-args", default="", help="separated by semicolons")
-    parser.add_argument("-o", "--output", required=True, type=Path)
+    parser.add_argument("-o", "--output", required=True, type=output_path)
     options = parser.parse_args(_with_values_attached(sys.argv[1:]))
 
     def write() -> None:
@@ -56,7 +56,7 @@ def generate_flagfile() -> int:
 def download_file() -> int:
     parser = argparse.ArgumentParser(description="Download a model, unpacking it if it is packed.")
     parser.add_argument("url", help="any SOURCE that the rule takes")
-    parser.add_argument("-o", "--output", required=True, type=Path)
+    parser.add_argument("-o", "--output", required=True, type=output_path)
     parser.add_argument("--sha256", default="", help="refuse a file with another checksum")
     parser.add_argument("--member", default="", help="the file to take from an archive")
     options = parser.parse_args()

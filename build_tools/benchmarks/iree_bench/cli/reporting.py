@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING
 import click
 
 from iree_bench import stored
-from iree_bench.cli.common import PATH, console
+from iree_bench.cli.common import OUTPUT, PATH, console
 from iree_bench.compare.comparison import read_comparison
 from iree_bench.errors import InputError
-from iree_bench.files import is_stream, write_atomically
+from iree_bench.files import write_atomically
 from iree_bench.report.comparison_text import headline, render_terminal
 from iree_bench.report.csv_tables import comparison_as_csv, runs_as_csv
 from iree_bench.report.run_table import print_run, tally_of_statuses
 from iree_bench.results.earlier import check_report_files
 from iree_bench.results.runs import read_results
+from iree_bench.workflows.arguments import results_file_at
 
 if TYPE_CHECKING:
     from iree_bench.compare.trend import Trend
@@ -22,23 +23,25 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("results", nargs=-1, required=True, type=PATH)
-@click.option("--html", "page_file", type=PATH, help="Write a self-contained page.")
-@click.option("--csv", "csv_file", type=PATH, help="Write a row for each case.")
-def report(results: tuple[Path, ...], page_file: Path | None, csv_file: Path | None) -> None:
-    """Show one run, the trend over many, or a comparison file. By default it prints them."""
+@click.option("--html", "html", type=OUTPUT, help="Write a self-contained page.")
+@click.option("--csv", "csv", type=OUTPUT, help="Write a row for each case.")
+def report(results: tuple[Path, ...], html: Path | None, csv: Path | None) -> None:
+    """Show one run, the trend over many, or a comparison file. By default it prints them.
+
+    A TREE stands for its results.json.
+    """
     # A file that is named twice would pass for two runs without any noise.
-    inputs = {path.resolve(): path for path in results}
-    _check_outputs({"--html": page_file, "--csv": csv_file}, set(inputs))
-    paths = list(inputs.values())
-    output = console(stderr=any(map(is_stream, filter(None, (page_file, csv_file)))))
-    if page_file:
+    inputs = {path.resolve(): path for path in map(results_file_at, results)}
+    _check_outputs({"--html": html, "--csv": csv}, set(inputs))
+    paths, output = list(inputs.values()), console()
+    if html:
         page, summary = _draw_trend(paths) if paths[1:] else _draw_file(paths[0])
-        write_atomically(page_file, page)
-        output.print(*summary, f"Wrote {page_file}", sep="\n", soft_wrap=True)
-    if csv_file:
-        write_atomically(csv_file, _as_csv(paths))
-        output.print(f"Wrote {csv_file}", soft_wrap=True)
-    if not page_file and not csv_file:
+        write_atomically(html, page)
+        output.print(*summary, f"Wrote {html}", sep="\n", soft_wrap=True)
+    if csv:
+        write_atomically(csv, _as_csv(paths))
+        output.print(f"Wrote {csv}", soft_wrap=True)
+    if not html and not csv:
         _print(paths)
 
 

@@ -1,20 +1,21 @@
 """`iree-bench run` and `iree-bench merge`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from iree_bench.cli.common import PATH, console, filter_option, progress
+from iree_bench.cli.common import OUTPUT, PATH, console, filter_option, progress
 from iree_bench.cli.device_options import SECONDS, device_options, timeout_option, tool_dir_option
 from iree_bench.cli.given_options import given_options
 from iree_bench.cli.model_options import model_options, refuse_model_options
 from iree_bench.cli.tracing import trace_with_progress, tracing_options
 from iree_bench.devices.connect import DeviceChoice
 from iree_bench.errors import BenchError, DeviceLostError, InputError, UnreachableError
-from iree_bench.files import check_writable
+from iree_bench.files import check_writable, is_stream
 from iree_bench.report.run_table import print_run
 from iree_bench.report.units import format_ms
 from iree_bench.results.earlier import keeping_earlier
@@ -25,7 +26,7 @@ from iree_bench.run.traces import Tracer, Tracing
 from iree_bench.text import count
 from iree_bench.tree.reader import Tree, open_tree
 from iree_bench.urls import redact
-from iree_bench.workflows.arguments import check_exists
+from iree_bench.workflows.arguments import RESULTS_FILE, check_exists, results_file_at
 from iree_bench.workflows.progress import to_stderr
 from iree_bench.workflows.running import chosen_records as chosen_records
 from iree_bench.workflows.running import open_run
@@ -40,7 +41,7 @@ _QUICK = RunOptions(samples=3, min_time_s=0.2)
 
 @click.command()
 @click.argument("tree_path", metavar="TREE|MODEL")
-@click.option("-o", "--output", type=PATH, help="The results file. [default: TREE/results.json]")
+@click.option("-o", "--output", type=OUTPUT, help="The results file. [default: TREE/results.json]")
 @filter_option
 @click.option("--shard", metavar="I/N", help="Only every Nth case, from the Ith; see `merge`.")
 @click.option("--resume", is_flag=True, help="Keep what the results file has already measured.")
@@ -52,6 +53,7 @@ _QUICK = RunOptions(samples=3, min_time_s=0.2)
 )
 @click.option(
     "--min-time",
+    "min_time_s",
     type=SECONDS,
     metavar="SECONDS",
     help=f"Of each launch. [default: {RunOptions.min_time_s}, or {_QUICK.min_time_s} for a MODEL]",
@@ -71,16 +73,11 @@ def run(
     tree_path: str,
     output: Path | None,
     pattern: str | None,
-    shard: str | None,
     resume: bool,
-    samples: int | None,
-    min_time: float | None,
-    timeout: float,
-    dispatch_times: bool,
     commit: str | None,
     tool_dir: Path | None,
     model: dict[str, Any],
-    time_wrong_answers: bool,
+    **timing: Any,
 ) -> int:
     """Verify and time a TREE's cases, or one MODEL beside its own runtime.
 
@@ -88,23 +85,16 @@ def run(
     model.tflite or hf://OWNER/REPO/model.onnx.
     """
     defaults = RunOptions() if Path(tree_path).is_dir() else _QUICK
-    options = RunOptions(
-        samples or defaults.samples,
-        min_time or defaults.min_time_s,
-        timeout,
-        dispatch_times,
-        shard=shard or "",
-        time_wrong_answers=time_wrong_answers,
-        invocation=Invocation(redact(tree_path), not Path(tree_path).is_dir(), given_options()),
-    )
+    invocation = Invocation(redact(tree_path), not Path(tree_path).is_dir(), given_options())
+    options, shard = run_options(timing, replace(defaults, invocation=invocation)), timing["shard"]
     is_default_file = output is None and Path(tree_path).is_dir()
-    output = Path(tree_path, "results.json") if is_default_file else output
+    output = Path(tree_path, RESULTS_FILE) if is_default_file else output
     with ExitStack() as stack:
         tree, suite = stack.enter_context(_tree_of(tree_path, model, output, choice, tool_dir))
         records = chosen_records(tree, pattern, shard)
-        earlier = read_results(output) if resume and output and output.is_file() else None
+        earlier = results_to_resume(output) if resume else None
         session = stack.enter_context(open_run(tree, options, output, choice, tool_dir, commit))
-        tracer = tracing and Tracer(tracing, session.device, timeout)
+        tracer = tracing and Tracer(tracing, session.device, options.timeout_s)
         session.select(records, earlier)
         is_idle = not (session.pending or shard or resume)
         if is_default_file and output and output.exists() and is_idle:
@@ -113,14 +103,12 @@ def run(
             click.echo(f"{output} is left as it was.")
             return exit_status(session.results(), session)
         with keeping_earlier(output, to_stderr) if output else nullcontext():
-            where = f"{output}. Add --resume to go on" if output else ""
+            where = f"{output}. Add --resume to go on" if output and not is_stream(output) else ""
             results = measure_with_progress(session, where)
         all_traced = not tracer or trace_with_progress(tracer, session, resume=resume)
     print_run(results, console())
-    if any(
-        c.verification and not c.verification.passed and not c.samples_ms for c in results.cases
-    ):
-        check = " --verify sets the check, as 1e-2 or cosine=0.99." * bool(suite)
+    if any(c.status == "failed" and c.verification and not c.samples_ms for c in results.cases):
+        check = " --verify sets the check, as 1e-2 or cosine=0.99." if suite else ""
         click.echo(f"To time a wrong answer all the same, add --time-wrong-answers.{check}")
     if output:
         click.echo(f"Results: {output}")
@@ -129,6 +117,12 @@ def run(
     if suite:
         click.echo(f"\nTo keep this as a suite, save as CMakeLists.txt:\n\n{suite.cmake_lines()}")
     return exit_status(results, session) or int(not all_traced)
+
+
+def run_options(values: dict[str, Any], defaults: RunOptions) -> RunOptions:
+    """A field is set by the option of its name."""
+    names = (field.name for field in fields(RunOptions))
+    return replace(defaults, **{name: values[name] for name in names if values.get(name)})
 
 
 @contextmanager
@@ -163,6 +157,12 @@ def _tree_of(
         yield tree, suite
 
 
+def results_to_resume(output: Path | None) -> Results | None:
+    if not output or is_stream(output):
+        raise InputError("--resume goes on from a results file. Name that with -o.")
+    return read_results(output) if output.is_file() else None
+
+
 def measure_with_progress(session: Run, where_saved: str) -> Results:
     def line(result: CaseResult) -> str:
         figure = format_ms(result.median_ms) if result.status == "ok" else result.status
@@ -174,6 +174,8 @@ def measure_with_progress(session: Run, where_saved: str) -> Results:
         with progress(len(session.pending)) as advance:
             return session.measure_all(lambda result: advance(line(result)))
     except (KeyboardInterrupt, DeviceLostError):
+        if not where_saved and session.results().cases:
+            print_run(session.results(), console())
         left = count(len(session.pending), "case")
         saved = f" The finished ones are in {where_saved}." if where_saved else ""
         click.echo(f"\n{left} left.{saved}", err=True)
@@ -187,7 +189,7 @@ def exit_status(results: Results, session: Run | None = None) -> int:
     if statuses <= {"skipped"} and results.shard:
         click.echo("This shard has no case for this device. `merge` fails if none has.")
     elif statuses <= {"skipped"}:
-        hint = "With --launcher, --tool-dir decides the CPU. " * bool(results.machine.launcher)
+        hint = "With --launcher, --tool-dir decides the CPU. " if results.machine.launcher else ""
         raise BenchError(
             f"Nothing was measured: no case suits this device. {hint}See what it can run with: "
             "iree-bench devices"
@@ -197,11 +199,16 @@ def exit_status(results: Results, session: Run | None = None) -> int:
 
 @click.command()
 @click.argument("paths", metavar="RESULTS...", type=PATH, nargs=-1, required=True)
-@click.option("-o", "--output", type=PATH, required=True, help="The results file to write.")
+@click.option("-o", "--output", type=OUTPUT, required=True, help="The results file to write.")
 def merge(paths: tuple[Path, ...], output: Path) -> int:
     """Join the results of the shards of one run."""
-    merged = merge_results({path: read_results(path) for path in paths})
-    with keeping_earlier(output, to_stderr):
-        write_results(output, merged)
+    merged = merge_files(paths, output)
     click.echo(f"Wrote {count(len(merged.cases), 'case')} to {output}")
     return exit_status(merged)
+
+
+def merge_files(paths: Iterable[Path], output: Path) -> Results:
+    merged = merge_results({file: read_results(file) for file in map(results_file_at, paths)})
+    with keeping_earlier(output, to_stderr):
+        write_results(output, merged)
+    return merged

@@ -2,15 +2,14 @@
 
 import functools
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
 
-from iree_bench.cli.common import PATH, progress
+from iree_bench.cli.common import OUTPUT, PATH, progress
 from iree_bench.errors import InputError
 from iree_bench.run.runner import Run
-from iree_bench.run.traces import Tracer, prepare_tracing
+from iree_bench.run.traces import Tracer, Tracing, prepare_tracing
 from iree_bench.text import indent
 from iree_bench.timing.cases import Case, CaseError
 
@@ -25,7 +24,9 @@ def tracing_options(command: Callable[..., int | None]) -> Callable[..., int | N
         metavar="FOLDER",
         help="Tools built with Tracy: also capture a trace of each case.",
     )
-    @click.option("--capture-tarball", type=PATH, metavar="FILE", help="The .tar.gz of the traces.")
+    @click.option(
+        "--capture-tarball", type=OUTPUT, metavar="FILE", help="The .tar.gz of the traces."
+    )
     @click.option(
         "--trace-capture-tool",
         type=PATH,
@@ -33,21 +34,22 @@ def tracing_options(command: Callable[..., int | None]) -> Callable[..., int | N
         help="iree-tracy-capture for this machine. [default: the iree-base-runtime wheel's]",
     )
     @functools.wraps(command)
-    def with_tracing(
-        *,
-        traced_tool_dir: Path | None,
-        capture_tarball: Path | None,
-        trace_capture_tool: Path | None,
-        **others: Any,
-    ) -> int | None:
-        tracing = None
-        if traced_tool_dir and capture_tarball:
-            tracing = prepare_tracing(traced_tool_dir, trace_capture_tool, capture_tarball)
-        elif traced_tool_dir or capture_tarball or trace_capture_tool:
-            raise InputError("Traces need both --traced-tool-dir and --capture-tarball. Give both.")
-        return command(tracing=tracing, **others)
+    def with_tracing(**values: Any) -> int | None:
+        tracing = take_tracing(values)
+        return command(tracing=tracing, **values)
 
     return with_tracing
+
+
+def take_tracing(values: dict[str, Any]) -> Tracing | None:
+    """Remove these options from a command's values, and return what they ask for."""
+    names = "traced_tool_dir", "trace_capture_tool", "capture_tarball"
+    tool_dir, capture_tool, tarball = map(values.pop, names)
+    if tool_dir and tarball:
+        return prepare_tracing(tool_dir, capture_tool, tarball)
+    if tool_dir or tarball or capture_tool:
+        raise InputError("Traces need both --traced-tool-dir and --capture-tarball. Give both.")
+    return None
 
 
 def trace_with_progress(tracer: Tracer, session: Run, *, resume: bool) -> bool:

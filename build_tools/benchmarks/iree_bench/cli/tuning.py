@@ -1,12 +1,13 @@
 """`iree-bench tune`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from iree_bench import stored
-from iree_bench.cli.common import PATH
+from iree_bench.cli.common import OUTPUT
 from iree_bench.cli.device_options import SECONDS, device_options, tool_dir_option
 from iree_bench.cli.model_options import model_options
 from iree_bench.devices.connect import DeviceChoice
@@ -22,6 +23,7 @@ from iree_bench.workflows.tuning.outcome import Tuning
 @click.argument("source", metavar="MODEL")
 @click.option(
     "--budget",
+    "budget_s",
     type=SECONDS,
     default=TuneOptions.budget_s,
     show_default=True,
@@ -35,51 +37,56 @@ from iree_bench.workflows.tuning.outcome import Tuning
     metavar="FLAGS",
     help="Flags of your own to try together, in one string; once for each candidate.",
 )
-@click.option("--no-built-in", is_flag=True, help="Try only your own candidates.")
+@click.option(
+    "--no-built-in",
+    "built_in",
+    is_flag=True,
+    callback=lambda _context, _option, is_given: not is_given,
+    help="Try only your own candidates.",
+)
 @click.option("--lower-precision", is_flag=True, help="Also try f16 and bf16; see --verify.")
 @click.option(
     "--max-threads", type=click.IntRange(1), metavar="N", help="Also try thread counts up to N."
 )
-@click.option("--json", "json_file", type=PATH, help="Write the result as JSON.")
-@click.option("--html", "html_file", type=PATH, help="Write a page with a plot.")
+@click.option("--json", type=OUTPUT, help="Write the result as JSON.")
+@click.option("--html", type=OUTPUT, help="Write a page with a plot.")
 @model_options
 @tool_dir_option
 @device_options
-def tune(
-    *,
-    source: str,
-    budget: float,
-    candidates: tuple[str, ...],
-    no_built_in: bool,
-    lower_precision: bool,
-    max_threads: int | None,
-    json_file: Path | None,
-    html_file: Path | None,
-    model: dict[str, Any],
-    tool_dir: Path | None,
-    choice: DeviceChoice,
-) -> int:
+def tune(**values: Any) -> int:
     """Find the compile flags that make a MODEL fastest.
 
     MODEL is a file or a URL, as for `run`. A --compile-flag is part of every build, and so of the
     plain one too.
     """
+    result = tune_and_report(lambda result: click.echo(render_text(result), nl=False), **values)
+    return int(result.outcome == "failed")
+
+
+def tune_and_report(
+    show: Callable[[Tuning], None],
+    *,
+    source: str,
+    model: dict[str, Any],
+    choice: DeviceChoice,
+    json: Path | None,
+    html: Path | None,
+    **options: Any,
+) -> Tuning:
+    """If it is cut short, the best so far is shown and written too."""
     # A machine that only runs trees need not have what a build imports.
     from iree_bench.workflows.model_suite import ModelSuite
     from iree_bench.workflows.tuning.tune import tune as search
 
     def report(result: Tuning) -> None:
-        click.echo(render_text(result), nl=False)
-        if json_file:
-            write_atomically(json_file, stored.encode(result))
-        if html_file:
-            write_atomically(html_file, render_page(result))
+        show(result)
+        if json:
+            write_atomically(json, stored.encode(result))
+        if html:
+            write_atomically(html, render_page(result))
 
-    check_report_files([json_file, html_file], [Path(source)])
-    options = TuneOptions(
-        budget, candidates, not no_built_in, lower_precision, max_threads, choice, tool_dir
-    )
-    suite = ModelSuite(source, **model)
-    result = search(suite, options, to_stderr, lambda t: to_stderr(progress_line(t)), report)
+    check_report_files([json, html], [Path(source)])
+    suite, asked = ModelSuite(source, **model), TuneOptions(device=choice, **options)
+    result = search(suite, asked, to_stderr, lambda t: to_stderr(progress_line(t)), report)
     report(result)
-    return int(result.outcome == "failed")
+    return result

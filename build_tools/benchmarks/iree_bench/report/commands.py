@@ -18,7 +18,10 @@ COMMIT_DIGITS = 12
 UNKNOWN_TREE = "TREE"
 
 _DEVICE = ("--on", "--launcher", "--pin-cpu-freq", "--pin-gpu-freq", "--cool-to")
-_MODEL = ("--input", "--backend", "--threads", "--function", "--compile-flag", "--verify")
+_MODEL = (
+    *("--input", "--backend", "--threads", "--function", "--compile-flag", "--verify"),
+    *("--compile-timeout", "--script-arg"),
+)
 _TOOLS = ("--tool-dir", "--base-tool-dir", "--timeout")
 # `bisect` looks for steps of half this by default.
 _SMALL_CHANGE = 0.06
@@ -79,7 +82,9 @@ def bisections(
 ) -> list[Command]:
     """One for the suite's two commits and one for the two compilers, where they differ."""
     subject = _path(invocation.subject) if invocation.is_model else "."
-    rest = ["--filter", case_id, *["--metric", metric] * bool(metric)]
+    rest = ["--filter", case_id]
+    if metric:
+        rest += ["--metric", metric]
     if 0 < (change := abs(ratio - 1)) < _SMALL_CHANGE:
         rest += ["--threshold", f"{change * 100 / 2:.2g}"]
     rest += _only(invocation.options, _DEVICE + _MODEL)

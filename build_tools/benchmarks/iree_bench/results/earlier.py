@@ -21,7 +21,7 @@ def keeping_earlier(output: Path, say: Callable[[str], None]) -> Iterator[None]:
     if not earlier and not is_other_file:
         yield
         return
-    copy = _back_up(output)
+    copy = back_up(output)
     try:
         yield
     finally:
@@ -47,11 +47,11 @@ def check_report_files(outputs: Iterable[Path | None], inputs: Iterable[Path]) -
 def _check_report_file(path: Path) -> None:
     """Raise unless a report can be written there. Keep a copy of any measurements in its way."""
     check_writable(path)
-    if _has_content(path) and _measured_in(path):
-        print(f"{path} holds measured results. It is kept as {_back_up(path)}.", file=sys.stderr)
+    if _measured_in(path):
+        print(f"{path} holds measured results. It is kept as {back_up(path)}.", file=sys.stderr)
 
 
-def _back_up(file: Path) -> Path:
+def back_up(file: Path) -> Path:
     names = (file.with_name(f"{file.name}.{number}.bak") for number in itertools.count(1))
     copy = next(name for name in names if not name.exists())
     with staged(copy) as temporary:
@@ -65,6 +65,8 @@ def _has_content(file: Path) -> bool:
 
 def _measured_in(file: Path) -> set[str] | None:
     """None if it is no results file."""
+    if not _has_content(file):  # Reading a pipe would wait for ever.
+        return None
     with suppress(InputError):
         return {case.id for case in read_results(file).cases if case.status == "ok"}
     return None

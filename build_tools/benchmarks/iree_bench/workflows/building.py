@@ -6,18 +6,19 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from iree_bench.errors import BenchError, InputError
+from iree_bench.errors import BenchError, InputError, raise_if_disk_is_full
 from iree_bench.files import write_atomically
 from iree_bench.locations import cmake_package_dir
 from iree_bench.processes import Child, Finished
 from iree_bench.suite.plan import ALL_TARGET
 from iree_bench.text import indent
-from iree_bench.tree.manifest import MANIFEST_FILE, PENDING_FILE, TREE_FOLDER
+from iree_bench.tree.manifest import MANIFEST_FILE, PENDING_FILE, STATE_FOLDER, TREE_FOLDER
+from iree_bench.workflows.arguments import refuse_semicolon
 from iree_bench.workflows.progress import Say
 
 BUILD_TIMEOUT_S = 12 * 3600
 _POLL_S = 0.05
-_LOG_FILE = "build.log"
+_LOG_FILE = Path(STATE_FOLDER, "cmake.log")
 
 
 class ConfigureError(BenchError):
@@ -43,6 +44,8 @@ def build_project(
 
 
 def configure_project(source: Path, build_dir: Path, definitions: Sequence[str] = ()) -> None:
+    for folder in (source, build_dir):
+        refuse_semicolon(folder, "Rename that folder, or choose another.")
     tools = Path(sys.executable).parent
     cmake, ninja = _program("cmake"), _program("ninja")
     settings = [f"IreeBenchmarkSuite_DIR={cmake_package_dir()}"]
@@ -52,7 +55,6 @@ def configure_project(source: Path, build_dir: Path, definitions: Sequence[str] 
     if not (build_dir / "CMakeCache.txt").exists():
         configure += ["-GNinja", f"-DCMAKE_MAKE_PROGRAM={ninja}"]
     configure += [f"-D{setting}" for setting in [*settings, *definitions]]
-    build_dir.mkdir(parents=True, exist_ok=True)
     finished = _run(configure, build_dir / _LOG_FILE, lambda _line: None, BUILD_TIMEOUT_S)
     if not finished.ok:
         raise ConfigureError(_failure(configure, finished))
@@ -88,6 +90,7 @@ def _failure(command: list[str], finished: Finished) -> str:
 
 
 def _run(command: list[str], log: Path, say: Say, timeout_s: float) -> Finished:
+    log.parent.mkdir(parents=True, exist_ok=True)
     with Child(command, timeout_s=timeout_s, log=log) as child, log.open("rb") as written:
         pending, is_over = b"", False
         while not is_over:
@@ -97,6 +100,8 @@ def _run(command: list[str], log: Path, say: Say, timeout_s: float) -> Finished:
             for line in lines:
                 say(line.decode(errors="replace"))
         finished = child.wait()
+    if not finished.ok:
+        raise_if_disk_is_full(log.parent)
     if finished.timed_out:
         raise BuildTimeoutError(_failure(command, finished))
     return finished

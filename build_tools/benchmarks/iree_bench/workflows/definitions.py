@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from iree_bench.steps.cache.local import LocalCache
 from iree_bench.suite.settings import CACHE_DIR_VARIABLE, CACHE_SIZE_VARIABLE
+from iree_bench.workflows.arguments import refuse_semicolon
 
 TOOLS_VARIABLE = "IREE_HOST_BIN_DIR"
 
@@ -16,6 +17,9 @@ def setting_in(definitions: Sequence[str], name: str) -> str:
 
 
 def cache_for(definitions: Sequence[str]) -> LocalCache:
-    return LocalCache(
+    """The cache, for a workflow that builds in one of its working folders."""
+    cache = LocalCache(
         setting_in(definitions, CACHE_DIR_VARIABLE), setting_in(definitions, CACHE_SIZE_VARIABLE)
     )
+    refuse_semicolon(cache.root, f"Set {CACHE_DIR_VARIABLE} to another folder.")
+    return cache

@@ -15,6 +15,15 @@ class Export(NamedTuple):
     repository: Path
     folder: Path  # Holds the files of one of its commits.
 
+    def version_of(self, file: Path) -> Path:
+        """The commit's version of a file of the working tree. Without one, the file itself."""
+        for form in (file.parent.resolve() / file.name, file.resolve()):
+            if form.is_relative_to(self.repository):
+                own = self.folder / form.relative_to(self.repository)
+                if own.is_file():
+                    return own
+        return file
+
     def check_reads(self, paths: Iterable[Path]) -> None:
         """An absolute path or link leads out of the copy, and hides a change to that file."""
         reached = {form for path in paths for form in (path, path.resolve())}

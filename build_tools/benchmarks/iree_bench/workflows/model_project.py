@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,20 +11,24 @@ from pathlib import Path
 from iree_bench.devices.connect import DeviceChoice, connect
 from iree_bench.errors import InputError
 from iree_bench.files import bytes_digest, remove
+from iree_bench.results.earlier import back_up
 from iree_bench.run.provenance import runtime_for
-from iree_bench.steps.cache.local import LocalCache
 from iree_bench.suite.plan import ALL_TARGET
 from iree_bench.toolchain import cpu
 from iree_bench.tree.reader import Tree, open_tree
 from iree_bench.urls import scheme_of
 from iree_bench.workflows.building import BUILD_TIMEOUT_S, ConfigureError, build_project
+from iree_bench.workflows.definitions import cache_for
 from iree_bench.workflows.model_suite import ModelSuite as ModelSuite
+from iree_bench.workflows.model_suite import is_of_earlier_release, is_sealed
 from iree_bench.workflows.progress import Say
 
 _OPTIONS = {
     "ENTRY_FUNCTION": "--function",
     "FUNCTION_INPUTS": "--input",
+    "SCRIPT_ARGS": "--script-arg",
     "TARGET_BACKEND": "--backend",
+    "TIMEOUT": "--compile-timeout",
     "TRANSLATION_FLAGS": "--compile-flag",
     "VERIFY": "--verify",
     "VERIFY_COSINE": "--verify cosine=LIMIT",
@@ -31,6 +36,7 @@ _OPTIONS = {
 }
 # Ninja's own lines, and what it repeats of a command that failed.
 _NINJA_LINE = re.compile(r"\[\d+/\d+\] |ninja: |FAILED: |cd .*iree-bench-build")
+_QUIET_S = 3.0
 
 
 def for_device(suite: ModelSuite, choice: DeviceChoice, tool_dir: Path | None) -> ModelSuite:
@@ -46,10 +52,27 @@ def for_device(suite: ModelSuite, choice: DeviceChoice, tool_dir: Path | None) -
 def built_model(suite: ModelSuite, say: Say) -> Iterator[Tree]:
     """The model's tree, in a folder of the cache. A case that did not build is listed as failed."""
     name = bytes_digest(repr(suite.located()).encode())[:16]
-    with LocalCache.from_environment().working_folder(f"project-{name}") as folder:
+    with cache_for(()).working_folder(f"project-{name}") as folder:
         if scheme_of(suite.source):  # A build directory keeps what a URL gave, which may change.
             remove(folder / "build")
         yield build_model_in(folder, suite, say)
+
+
+def claim_model_folder(folder: Path, say: Say) -> None:
+    """Raise if building a model in a folder that the user named would replace the user's files."""
+    file, build = folder / "source/CMakeLists.txt", folder / "build"
+    remedy = "Nothing was changed. Build the model in another folder."
+    if not file.exists():
+        if build.is_dir() and any(build.iterdir()):
+            raise InputError(f"{build} holds other files. {remedy}")
+        return
+    text = file.read_bytes().decode(errors="replace")
+    if is_of_earlier_release(text):
+        say(f"{file} is written anew. In case you edited it, it is kept as {back_up(file)}.")
+    elif not is_sealed(text):
+        raise InputError(
+            f"{file} is your own, or was edited. {remedy} To build that file, call build_project."
+        )
 
 
 def build_model_in(
@@ -89,18 +112,30 @@ def plain_lines(say: Say) -> Say:
     return say_without_ninja
 
 
+def when_slow(say: Say) -> Say:
+    """For one of many builds: pass on what it is doing, once it has taken some seconds."""
+    loud_from, has_failed = time.monotonic() + _QUIET_S, False
+
+    def say_progress(line: str) -> None:
+        nonlocal has_failed
+        has_failed |= line.startswith("error: ")  # The workflow reports that in its own way.
+        if line and not has_failed and time.monotonic() >= loud_from:
+            say(line)
+
+    return plain_lines(say_progress)
+
+
 def _naming_options(say: Say) -> Say:
-    """An error's indented lines are one message, which gets one hint at its end."""
+    """A line and the indented ones after it are one message, which gets one hint at its end."""
     message: list[str] = []
 
     def say_with_options(line: str) -> None:
-        if line.startswith(" "):
-            message.append(line)
-            return
-        if message:
-            say(with_options("\n".join(message)))
+        if not line.startswith(" "):
+            if hint := _hint_for("\n".join(message)):
+                say(hint)
             message.clear()
-        say(with_options(line))
+        message.append(line)
+        say(_without_xfail(line))
 
     return say_with_options
 
@@ -112,6 +147,15 @@ def without_origin(text: str) -> str:
 
 def with_options(text: str) -> str:
     """A message names the rule's keywords. Add the options that stand for them."""
+    return "\n".join(filter(None, [_without_xfail(text), _hint_for(text)]))
+
+
+def _hint_for(text: str) -> str:
     named = dict.fromkeys(word for word in re.findall(r"[A-Z_]+", text) if word in _OPTIONS)
     pairs = ", and ".join(f"{word} is {_OPTIONS[word]}" for word in named)
-    return f"{text}\n  On the command line, {pairs}." if named else text
+    return f"  On the command line, {pairs}." if named else ""
+
+
+def _without_xfail(text: str) -> str:
+    """No option stands for it."""
+    return re.sub(r",? or list [\w ]+ under XFAIL", "", text)

@@ -1,6 +1,7 @@
 """The pre-submit step: building a change and the commit that it branched from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from iree_bench.compare.comparison import Comparison
 from iree_bench.errors import BenchError, InputError
 from iree_bench.git import export_revision, head_of, is_dirty, merge_base, repository_of
 from iree_bench.suite.plan import ALL_TARGET, IMPORT_TARGET
+from iree_bench.workflows.arguments import refuse_semicolon
 from iree_bench.workflows.building import build_project
 from iree_bench.workflows.exports import Export, files_read_by
 from iree_bench.workflows.progress import Say, to_stderr
@@ -27,26 +29,43 @@ class BuiltSides(NamedTuple):
 
     def described(self, comparison: Comparison) -> Comparison:
         """A comparison of these two, with what only git knows of them."""
-        notes = [
-            f"This compared the commit {self.base_commit[:12]} with itself: the working tree has "
-            "no change from --base. Check out the change, or give an earlier --base, as HEAD~1."
-        ] * self.is_one_commit
+        notes = []
+        if self.is_one_commit:
+            notes.append(
+                f"This compared the commit {self.base_commit[:12]} with itself: the working tree "
+                "has no change from --base. Check out the change, or give an earlier --base, as "
+                "HEAD~1."
+            )
         if self.has_edits:
             notes.append("The new side is the working tree, with its uncommitted changes.")
         base = replace(comparison.base, commit=self.base_commit)
         return replace(comparison, base=base, notes=[*notes, *comparison.notes])
 
 
-def claim_work_folder(work: Path) -> None:
-    """Clear what the last run left, but only in a folder that is ours."""
-    marker, ours = work / ".gitignore", "# iree-bench presubmit\n*\n"
-    is_ours = marker.is_file() and marker.read_text(encoding="utf-8") == ours
-    if not is_ours and work.exists() and any(work.iterdir()):
+@contextmanager
+def work_folder(source: Path, chosen: Path | None) -> Iterator[Path]:
+    """Hold it against other runs, and clear what the last one left, but only if it is ours."""
+    if not (source / "CMakeLists.txt").is_file():
+        raise InputError(f"{source} has no CMakeLists.txt. Name the project with --source.")
+    work = (chosen or source / "build/presubmit").resolve()
+    refuse_semicolon(source, "Rename that folder.")
+    refuse_semicolon(work, "Give --work-dir another folder.")
+    has_files = any(not p.name.startswith(files.TEMPORARY_PREFIX) for p in work.glob("*"))
+    marker, ours = work / ".gitignore", b"# iree-bench presubmit\n*\n"
+    if has_files and not (marker.is_file() and marker.read_bytes() == ours):
         raise InputError(f"{work} holds other files. Give --work-dir a folder of its own.")
     files.write_atomically(marker, ours)
-    # New build directories take their modules from the cache, and no old setting from anywhere.
-    for name in (REPORTS_FOLDER, "source", "tools", "base", "new"):
-        files.remove(work / name)
+    # To wait would not do: this run would clear the other's reports before anyone read them.
+    with files.locked(work / "lock", 0) as is_held:
+        if not is_held:
+            raise InputError(
+                f"Another presubmit is running in {work}. Wait for it, or give this one a "
+                "--work-dir of its own."
+            )
+        # New build directories take their modules from the cache, and no old setting from anywhere.
+        for name in (REPORTS_FOLDER, "source", "tools", "base", "new"):
+            files.remove(work / name)
+        yield work
 
 
 def find_base(source: Path, base: str, target: str = ALL_TARGET) -> str:

@@ -21,10 +21,10 @@ from iree_bench.workflows.bisecting.histories import (
     UnusableError,
     Workspace,
 )
-from iree_bench.workflows.building import build_configured, configure_project
+from iree_bench.workflows.building import ConfigureError, build_configured, configure_project
 from iree_bench.workflows.definitions import TOOLS_VARIABLE
 from iree_bench.workflows.exports import files_read_by
-from iree_bench.workflows.model_project import with_options, without_origin
+from iree_bench.workflows.model_project import when_slow, with_options, without_origin
 from iree_bench.workflows.model_suite import ModelSuite
 
 # What CMake's output says went wrong: our planner's words, or else its own.
@@ -77,7 +77,7 @@ class Builds:
         write_atomically(build_dir / PLAN_FILE, msgspec.msgpack.encode(narrowed))
         try:
             with self._sharing_downloads(build_dir / STATE_FOLDER / "work"):
-                build_configured(source, build_dir, ALL_TARGET, lambda _line: None)
+                build_configured(source, build_dir, ALL_TARGET, when_slow(self._workspace.say))
             tree = open_tree(build_dir)
         except BenchError as error:
             raise UnusableError(f"It did not build: {_cause_of(error)}") from error
@@ -100,10 +100,8 @@ class Builds:
     def _check_reads(self, checkout: Checkout, build_dir: Path) -> None:
         if not checkout.export or not checkout.source:
             return
-        # The files that come with a model, as by --input, are meant for every revision.
-        is_model = isinstance(self._subject, ModelSuite)
         try:
-            checkout.export.check_reads([checkout.source] if is_model else files_read_by(build_dir))
+            checkout.export.check_reads([checkout.source, *files_read_by(build_dir)])
         except InputError as error:
             raise UnusableError(str(error)) from error
 
@@ -121,12 +119,14 @@ class Builds:
         if isinstance(suite := self._subject, ModelSuite):
             source = folder / "source"
             location = str(checkout.source or suite.source)
+            if checkout.export:
+                suite = suite.with_files(checkout.export.version_of)
             dataclasses.replace(suite, source=location).write_project(source)
         else:
             source = checkout.source or suite
         try:
             configure_project(source, folder / "build", [*self._definitions, *tools])
-        except BenchError as error:
+        except ConfigureError as error:
             cause = _cause_of(error)
             cause = with_options(without_origin(cause)) if isinstance(suite, ModelSuite) else cause
             raise NotConfiguredError(f"It cannot be configured: {cause}") from error

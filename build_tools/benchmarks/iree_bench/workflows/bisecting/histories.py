@@ -8,7 +8,7 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from iree_bench import files, git, processes
-from iree_bench.errors import BenchError, InputError, UnreachableError
+from iree_bench.errors import BenchError, InputError, UnreachableError, raise_if_disk_is_full
 from iree_bench.steps.cache.local import LocalCache
 from iree_bench.text import plain
 from iree_bench.toolchain import releases
@@ -151,6 +151,7 @@ class ToolCommits(RevisionHistory):
             log=log,
         )
         if not finished.ok:
+            raise_if_disk_is_full(copy)
             raise UnusableError(f"The build command {finished.ending}: {finished.last_line}")
         if not find_in(tools, COMPILER):
             raise UnusableError(f"The build command put no {COMPILER} into $IREE_BISECT_TOOLS.")

@@ -17,7 +17,7 @@ from iree_bench.suite.plan import ALL_TARGET, IMPORT_TARGET
 from iree_bench.tree.manifest import IREE, CaseRecord
 from iree_bench.tree.reader import Tree
 from iree_bench.workflows.building import build_project
-from iree_bench.workflows.model_project import build_model_in, plain_lines
+from iree_bench.workflows.model_project import build_model_in, plain_lines, when_slow
 from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.progress import Say
 from iree_bench.workflows.tuning.clock import Clock
@@ -58,7 +58,9 @@ class Builder:
     """Every build is under XFAIL, which makes the caches remember failures as well as modules."""
 
     def __init__(self, suite: ModelSuite, folder: Path, clock: Clock, say: Say) -> None:
-        self.batch_size = max(job_count(), _BATCH_ON_A_CLUSTER * (EXECUTOR_VARIABLE in os.environ))
+        self.batch_size = job_count()
+        if EXECUTOR_VARIABLE in os.environ:
+            self.batch_size = max(self.batch_size, _BATCH_ON_A_CLUSTER)
         self._suite = suite
         self._folder = folder
         self._clock = clock
@@ -70,10 +72,11 @@ class Builder:
         """Raise unless the model is there, and other flags could make a difference."""
         setting = Setting((), self._suite.threads)
         lines: list[str] = []
+        say = self._progress()
 
         def keep(line: str) -> None:
             lines.append(line)
-            self._say_warnings(line)
+            say(line)
 
         plain = self._build([setting], setting.threads, self._clock.left_s, keep)[""]
         if plain.record.state == "failed":
@@ -89,7 +92,7 @@ class Builder:
 
         Raise BuildTimeoutError after `seconds`.
         """
-        cases = self._build([*kept, *new], new[0].threads, seconds, self._say_warnings)
+        cases = self._build([*kept, *new], new[0].threads, seconds, self._progress())
         return [cases[setting.variant] for setting in new]
 
     def _build(
@@ -97,7 +100,7 @@ class Builder:
     ) -> dict[str, Built]:
         keywords = {
             "GROUP_NAME": [_GROUP],
-            "TIMEOUT": [str(math.ceil(self._timeout_s))],
+            "TIMEOUT": [f"{self._suite.compile_timeout_s or math.ceil(self._timeout_s):g}"],
             "XFAIL": [name_of({"SOURCE": [self._suite.source]}), "These flags are on trial."],
         }
         variants = {each.variant: each.flags for each in settings if each.flags}
@@ -124,9 +127,10 @@ class Builder:
         if not finished.ok:
             raise _unusable(lines)
 
-    def _say_warnings(self, line: str) -> None:
-        if line.startswith("warning:"):
-            self._say(line)
+    def _progress(self) -> Say:
+        """For one build."""
+        say_if_slow = when_slow(self._say)
+        return lambda line: self._say(line) if line.startswith("warning:") else say_if_slow(line)
 
 
 def _unusable(lines: list[str], kind: type[BenchError] = BenchError) -> BenchError:
