@@ -7,10 +7,10 @@ from iree_bench.workers.protocol import WorkerRequest, serve, write_info
 
 def _of_onnx(request: WorkerRequest) -> list[list[int]]:
     from iree_bench.workers.onnx_files import load_without_data
+    from iree_bench.workers.onnx_shapes import inputs_of
 
     graph = load_without_data(Path(request["model"])).graph
-    weights = {initializer.name for initializer in graph.initializer}
-    shapes = (value.type.tensor_type.shape for value in graph.input if value.name not in weights)
+    shapes = (value.type.tensor_type.shape for value in inputs_of(graph))
     return [[axis for axis, size in enumerate(s.dim) if size.dim_value <= 0] for s in shapes]
 
 

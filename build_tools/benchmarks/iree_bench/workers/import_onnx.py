@@ -1,45 +1,62 @@
 """ONNX to the torch dialect, at an opset that the compiler knows and with static shapes."""
 
+import argparse
 import tempfile
 from pathlib import Path
 
 import onnx
 from iree.compiler.tools.import_onnx import __main__ as importer
 
+from iree_bench.errors import BenchError
 from iree_bench.workers.onnx_files import gather, load_without_data, upgraded
+from iree_bench.workers.onnx_shapes import inputs_of, pin_shapes
+from iree_bench.workers.onnx_weights import load_weights_in, move_weights_out
 from iree_bench.workers.protocol import MLIR_FILE, PARAMETERS_FILE, WorkerRequest, serve
+from iree_bench.workers.weights_file import WEIGHTS_FILE
 
 
 def import_onnx(request: WorkerRequest, output: Path) -> None:
     with tempfile.TemporaryDirectory(dir=output) as folder:
         path = gather(request, Path(folder))
-        model = load_without_data(path)
-        _pin_shapes(model.graph, request["shapes"])
-        if not any(flag.startswith("--opset-version") for flag in request["flags"]):
-            model = upgraded(model)
-        path.write_bytes(model.SerializeToString())
-        del model  # The importer loads its own copy, and can use this memory.
         outputs = ["-o", str(output / MLIR_FILE), "--save-params-to", str(output / PARAMETERS_FILE)]
-        importer.main(importer.parse_arguments([str(path), *request["flags"], *outputs]))
+        options = importer.parse_arguments([str(path), *request["flags"], *outputs])
+        moved = _prepare(path, request["shapes"], options, output)
+        importer.main(options)
+    if moved:
+        load_weights_in(output / MLIR_FILE, moved)
 
 
-def _pin_shapes(graph: onnx.GraphProto, shapes: list[list[int]]) -> None:
-    """Give each dynamic input dimension its size from `shapes`, or else 1."""
-    weights = {initializer.name for initializer in graph.initializer}
-    inputs = [value for value in graph.input if value.name not in weights]
-    sizes_by_name: dict[str, int] = {}
-    for position, value in enumerate(inputs):
-        dimensions = value.type.tensor_type.shape.dim
-        given = shapes[position] if len(shapes) == len(inputs) else []
-        for axis, dimension in enumerate(dimensions):
-            if dimension.dim_value <= 0:
-                size = given[axis] if len(given) == len(dimensions) else 1
-                sizes_by_name[dimension.dim_param] = size
-                dimension.dim_value = size
-    for value in (*graph.output, *graph.value_info):
-        for dimension in value.type.tensor_type.shape.dim:
-            if dimension.dim_param and dimension.dim_param in sizes_by_name:
-                dimension.dim_value = sizes_by_name[dimension.dim_param]
+def _prepare(
+    path: Path, shapes: list[list[int]], options: argparse.Namespace, output: Path
+) -> dict[str, str]:
+    """Rewrite the file for the importer, which loads its own copy. Return the moved weights."""
+    model = load_without_data(path)
+    _refuse_what_is_no_number(model.graph)
+    pin_shapes(model.graph, shapes)
+    moved = {}
+    if not options.externalize_params:
+        data_folder = options.data_dir or path.parent
+        moved = move_weights_out(model.graph, data_folder, output / WEIGHTS_FILE)
+    if not options.opset_version:
+        model = upgraded(model)
+    path.write_bytes(model.SerializeToString())
+    return moved
+
+
+def _refuse_what_is_no_number(graph: onnx.GraphProto) -> None:
+    for role, values in (("input", inputs_of(graph)), ("output", graph.output)):
+        for value in values:
+            kind = (value.type.WhichOneof("value") or "tensor").removesuffix("_type")
+            if value.type.tensor_type.elem_type == onnx.TensorProto.STRING:
+                what = "holds strings"
+            elif kind == "map" or (kind != "tensor" and role == "input"):
+                what = f"is of the type {kind}"
+            else:
+                continue
+            raise BenchError(
+                f'Its {role} "{value.name}" {what}, and a benchmark needs tensors of numbers.\n'
+                "Export the part of the model that works on those, or list it under XFAIL."
+            )
 
 
 if __name__ == "__main__":

@@ -15,6 +15,8 @@ _OLDEST_OPSET = 17
 def load_without_data(path: Path) -> onnx.ModelProto:
     try:
         model = onnx.load(path, format="protobuf", load_external_data=False)
+    except (OSError, MemoryError):  # These say nothing about the file.
+        raise
     except Exception as error:  # Protobuf's own error class differs between its builds.
         raise BenchError(
             f"The file is cut off or damaged: it is not a whole ONNX model ({error}). Get it again."

@@ -162,4 +162,6 @@ def _link_files(source: Path, target: Path, names: list[str]) -> None:
 
 
 def _size_of(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+    """A file with several hard links in the folder counts once."""
+    stats = (path.stat() for path in folder.rglob("*") if path.is_file())
+    return sum({stat.st_ino: stat.st_size for stat in stats}.values())
