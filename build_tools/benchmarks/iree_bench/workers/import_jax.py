@@ -61,10 +61,10 @@ def _static_text(exported: Any, shapes: list[list[int]]) -> str:
         )
     except (ValueError, TypeError, RuntimeError) as error:
         declared = ", ".join(argument.str_short() for argument in exported.in_avals)
-        raise BenchError(
-            f"JAX cannot run it with the shapes {shapes}: {shorten(' '.join(str(error).split()))}\n"
-            f"Give FUNCTION_INPUTS that fit {declared}."
-        ) from error
+        has_choice = any(_is_symbolic(size) for like in exported.in_avals for size in like.shape)
+        advice = f"\nGive FUNCTION_INPUTS that fit {declared}." if has_choice else ""
+        cause = shorten(" ".join(str(error).split()))
+        raise BenchError(f"JAX cannot run it with the shapes {shapes}: {cause}{advice}") from error
     # Bytecode is particular to a build of MLIR, and JAX's is not IREE's.
     return str(
         type(module).parse(refined, module.context).operation.get_asm(enable_debug_info=False)

@@ -24,7 +24,8 @@ def pinned(function: TorchFunction, shapes: Sequence[Sequence[int]]) -> Any:
     """The program with each dynamic size taken from `shapes`, or else from its example."""
     if not _is_dynamic(function):
         return function.program
-    if not _fit(shapes, function):  # That is reported later, beside the function's signature.
+    are_given = _fit(shapes, function)
+    if not are_given:  # That is reported later, beside the function's signature.
         shapes = [list(map(exported, like.shape)) for like in function.inputs]
     pairs = list(zip(shapes, function.inputs, strict=True))
     for shape, like in pairs:
@@ -33,9 +34,9 @@ def pinned(function: TorchFunction, shapes: Sequence[Sequence[int]]) -> Any:
     try:
         return torch.export.export(function, tuple(inputs))
     except RuntimeError as error:
+        cause, advice = str(error).splitlines()[0], "\nCheck FUNCTION_INPUTS." if are_given else ""
         raise BenchError(
-            f"PyTorch cannot run it with the shapes {list(shapes)}: {str(error).splitlines()[0]}\n"
-            "Correct FUNCTION_INPUTS."
+            f"PyTorch cannot run it with the shapes {list(shapes)}: {cause}{advice}"
         ) from error
 
 

@@ -26,7 +26,9 @@ _PARSER_ERROR = re.compile(
     # An operator whose operands or attributes are not those of this compiler's dialect.
     r"|custom op '(tosa|stablehlo|torch)\."
     r"|'(tosa|stablehlo|torch)\.[\w.]+' op (expected \d+ .*operands|requires .*(attribute|operand))"
+    r"|'(tosa|stablehlo|torch)\.[\w.]+' op attribute '\w+' failed to satisfy"
 )
+_INVALID_OPERATION = re.compile(r"'\w+\.[\w.]+' op ")
 
 
 def is_about_the_model(finished: Finished) -> bool:
@@ -53,7 +55,8 @@ def explain_failure(finished: Finished, compiler: Compiler, flags: Sequence[str]
     lines = [first_error]
     if finished.signal:
         lines.append(f"The compiler then {finished.ending}.")
-    if "torch.operator" in match[0] and (operator := _ONNX_OPERATOR.search(log)):
+    is_unsupported = "failed to legalize operation 'torch.operator'" in match[0]
+    if is_unsupported and (operator := _ONNX_OPERATOR.search(log, match.start())):
         lines[0] += f" ({operator[1]})"
         lines.append(f"The compiler does not support {operator[1]} in this form.")
     return "\n".join([*lines, *_advice(match[0], log, compiler, flags)])
@@ -68,7 +71,10 @@ def _outside_cause(finished: Finished) -> str:
     if "No space left on device" in finished.stderr:
         return "The disk is full.\nFree some space (`iree-bench cache prune` may help)."
     if finished.signal == signal.SIGKILL:
-        return "The compiler was killed, perhaps for want of memory.\nBuild again with a lower -j."
+        return (
+            "The compiler was killed from outside, perhaps for want of memory.\n"
+            "If the system's log (dmesg) confirms that, build again with a lower -j."
+        )
     if linker := _LINKER_DID_NOT_RUN.search(finished.stderr):
         return f"The compiler cannot run its linker: {shorten(linker[0])}\nCheck its installation."
     if linker := _SILENT_LINKER.search(finished.stderr):
@@ -81,14 +87,18 @@ def _advice(error: str, log: str, compiler: Compiler, flags: Sequence[str]) -> I
         yield nearest[1]
     # Every error in reading bytecode names its producer, also one that is about the model.
     if producer := _PRODUCER.search(log):
-        if producer[1] != compiler.mlir_version:
+        was_read = _INVALID_OPERATION.search(error) and not _PARSER_ERROR.search(error)
+        if producer[1] != compiler.mlir_version and not was_read:
             yield (
                 f"This MLIR was written by {producer[1]}, and the compiler has "
                 f"{compiler.mlir_version}. If the model is sound, use a compiler and an importer "
                 "or exporter that are closer in age."
             )
     elif _PARSER_ERROR.search(error):
-        yield f"Was this MLIR written for a compiler other than IREE {compiler.version}?"
+        yield (
+            "The compiler does not know this operation in this form. It is misspelt, or the MLIR "
+            f"was written for a compiler other than IREE {compiler.version}."
+        )
     if re.search(r"undefined symbol: __(aeabi_\w+|[a-z]+[sd]f[23])$", error):
         yield (
             "The target CPU lacks an instruction, and modules have no library to stand in for it. "

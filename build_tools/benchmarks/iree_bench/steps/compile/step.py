@@ -1,6 +1,7 @@
 """The compile step."""
 
 import json
+import re
 import shlex
 import shutil
 from contextlib import ExitStack, suppress
@@ -38,6 +39,10 @@ from iree_bench.toolchain.vmfb import ModuleContents, inspect_module
 from iree_bench.workers.protocol import PARAMETERS_FILE
 
 _STATISTICS_FLAG = "iree-scheduling-dump-statistics"
+_OTHER_OUTPUT_FLAG = re.compile(
+    r"--?(compile-to=(?!end)|compile-mode=(?!std)|output-format=(?!vm-bytecode)"
+    r"|iree-vm-bytecode-module-output-format=(?!flatbuffer-binary))"
+)
 # Until a module has been compiled once, its cost is guessed from its size.
 _SECONDS_PER_OPERATION = 0.02
 _BASE_MEMORY = 500_000_000
@@ -172,7 +177,7 @@ class CompileStep:
         self._check_inputs_held_still(request)
         if not finished.ok:
             raise self._failure(request, finished, log)
-        write_info(folder, _describe(folder, finished, log))
+        write_info(folder, _describe(folder, finished, log, job.flags))
         log.unlink()
         context.console.say(f"Compiled {what}{where} in {finished.wall_s:.1f} s")
 
@@ -229,15 +234,21 @@ class CompileStep:
         return RejectedError(cause, details)
 
 
-def _describe(folder: Path, finished: Finished, log: Path) -> CompileInfo:
+def _why_no_module(folder: Path, flags: list[str]) -> str:
+    if shutil.disk_usage(folder).free < 1 << 20:
+        return " The disk is full."
+    flag = next(filter(_OTHER_OUTPUT_FLAG.match, flags), None)
+    return f" Remove {flag}, which asks for another output." if flag else ""
+
+
+def _describe(folder: Path, finished: Finished, log: Path, flags: list[str]) -> CompileInfo:
     module = folder / MODULE_FILE
     try:
         contents = inspect_module(module)
     except (BenchError, FileNotFoundError) as error:
-        free = shutil.disk_usage(folder).free
-        hint = "The disk is full." if free < 1 << 20 else "Does a flag ask for another output?"
+        hint = _why_no_module(folder, flags)
         raise BenchError(
-            f"The compiler reported success, but wrote no whole module. {hint}\nFull log: {log}"
+            f"The compiler reported success, but wrote no whole module.{hint}\nFull log: {log}"
         ) from error
     execution = {}
     with suppress(OSError, ValueError, KeyError):

@@ -1,6 +1,7 @@
 """Choosing the entry function and its inputs, or checking those that the user gave."""
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -20,6 +21,7 @@ _RETYPED = {
     "i64": ("i32",),
     "complex<f64>": ("complex<f32>",),
 }
+_TAKES_TENSORS = re.compile(r"(?!.*!torch\.str)(!hal\.buffer|(!torch\.v?)?tensor|tuple|!\w+$)")
 
 
 class Value(NamedTuple):
@@ -118,7 +120,12 @@ def _default_value(argument: Argument, function: str, signature: Signature) -> V
         return Value(Tensor(sizes, shaped.element, is_buffer=argument.is_buffer))
     if argument.is_scalar:
         return Value(None, number="0")
-    example = f"{'&' * argument.is_buffer}4xf32"
+    if not _TAKES_TENSORS.match(argument.text):
+        raise InputError(
+            f"The function {function} takes a {argument.text}, and a benchmark can pass only "
+            "tensors and numbers."
+        )
+    example = "&4xf32" if argument.is_buffer else "4xf32"
     raise InputError(
         f"The function {function} takes a {argument.text}, whose shape cannot be read from the "
         f"model. Give FUNCTION_INPUTS, with a value such as {example} for it."

@@ -17,6 +17,7 @@ from iree_bench.steps.fetch.formats import Format, format_of
 from iree_bench.steps.fetch.graphless import refuse_graphless
 from iree_bench.steps.fetch.step import Fetched, Fetcher
 from iree_bench.steps.long_work import WORKER_LIMIT, working
+from iree_bench.steps.models.left_over import refuse_left_over_operators
 from iree_bench.suite.plan import Model
 from iree_bench.text import encoding_of
 from iree_bench.toolchain.model_formats import FORMATS, starts_like_mlir
@@ -31,9 +32,6 @@ from iree_bench.tree.signatures import (
 from iree_bench.workers.calling import WORKER_TIMEOUT_S, WorkerError, package_version, run_worker
 from iree_bench.workers.protocol import BYTECODE_FILE, MLIR_FILE, PARAMETERS_FILE
 from iree_bench.workers.weights_file import SCOPE, WEIGHTS_FILE
-
-# These only carry the operands of other operators that were left over.
-_HELPER_OPERATORS = {"tfl.no_value", "tfl.pseudo_const", "tfl.pseudo_qconst"}
 
 
 class ImportInfo(msgspec.Struct, frozen=True):
@@ -163,29 +161,17 @@ def _convert(
                 run_worker(row.importer, original.request() | request, folder, log)
         except WorkerError as error:
             cause, _, details = str(error).partition("\n")
-            if details.startswith("Full log"):  # The importer's own words, which hold no advice.
-                details = f"Export the model in another form, or list it under XFAIL.\n{details}"
             raise RejectedError(
                 f"{model.shown_source} cannot be imported: {cause}", details
             ) from error
         with mapped(folder / MLIR_FILE) as text:
             if row.left_over:
-                _refuse_left_over_operators(text, row.left_over, model.shown_source)
+                refuse_left_over_operators(text, row.left_over, model.shown_source)
             write_info(folder, _describe(text))
         if (folder / BYTECODE_FILE).exists():
             (folder / (BYTECODE_FILE if as_text else MLIR_FILE)).unlink()
 
     return context.store.run(key, produce)
-
-
-def _refuse_left_over_operators(text: mmap.mmap, pattern: bytes, shown: str) -> None:
-    """An importer succeeds with them, and the compiler then crashes."""
-    if names := {name.decode() for name in re.findall(pattern, text)}:
-        listed = ", ".join(sorted(names - _HELPER_OPERATORS or names))
-        raise RejectedError(
-            f"{shown} uses operators that cannot be imported: {listed}.",
-            "Export the model without them (unroll an LSTM, for example), or list it under XFAIL.",
-        )
 
 
 def _take_as_it_is(context: Context, original: Original) -> Entry:
