@@ -57,6 +57,37 @@ torch.export.save(torch.export.export(Eigen(), (torch.eye(2),)), "eigen.pt2")
 torch.save(net.state_dict(), "state.pt")
 """
 
+# The layouts of older files are rebuilt with today's torch, which still reads them.
+EXPORT_OLD_TORCH = """
+import collections, zipfile, torch
+from torch._export.serde.schema import SCHEMA_VERSION
+from torch._export.serde.serialize import serialize
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = torch.nn.Linear(64, 64), torch.nn.Linear(64, 64)
+        self.second.weight = self.first.weight
+
+    def forward(self, x):
+        return collections.defaultdict(list, y=self.second(self.first(x)))
+
+program = torch.export.export(Net(), (torch.ones(1, 64),))
+parts = serialize(program)
+with zipfile.ZipFile("before.pt2", "w") as archive:
+    archive.writestr("version", ".".join(map(str, SCHEMA_VERSION)))
+    archive.writestr("serialized_exported_program.json", parts.exported_program)
+    for name in ("state_dict", "constants", "example_inputs"):
+        archive.writestr(f"serialized_{name}.pt", getattr(parts, name))
+torch.export.save(program, "new.pt2")
+with zipfile.ZipFile("new.pt2") as new, zipfile.ZipFile("at.pt2", "w") as archive:
+    for name in new.namelist():
+        if "/weights/" not in name and "/constants/" not in name:
+            archive.writestr(name, new.read(name))
+    archive.writestr("new/data/weights/model.pt", parts.state_dict)
+    archive.writestr("new/data/constants/model.pt", parts.constants)
+"""
+
 EXPORT_JAX = """
 import jax, numpy as np
 weights = np.random.RandomState(0).randn(64, 96).astype("f") / 8
@@ -136,6 +167,17 @@ def test_pytorch(project):
     assert weights.stat().st_size // 1024 == (32 * 16 * 9 + 200 * 32) * 4 // 1024
     (module,) = project.modules()
     assert weights.read_bytes()[-256:] not in module.read_bytes()
+
+
+@needs("torch")
+def test_files_from_before_and_at_torch_2_8_that_return_a_defaultdict(project):
+    execute([sys.executable, "-c", EXPORT_OLD_TORCH], cwd=project.source)
+    project.make(suite_of("SOURCE;before.pt2;VERIFY", "SOURCE;at.pt2;VERIFY"))
+    assert [case["verification"]["passed"] for case in run_in_iree(project).values()] == [True] * 2
+    assert all("--parameters=model=" in " ".join(project.flags(n)) for n in ("/before", "/at"))
+    for weights in project.tree.rglob("*.safetensors"):
+        assert weights.stat().st_size // 1024 == 16  # The tied weight, once.
+        assert all(weights.read_bytes()[-256:] not in m.read_bytes() for m in project.modules())
 
 
 @needs("jax")

@@ -1,5 +1,6 @@
 """A .pt2 to the torch dialect: one function for each program, with static shapes."""
 
+import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,29 @@ from iree_bench.workers.named_weights import NamedWeights
 from iree_bench.workers.protocol import MLIR_FILE, WorkerRequest, input_file, serve
 from iree_bench.workers.pt2_decompose import decomposed, pinned
 from iree_bench.workers.pt2_programs import Programs, TorchFunction
+from iree_bench.workers.weights_file import LARGE_BYTES, WEIGHTS_FILE, write_weights
 
 
 class _WeightsOutside(fx_importer.FxImporterHooks):
     def __init__(self, module: Any, stored: dict[str, torch.Tensor]) -> None:
         self._named = NamedWeights(module)
         self._keys = {(data.data_ptr(), data.nbytes): key for key, data in stored.items()}
+        self._adopted: dict[str, Any] = {}
+        self._loaded: set[str] = set()
+
+    def adopt(self, function: TorchFunction) -> None:
+        """Take the large weights that torch before 2.9 pickled, and that only torch can read."""
+        for weight in function.buffers():
+            if weight.layout == torch.strided and weight.nbytes >= LARGE_BYTES:
+                data = torch.empty(0, dtype=torch.uint8).set_(weight.untyped_storage())
+                key = hashlib.sha256(data.numpy().data).hexdigest()[:32]
+                self._keys[data.data_ptr(), data.nbytes] = key
+                self._adopted[key] = data.numpy()
+
+    def write_adopted(self, path: Path) -> None:
+        sizes = {key: data.nbytes for key, data in self._adopted.items() if key in self._loaded}
+        if sizes:
+            write_weights(path, sizes, lambda key: [self._adopted[key].data])
 
     def resolve_literal(self, importer: Any, tensor: Any, _: Any) -> Any:
         """A tensor that is only a part of what its key holds is left to become a constant."""
@@ -30,6 +48,7 @@ class _WeightsOutside(fx_importer.FxImporterHooks):
         stored = tensor if tensor.is_contiguous() else tensor.permute(order)
         if key is None or not stored.is_contiguous():
             return None
+        self._loaded.add(key)
         value = self._named.load(key, _signless_type(stored))
         types = importer._cc.tensor_to_vtensor_type
         value = ir.Operation.create("torch_c.from_builtin_tensor", [types(stored)], [value]).result
@@ -49,9 +68,8 @@ def import_pt2(request: WorkerRequest, output: Path) -> None:
     programs = Programs(Path(request["model"]), request["external_data"])
     with ir.Context() as context, ir.Location.unknown():
         module = ir.Module.create()
-        importer = fx_importer.FxImporter(
-            module=module, hooks=_WeightsOutside(module, programs.weights)
-        )
+        weights = _WeightsOutside(module, programs.weights)
+        importer = fx_importer.FxImporter(module=module, hooks=weights)
 
         def is_known(operator: Any) -> bool:
             name = fx_importer._get_mlir_op_name_for_schema(operator._schema)
@@ -62,12 +80,15 @@ def import_pt2(request: WorkerRequest, output: Path) -> None:
         imported = []
         for name in programs.names:
             function = programs.load(name)
+            if programs.has_pickled_weights:
+                weights.adopt(function)
             is_entry = name == (request["entry"] or "main") or len(programs.names) == 1
             shapes = request["shapes"] if is_entry else []
             imported.append(decomposed(pinned(function, shapes), is_known))
             _refuse_control_flow(imported[-1])
             importer.import_program(imported[-1], func_name=name)
             _write_examples(function, name, output)
+        weights.write_adopted(output / WEIGHTS_FILE)
         with (output / MLIR_FILE).open("wb") as file:
             module.operation.print(file=file, binary=True)
 
@@ -83,9 +104,10 @@ def _refuse_control_flow(program: Any) -> None:
     targets = (node.target for node in program.graph.nodes)
     used = {op.name() for op in targets if isinstance(op, torch._ops.HigherOrderOperator)}
     if names := sorted(name for name in used if not _has_importer(name)):
+        instead = " (torch.where for torch.cond)" if "cond" in names else ""
         raise BenchError(
             f"It uses operators that IREE lacks: {', '.join(f'higher_order.{n}' for n in names)}."
-            "\nExport the model without them (torch.where for torch.cond), or list it under XFAIL."
+            f"\nExport the model without them{instead}, or list it under XFAIL."
         )
 
 

@@ -24,6 +24,7 @@ from iree_bench.workers.weights_file import WEIGHTS_FILE, weight_ranges
 _PROGRAM = re.compile(r"[^/]+/models/(\w+)\.json")
 _SAMPLE = re.compile(r"[^/]+/data/sample_inputs/(.+)\.pt")
 _BEFORE_2_8 = "serialized_exported_program.json"
+_OWN_NAMESPACES = ("aten.", "prims.", "higher_order.")
 _WIDEST_BYTES = 16
 _NUMPY_FLOATS = (torch.float16, torch.float32, torch.float64)
 
@@ -102,6 +103,7 @@ class Programs:
                 "It holds no exported program; one from AOTInductor has only machine code.\n"
                 "Save the model with torch.export.save."
             )
+        self.has_pickled_weights = not any(map(TENSOR_LIST.fullmatch, members))
         self._moved: dict[str, str] = {}
         self.weights: dict[str, torch.Tensor] = {}  # The bytes under each key.
         if MOVED_MEMBER in members:
@@ -169,15 +171,21 @@ class Programs:
         ours = torch.__version__.partition("+")[0]
         if operator := re.search(r"failed to resolve (?:torch\.ops\.)?([\w.]+)", cause):
             cause = f"it uses the operator {operator[1]}, which that torch does not have"
-        programs = filter(_PROGRAM.fullmatch, self._archive.namelist())
+            if not operator[1].startswith(_OWN_NAMESPACES):
+                remedy = "Export it again, with torch's own operators only."
+                return f"torch {ours} cannot load it: {cause}\n{remedy}"
+        members = self._archive.namelist()
+        programs = (name for name in members if name == _BEFORE_2_8 or _PROGRAM.fullmatch(name))
         found = re.search(
             rb'"torch_version": "([\d.]*\d)', b"".join(map(self._archive.read, programs))
         )
-        if found and found[1].decode() == ours:
-            remedy = "Export it again, with torch's own operators and types only."
-            return f"torch {ours} cannot load it: {cause}\n{remedy}"
-        theirs = f"torch {found[1].decode()}" if found else "another version of torch"
-        install = f", or run: pip install torch=={found[1].decode()}" if found else "."
+        saver = found[1].decode() if found else ""
+        is_old = _BEFORE_2_8 in members
+        if saver in ("", ours) and not is_old:
+            return f"torch {ours} cannot load it: {cause}"
+        theirs = f"torch {saver}" if saver else "a torch before 2.8"
+        # The import itself needs torch 2.9, the first that did not pickle weights.
+        install = "." if self.has_pickled_weights else f", or run: pip install torch=={saver}"
         return (
             f"It was saved by {theirs}, and torch {ours} cannot load it: {cause}\n"
             f"Export it again with torch {ours}{install}"
@@ -227,5 +235,6 @@ def _portable(item: dict[str, Any]) -> dict[str, Any]:
 
 
 def _as_tuple(node: dict[str, Any]) -> dict[str, Any]:
-    is_built_in = (node["type"] or "builtins.").startswith("builtins.")
+    """A node's context can be a dictionary too, as that of a defaultdict is. It has no type."""
+    is_built_in = (node.get("type") or "builtins.").startswith("builtins.")
     return node if is_built_in else node | {"type": "builtins.tuple", "context": "null"}
