@@ -50,7 +50,8 @@ def test_a_runtime_that_starts_slowly(tmp_path):
     assert (base / "iree-compile").is_file()
 
 
-def test_which_releases_a_range_holds(monkeypatch):
+def test_which_releases_a_range_holds(monkeypatch, tmp_path):
+    write_wheel(tmp_path, "iree-base-runtime", "1.1.0", {})
     index = {
         "iree-base-compiler": ["1.0.0", "1.1.0", "1.1.1", "1.2.0", "1.10.0"],
         "iree-base-runtime": ["1.0.0", "1.1.0", "1.10.0"],

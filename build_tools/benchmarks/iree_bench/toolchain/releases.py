@@ -5,6 +5,7 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
@@ -77,6 +78,38 @@ def known_release(wanted: Version, available: list[Version], say: Callable[[str]
         f"IREE {wanted} is not a release in pip's index. The nearest are "
         f"{some_of(map(str, nearest))}. Give one of those; {NIGHTLY_ADVICE}"
     )
+
+
+def releases_between(first: Version, last: Version, available: list[Version]) -> list[Version]:
+    """By the age of their code. It is empty if `first` is the newer."""
+    low, high = Version(first.base_version), Version(last.base_version)
+    series = [each for each in available if low <= Version(each.base_version) <= high]
+    ordered = sorted(series, key=lambda release: (_code_of(release, series), release))
+    return ordered[ordered.index(first) : ordered.index(last) + 1] if series else []
+
+
+def _code_of(release: Version, others: list[Version]) -> Version:
+    """A stable release is a renamed nightly, and later nightlies can still carry its number."""
+    nightlies = [v for v in others if v.release == release.release and _NIGHTLY.fullmatch(str(v))]
+    if release.is_prerelease or not nightlies:
+        return release
+    stamp = re.search(rf'VERSION = "({_NIGHTLY.pattern})"', _runtime_version_file(release))
+    return Version(stamp[1]) if stamp and stamp[1].startswith(f"{release}rc") else release
+
+
+def _runtime_version_file(release: Version) -> str:
+    """The runtime's wheel is a tenth of the compiler's size."""
+    _, pin = pins_of_release(release)
+    member = f"iree/{tools.RUNTIME_FOLDER}/version.py"
+    with suppress(KeyError, OSError, zipfile.BadZipFile):  # Then its number has to do.
+        if is_installed(pin):
+            return Path(str(metadata.distribution(pin.wheel).locate_file(member))).read_text()
+        with (
+            tempfile.TemporaryDirectory(prefix="iree-bench-") as folder,
+            zipfile.ZipFile(download_wheel(pin, Path(folder))) as wheel,
+        ):
+            return wheel.read(member).decode()
+    return ""
 
 
 def versions_in_index(wheel: str) -> list[Version]:
