@@ -17,9 +17,9 @@ from iree_bench.workers.weights_file import LARGE_BYTES, write_weights
 # Below this, weights stay in the module, where the compiler can fold and repack them.
 LARGE_MODEL_BYTES = 400_000_000
 _Type = onnx.TensorProto
-# The element type of a parameter, which has no sign, and its bytes.
+# The element type of a parameter, which has no sign, and its bytes. By default the compiler
+# narrows float64, which it could not do to a file.
 _ELEMENTS: dict[int, tuple[str, int]] = {
-    _Type.DOUBLE: ("f64", 8),
     _Type.FLOAT: ("f32", 4),
     _Type.FLOAT16: ("f16", 2),
     _Type.BFLOAT16: ("bf16", 2),
