@@ -38,12 +38,13 @@ def scale_mlir(factor=2.0, size=4):
     )
 
 
-def constant_mlir(number=2):
-    """main(x) = (x, number). With no kernel, it compiles in a fraction of the time."""
+def constant_mlir(number=2, size=4):
+    """main(x) = (x, number). With no kernel, it is quick to compile."""
+    tensor = f"tensor<{size}xf32>"
     return (
-        "func.func @main(%x: tensor<4xf32>) -> (tensor<4xf32>, i32) {\n"
+        f"func.func @main(%x: {tensor}) -> ({tensor}, i32) {{\n"
         f"  %number = arith.constant {number} : i32\n"
-        "  return %x, %number : tensor<4xf32>, i32\n"
+        f"  return %x, %number : {tensor}, i32\n"
         "}\n"
     )
 
@@ -63,6 +64,10 @@ def environment(extra=None):
 
 def execute(command, *, status=0, env=None, cwd=None):
     """Return both streams as one text. `status` may be "fails", for any but 0."""
+    return _checked(*_run(command, env, cwd), status)
+
+
+def _run(command, env, cwd=None):
     result = subprocess.run(
         [str(part) for part in command],
         check=False,
@@ -74,7 +79,7 @@ def execute(command, *, status=0, env=None, cwd=None):
         text=True,
         timeout=TIMEOUT_S,
     )
-    return _checked(result.returncode, result.stdout, status)
+    return result.returncode, result.stdout
 
 
 def execute_here(entry_point, command, *, status=0, env=None, cwd=None):
@@ -166,13 +171,15 @@ class Project:
         return [BIN / "iree-bench-build", "build", self.build_dir, target]
 
     def build(self, target=ALL_SUITES, *, status=0):
-        if self._generator or self._needs_configure():
+        if self._generator:
             return execute(self.build_command(target), status=status, env=self.env)
+        # As in any build, Ninja first has CMake configure again if a suite file has changed.
+        configure_status, output = _run(["ninja", "-C", self.build_dir, "build.ninja"], self.env)
+        if configure_status:
+            return _checked(configure_status, output, status)
         command = self.step_command(target)
-        return execute_here(cmake_entry.main, command, status=status, env=self.env)
-
-    def _needs_configure(self):
-        return "no work to do" not in execute(["ninja", "-C", self.build_dir, "-n", "build.ninja"])
+        built = execute_here(cmake_entry.main, command, status=status, env=self.env)
+        return built if "no work to do" in output else output + built
 
     def make(self, body, *options, status=0):
         """Declare, configure and build. Return the build's output."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.projects import ROOT, Project, execute, rule, run_by_hand, scale_mlir
+from tests.projects import ROOT, Project, constant_mlir, execute, rule, run_by_hand
 
 
 @pytest.fixture(scope="module")
@@ -37,15 +37,18 @@ def new_environment(folder, requirement):
     return folder / "bin"
 
 
-@pytest.mark.parametrize(("origin", "generator"), [("folder", "Ninja"), ("git", "Unix Makefiles")])
+@pytest.mark.parametrize(
+    ("origin", "generator"),
+    [("folder", "Ninja"), pytest.param("git", "Unix Makefiles", marks=pytest.mark.slow)],
+)
 def test_installed_package_builds_a_project(tmp_path, repository, origin, generator):
     folder = tmp_path / "Müller's models"
     commands = new_environment(
         folder / "env", f"git+{repository.as_uri()}" if origin == "git" else repository
     )
     project = Project(folder, generator=generator)
-    project.write("a.mlir", scale_mlir())
-    project.declare(rule("MODULES a.mlir TARGET_BACKEND llvm-cpu"))
+    project.write("a.mlir", constant_mlir())
+    project.declare(rule("MODULES a.mlir TARGET_BACKEND vmvx"))
 
     cmake_dir = Path(execute([commands / "iree-bench", "cmake-dir"]).strip())
     assert cmake_dir.is_relative_to(folder)

@@ -4,9 +4,9 @@ import json
 
 import msgspec
 import pytest
-from iree_bench.run.results import read_results
 
 from iree_bench.compare.comparison import read_comparison
+from iree_bench.results.runs import read_results
 from iree_bench.tree.reader import read_manifest
 from tests.projects import ROOT
 

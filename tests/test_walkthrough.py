@@ -21,6 +21,7 @@ def blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
+@pytest.mark.slow
 def test_from_a_model_file_to_a_red_gate(tmp_path):
     if "avx2" not in HostDevice().machine.cpu_features:
         pytest.skip("A generic CPU is clearly slower only than one with AVX2.")

@@ -11,7 +11,7 @@ import pytest
 
 from iree_bench import files
 from iree_bench.text import plain
-from tests.projects import BIN, ROOT, environment, execute, rule, scale_mlir
+from tests.projects import BIN, ROOT, constant_mlir, environment, execute, rule
 
 GENERATE = [sys.executable, ROOT / "scripts/generate_flagfile.py", "--module-file=m.vmfb"]
 GENERATE += ["--driver=local-sync", "--entry-function=main"]
@@ -62,13 +62,13 @@ def test_standard_output_is_added_to_where_it_is_a_file(tmp_path):
     log, link = tmp_path / "log", tmp_path / "link"
     log.write_text("before\n")
     link.symlink_to("/dev/fd/1")
-    (tmp_path / "a.mlir").write_text(scale_mlir())
+    (tmp_path / "a.mlir").write_text(constant_mlir())
     download = [sys.executable, ROOT / "scripts/download_file.py", tmp_path / "a.mlir"]
     with log.open("a") as output:
         for command in ([*GENERATE, "--function-inputs=f32,2xcomplex<f32>,2xi1=1 0"], download):
             subprocess.run([*command, "-o", link], stdout=output, check=True, timeout=60)
     assert log.read_text().startswith("before\n--module=m.vmfb\n")
-    assert "--input=f32=\n--input=2xcf64\n--input=2xi8=1 0\n" + scale_mlir() in log.read_text()
+    assert "--input=f32=\n--input=2xcf64\n--input=2xi8=1 0\n" + constant_mlir() in log.read_text()
 
 
 def test_a_lock_has_one_holder_at_a_time(tmp_path):
@@ -92,8 +92,8 @@ def test_control_sequences_leave_the_text(noise):
 
 
 def test_a_tool_s_message_is_plain_text_in_any_encoding(project):
-    project.write("模型.mlir", scale_mlir())
-    project.write("bad.mlir", scale_mlir(3))
+    project.write("模型.mlir", constant_mlir())
+    project.write("bad.mlir", constant_mlir(3))
     noisy = r"printf 'error: \033]0;x\007\033[31mno → way \377\n' >&2; exit 1"
     project.use_compiler_wrapper(f'case "$*" in *--verify*) {noisy};; esac')
     project.env |= {"PYTHONIOENCODING": "latin-1", "LC_ALL": "C"}

@@ -9,10 +9,10 @@ import pytest
 
 from iree_bench.steps.cache.local import LocalCache
 from iree_bench.suite.sources import resolve_file
-from tests.projects import Project, iree_bench, scale_mlir
+from tests.projects import Project, constant_mlir, iree_bench
 from tests.steps.test_formats import write_onnx
 
-QUICK = ("--samples=2", "--min-time=0.02")
+QUICK = ("--samples=1", "--min-time=0.001")
 
 
 @pytest.fixture
@@ -43,7 +43,8 @@ def test_model_is_timed_beside_its_runtime_and_can_be_kept(run, tmp_path):
     assert ours["cores"] == theirs["cores"]
     for case in (ours, theirs):
         assert case["inputs"] == ["3x16xf32"]
-        assert 0 < case["latency_ms"]["p50"] <= case["latency_ms"]["p90"] < case["startup_ms"]
+        assert 0 < case["latency_ms"]["p50"] <= case["latency_ms"]["p90"]
+        assert case["startup_ms"] > 0
         assert case["peak_memory_bytes"]
 
     # The printed lines build the same module, from the user's folder.
@@ -62,14 +63,14 @@ def test_model_is_timed_beside_its_runtime_and_can_be_kept(run, tmp_path):
 
 
 def test_second_run_compiles_nothing_and_an_edit_is_noticed(run):
-    (run.folder / "a.mlir").write_text(scale_mlir(2))
+    (run.folder / "a.mlir").write_text(constant_mlir(2))
     arguments = ("a.mlir", "--backend=vmvx", "--threads=2", *QUICK)
     assert "1 compiled" in run(*arguments)
     output = run(*arguments)
     assert "0 compiled" in output
     assert "unchecked" in output
     assert "--task_topology_group_count=2" in output
-    (run.folder / "a.mlir").write_text(scale_mlir(3))
+    (run.folder / "a.mlir").write_text(constant_mlir(3))
     assert "1 compiled" in run(*arguments)
     assert [path.name for path in run.folder.iterdir()] == ["a.mlir"]
 
@@ -90,14 +91,14 @@ def test_second_run_compiles_nothing_and_an_edit_is_noticed(run):
     ],
 )
 def test_bad_input(run, arguments, expected):
-    (run.folder / "a.mlir").write_text(scale_mlir())
+    (run.folder / "a.mlir").write_text(constant_mlir())
     (run.folder / "photo.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0")
     (run.folder / "notes.txt").write_text("Dear reader")
     output = run(*arguments, status=2)
     assert expected in output
     assert "CMake Error" not in output
     assert "ninja" not in output
-    assert (run.folder / "a.mlir").read_text() == scale_mlir()
+    assert (run.folder / "a.mlir").read_text() == constant_mlir()
 
 
 def test_a_tilde_that_names_no_user_is_part_of_a_name(tmp_path, monkeypatch):

@@ -1,12 +1,12 @@
 """Small comparisons and runs, and their pages."""
 
-from iree_bench.run.results import CaseResult, StaticFigures
 from msgspec.structs import replace
 
 from iree_bench.compare.comparison import CaseComparison, Comparison, DispatchChange, Side
 from iree_bench.compare.trend import build_trend
 from iree_bench.devices.machine import Machine
 from iree_bench.report.html import render_comparison_page, render_trend_page
+from iree_bench.results.runs import CaseResult, StaticFigures
 from iree_bench.toolchain.vmfb import Sizes
 
 SIDE = Side("build", "0123456789abcdef", Machine(cpu="Zen"), {"compiler": "3.14"})

@@ -1,7 +1,6 @@
 """The pages, as real Chromium shows them offline."""
 
 import pytest
-from iree_bench.run.results import CaseResult, Results, Verification
 from msgspec.structs import replace
 
 from iree_bench.compare.comparison import CaseComparison, DispatchChange, Side
@@ -11,7 +10,14 @@ from iree_bench.devices.machine import Machine
 from iree_bench.report.comparison_text import render_markdown, render_terminal
 from iree_bench.report.html import render_comparison_page, render_run_page
 from iree_bench.results.intervals import Estimate
-from iree_bench.results.runs import Percentiles, Versus, write_results
+from iree_bench.results.runs import (
+    CaseResult,
+    Percentiles,
+    Results,
+    Verification,
+    Versus,
+    write_results,
+)
 from iree_bench.tree.manifest import Throughput
 from tests.report.pages import (
     CASES,

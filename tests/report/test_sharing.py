@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from iree_bench import compare_cases
 from iree_bench.report.html import render_comparison_page, render_run_page
 from iree_bench.results.runs import read_results
-from tests.projects import execute, iree_bench, rule, scale_mlir
+from tests.projects import constant_mlir, execute, iree_bench, rule
 from tests.report.pages import CASES, WORST_FIRST, comparison_page, ids, timed
 
 ODD = "M/s&low #1+2 é=100%"
@@ -92,12 +92,12 @@ def test_copied_ids_and_commands_work_in_a_shell(show, project):
     def in_shell(line):
         return execute(["sh", "-c", line], cwd=project.folder)
 
-    project.write("m.mlir", scale_mlir())
+    project.write("m.mlir", constant_mlir())
     project.build_dir = project.folder / "my 'build'"
     suite = """MODULES "NAME;it's a+b (c)[1] !;SOURCE;m.mlir" TARGET_BACKEND vmvx"""
     project.make(rule(f'{suite} DRIVER local-sync BENCHMARK_MODES "fast" "fast,er"'))
     tree, file = project.build_dir.name, project.folder / "r.json"
-    quick = ["--samples", "1", "--min-time", "0.01"]
+    quick = ["--samples", "1", "--min-time", "0.001"]
     iree_bench("run", tree, "--filter", "fast$", *quick, "-o", file, cwd=project.folder)
     results = read_results(file)
 
@@ -105,7 +105,7 @@ def test_copied_ids_and_commands_work_in_a_shell(show, project):
     tab.click(".case")
     case_id, command = copied(tab, "Id"), copied(tab, "Run it again")
     assert case_id == results.cases[0].id
-    assert shlex.split(command)[4:7] == [case_id, "--samples=1", "--min-time=0.01"]
+    assert shlex.split(command)[4:7] == [case_id, "--samples=1", "--min-time=0.001"]
     assert "\n1 ok\n" in in_shell(command)
     assert not list(project.build_dir.glob("results.json*"))
 

@@ -28,8 +28,9 @@ _KEY_CODES = {"Enter": 13, "Tab": 9}
 def chromium():
     program = require_program("chromium")
     with scratch_folder("chromium") as folder:
-        # It refuses to start as root with its sandbox.
-        flags = [*_FLAGS, f"--user-data-dir={folder}", *["--no-sandbox"] * (os.geteuid() == 0)]
+        flags = [*_FLAGS, f"--user-data-dir={folder}"]
+        if os.geteuid() == 0:  # It refuses to start as root with its sandbox.
+            flags.append("--no-sandbox")
         limit = ["timeout", "--signal=KILL", str(SERVER_LIFETIME_S)]
         # It reads commands from descriptor 3, and answers on 4.
         redirect = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh"]

@@ -153,4 +153,4 @@ def test_backend_from_a_plugin_is_shown_and_usable(project):
     assert "npu (installed): From a compiler plugin" in iree_bench("backends", env=project.env)
     project.write("a.mlir", scale_mlir())
     project.make(rule("MODULES a.mlir TARGET_BACKEND npu DRIVER local-sync"))
-    assert "1 ok" in iree_bench("run", project.build_dir, "--min-time=0.01")
+    assert "1 ok" in iree_bench("run", project.build_dir, "--samples=1", "--min-time=0.001")

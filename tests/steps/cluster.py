@@ -13,7 +13,7 @@ from iree_bench.steps.context import Context
 from iree_bench.steps.remote.executor import RemoteExecutor
 from iree_bench.toolchain.compiler import Compiler
 from iree_bench.toolchain.vmfb import inspect_module
-from tests.projects import COMPILER, scale_mlir
+from tests.projects import COMPILER, constant_mlir
 
 FLAGS = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=vmvx"]
 
@@ -31,7 +31,7 @@ class Cluster:
         """Whether the client returned a module. If not, it must leave nothing behind."""
         source, output = self._folder / "work/mlir/model.mlir", self._folder / "output"
         source.parent.mkdir(parents=True, exist_ok=True)
-        source.write_text(scale_mlir(factor))
+        source.write_text(constant_mlir(factor))
         shutil.rmtree(output, ignore_errors=True)
         output.mkdir()
         job = CompileJob(HeldFile(source, file_digest(source)), FLAGS, [], {}, timeout_s)

@@ -7,7 +7,7 @@ import signal
 import socket
 import subprocess
 
-from tests.projects import TIMEOUT_S, Project, environment, rule, scale_mlir
+from tests.projects import TIMEOUT_S, Project, constant_mlir, environment, rule
 from tests.rigs import wait_until
 
 # Far longer than a test may take, so a build that ends has not waited it out.
@@ -20,8 +20,8 @@ TWO_MODELS = rule("MODULES a.mlir b.mlir TARGET_BACKEND vmvx")
 def machine(folder, **env):
     """A project with a local cache of its own."""
     project = Project(folder)
-    project.write("a.mlir", scale_mlir(2))
-    project.write("b.mlir", scale_mlir(3))
+    project.write("a.mlir", constant_mlir(2))
+    project.write("b.mlir", constant_mlir(3))
     project.env.update(env)
     return project
 

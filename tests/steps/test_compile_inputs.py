@@ -16,7 +16,7 @@ from iree_bench.steps.cache.store import StepStore
 from iree_bench.steps.compile.flags import resolve_flags
 from iree_bench.steps.context import Context
 from iree_bench.toolchain.compiler import Compiler
-from tests.projects import COMPILER, execute, iree_bench, rule, scale_mlir
+from tests.projects import COMPILER, constant_mlir, execute, iree_bench, rule, scale_mlir
 from tests.rigs import write_script
 
 SPEC = (
@@ -75,7 +75,7 @@ def test_an_edit_changes_the_key(folder, monkeypatch, given, edited, can_travel)
     monkeypatch.setenv("PATH", str(folder / "bin"), prepend=":")
     if given.startswith("IREE_"):
         monkeypatch.setenv(*given.split("=", 1))
-    arguments = [given] * given.startswith(("-", "@")), [given] * given.isalpha()
+    arguments = [given] if given.startswith(("-", "@")) else [], [given] if given.isalpha() else []
     before = resolve(folder, *arguments)
     assert resolve(folder, *arguments).facts == before.facts
     assert before.needs_this_machine != can_travel
@@ -109,8 +109,8 @@ def test_variables_count_where_they_are_read(folder, monkeypatch):
 
 
 def test_a_spec_in_a_pipeline_and_a_declared_file(project):
-    project.write("a.mlir", scale_mlir())
-    project.write("b.mlir", scale_mlir(3))
+    project.write("a.mlir", constant_mlir())
+    project.write("b.mlir", constant_mlir(3))
     spec = project.write("spec.mlir", SPEC)
     project.write("included.txt", "1")
     project.make(
@@ -124,7 +124,7 @@ def test_a_spec_in_a_pipeline_and_a_declared_file(project):
 
 
 def test_an_edit_during_the_compile_is_not_kept_under_the_old_key(project):
-    project.write("a.mlir", scale_mlir())
+    project.write("a.mlir", constant_mlir())
     project.use_compiler_wrapper(before=f"echo more >>{project.write('rules.txt', '')}")
     body = rule("MODULES a.mlir TARGET_BACKEND vmvx COMPILE_DEPENDS rules.txt")
     assert "changed during the build: file 1, rules.txt" in project.make(body, status="fails")

@@ -14,7 +14,7 @@ FLAGS = [*BACKENDS["llvm-cpu"].flags, "--iree-llvmcpu-target-cpu=host"]
 def job(tmp_path, monkeypatch):
     for name in ("LD_PRELOAD", "GLIBC_TUNABLES"):
         monkeypatch.delenv(name, raising=False)
-    (tmp_path / "model.mlir").write_text(chain_mlir(3))
+    (tmp_path / "model.mlir").write_text(chain_mlir(1))
     return CompileJob(HeldFile(tmp_path / "model.mlir", ""), FLAGS, [], {}, 120)
 
 

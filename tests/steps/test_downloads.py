@@ -13,7 +13,7 @@ from iree_bench.errors import BenchError, InputError
 from iree_bench.steps.fetch import http
 from iree_bench.steps.fetch.wheels import download_wheel
 from iree_bench.suite.sources import parse_hub_file
-from tests.projects import rule, scale_mlir
+from tests.projects import constant_mlir, rule
 from tests.rigs.tls import make_certificate
 from tests.rigs.web import redirect, web_server
 from tests.steps.test_formats import write_onnx
@@ -96,11 +96,12 @@ def busy(status, retry_after):
     return lambda handler: handler.begin(status, 0, **{"Retry-After": retry_after})
 
 
-def test_retry_after_is_honoured(get, pauses, capsys):
+def test_retry_after_is_honoured(get, pauses, capsys, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 1_000_000_000)
     date = email.utils.formatdate(time.time() + 200, usegmt=True)
     with web_server({"/a": [busy(429, 10), busy(503, date), busy(429, "soon"), OLD]}) as server:
         assert get(server) == OLD
-    assert pauses == [10, pytest.approx(190, abs=10), http.BACK_OFF_S[2]]
+    assert pauses == [10, 200, http.BACK_OFF_S[2]]
     assert "Waiting 10 s" in capsys.readouterr().out
 
 
@@ -187,7 +188,7 @@ def test_hub_location_without_a_repository_is_refused(location):
 
 
 def test_build_continues_the_last_one_s_download_and_its_advice_pins_the_right_file(project):
-    model, archive = scale_mlir().encode(), b"IRPA" + OLD
+    model, archive = constant_mlir().encode(), b"IRPA" + OLD
     cut = [ranges_of(model, 100, ETag='"1"'), 404, ranges_of(model, ETag='"1"')]
     with web_server({"/a.mlir": cut, "/w.irpa": archive}) as server:
         record = f"SOURCE;{server.url}/a.mlir;PARAMETERS;{server.url}/w.irpa"

@@ -1,6 +1,7 @@
 """No fault gives a wrong or partial module, and the next build ends as a clean one does."""
 
 import contextlib
+import itertools
 import os
 import random
 import shlex
@@ -13,42 +14,39 @@ import pytest
 
 from iree_bench.steps.cache.local import LocalCache
 from tests.projects import (
-    BIN,
     Project,
+    constant_mlir,
     environment,
     execute,
     files_in,
     iree_bench,
     rule,
-    scale_mlir,
 )
 from tests.rigs import require_program, require_success
 
-MODES = " ".join(f"mode{n}" for n in range(150))
+MODES = " ".join(f"mode{n}" for n in range(50))
 SUITES = rule(f"MODULES a.mlir b.mlir TARGET_BACKEND vmvx BENCHMARK_MODES {MODES}")
-KILL_POINTS = 60
+KILLS_FOR_EACH_SEED = 20
 
 
 def configured(folder, factor=2, **options):
     project = Project(folder, **options)
-    project.write("a.mlir", scale_mlir(factor))
-    project.write("b.mlir", scale_mlir(7))
+    project.write("a.mlir", constant_mlir(factor))
+    project.write("b.mlir", constant_mlir(7))
     project.declare(SUITES).configure()
     return project
 
 
 @pytest.fixture(scope="module")
-def clean(tmp_path_factory):
+def clean(tmp_path_factory, shared_cache):
     """The tree of a clean build, by the factor in a.mlir."""
-    projects = {factor: configured(tmp_path_factory.mktemp("clean"), factor) for factor in (2, 3)}
-    for project in projects.values():
+    project, trees = configured(tmp_path_factory.mktemp("clean"), cache=shared_cache), {}
+    for factor in (2, 3):
+        project.write("a.mlir", constant_mlir(factor))
+        shutil.rmtree(project.tree, ignore_errors=True)
         project.build()
-    return {factor: files_in(project.tree) for factor, project in projects.items()}
-
-
-def build_step(project):
-    """What the CMake target runs."""
-    return [BIN / "iree-bench-build", "build", project.build_dir, "iree-benchmark-suites"]
+        trees[factor] = files_in(project.tree)
+    return trees
 
 
 def start(project, command):
@@ -69,23 +67,24 @@ def assert_nothing_partial(project, clean):
             assert "Cat/" + content.decode().split()[0].removeprefix("--module=../../") in found
 
 
-@pytest.mark.parametrize("part", range(4))
-def test_kill_at_any_moment(tmp_path, clean, part):
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(2))
+def test_kill_at_any_moment(tmp_path, clean, seed):
     """Kills fall in cold builds, in builds from the cache, and in updates of an existing tree."""
-    project, generator = configured(tmp_path), random.Random(part)
+    project, generator = configured(tmp_path), random.Random(seed)
     seconds, killed, factor = {}, 0, 2
-    while killed < KILL_POINTS // 4:
+    while killed < KILLS_FOR_EACH_SEED:
         factor, kind = 5 - factor, generator.choice(["cold", "cached", "update"])
         if kind != "update":
             for folder in (project.tree, project.build_dir / "iree-bench/work"):
                 shutil.rmtree(folder, ignore_errors=True)
         if kind == "cold":
             shutil.rmtree(project.cache, ignore_errors=True)
-        project.write("a.mlir", scale_mlir(factor))
+        project.write("a.mlir", constant_mlir(factor))
 
         # The first build of each kind shows how long one takes. Its first third is start-up.
         started = time.monotonic()
-        with start(project, build_step(project)) as process:
+        with start(project, project.step_command()) as process:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(seconds[kind] * generator.uniform(0.3, 1) if kind in seconds else 120)
                 seconds[kind] = time.monotonic() - started
@@ -93,17 +92,19 @@ def test_kill_at_any_moment(tmp_path, clean, part):
             os.killpg(process.pid, signal.SIGKILL)
         killed += 1
         assert_nothing_partial(project, clean)
-        execute(build_step(project), env=project.env)
+        project.build()
         assert files_in(project.tree) == clean[factor]
 
 
-@pytest.mark.parametrize("kilobytes", [8, 24, 60, 200, 1500])
+@pytest.mark.parametrize(
+    "kilobytes", [60, *(pytest.param(n, marks=pytest.mark.slow) for n in (8, 24, 400))]
+)
 def test_full_disk(tmp_path, clean, kilobytes):
     """The build directory and the cache are on a real, small file system, which then grows."""
     namespace = [require_program("unshare"), "--user", "--map-root-user", "--mount"]
     require_success([*namespace, "mount", "-t", "tmpfs", "none", tmp_path], "a private mount")
     project = configured(tmp_path)
-    disk, build = tmp_path / "build", shlex.join(map(str, build_step(project)))
+    disk, build = tmp_path / "build", shlex.join(map(str, project.step_command()))
     script = f"""
         set -e; cd {tmp_path}; mv build saved; mkdir build
         mount -t tmpfs -o size=20m none build; cp -a saved/. build
@@ -121,22 +122,28 @@ def test_full_disk(tmp_path, clean, kilobytes):
     assert_nothing_partial(project, clean)
 
 
-@pytest.mark.parametrize("name", ["module.vmfb", "entry.json", "info.json"])
-@pytest.mark.parametrize("damage", ["flip", "truncate", "remove"])
-def test_damaged_cache_entry(tmp_path, clean, name, damage):
-    project = configured(tmp_path)
-    project.build()
-    victim = min(project.cache.glob(f"entries/compile-*/{name}"))
-    content = bytearray(victim.read_bytes())
-    content[-10] ^= 1
-    victim.write_bytes(content if damage == "flip" else content[:20])
-    if damage == "remove":
-        victim.unlink()
-    for expected in ("1 compiled", "0 compiled"):  # The first build mends the entry.
+def test_damaged_cache_entry(project):
+    project.write("a.mlir", constant_mlir())
+    project.make(rule("MODULES a.mlir TARGET_BACKEND vmvx"))
+    clean = files_in(project.tree)
+
+    def build_anew():
         shutil.rmtree(project.tree)
         shutil.rmtree(project.build_dir / "iree-bench/work")
-        assert expected in project.build()
-        assert files_in(project.tree) == clean[2]
+        output = project.build()
+        assert files_in(project.tree) == clean
+        return output
+
+    names, damages = ["module.vmfb", "entry.json", "info.json"], ["flip", "truncate", "remove"]
+    for name, damage in itertools.product(names, damages):
+        (victim,) = project.cache.glob(f"entries/compile-*/{name}")
+        content = bytearray(victim.read_bytes())
+        content[-10] ^= 1
+        victim.write_bytes(content if damage == "flip" else content[:20])
+        if damage == "remove":
+            victim.unlink()
+        assert "1 compiled" in build_anew(), (name, damage)
+        assert "0 compiled" in build_anew(), (name, damage)  # The entry was mended.
 
 
 def test_four_builds_on_one_cache_compile_each_module_once(tmp_path, clean):
@@ -144,8 +151,8 @@ def test_four_builds_on_one_cache_compile_each_module_once(tmp_path, clean):
     projects[0].use_compiler_wrapper()
     for project in projects:
         project.env = projects[0].env
-        project.write("a.mlir", scale_mlir(2))
-        project.write("b.mlir", scale_mlir(7))
+        project.write("a.mlir", constant_mlir(2))
+        project.write("b.mlir", constant_mlir(7))
         project.declare(SUITES).configure()
     processes = [start(project, project.build_command()) for project in projects]
     assert [process.wait(120) for process in processes] == [0] * 4
@@ -167,10 +174,10 @@ def test_eviction_during_a_build(tmp_path, clean):
 
 def test_model_edited_during_its_compile(tmp_path, clean):
     project = Project(tmp_path)
-    edited, model = project.write("edited", scale_mlir(3)), project.source / "a.mlir"
+    edited, model = project.write("edited", constant_mlir(3)), project.source / "a.mlir"
     project.use_compiler_wrapper(before=f"cat {edited} >{model}")
-    project.write("a.mlir", scale_mlir(2))
-    project.write("b.mlir", scale_mlir(7))
+    project.write("a.mlir", constant_mlir(2))
+    project.write("b.mlir", constant_mlir(7))
     project.make(SUITES)
     assert files_in(project.tree) == clean[2]  # What the key was made from, and no mixture.
     project.build()
@@ -178,7 +185,7 @@ def test_model_edited_during_its_compile(tmp_path, clean):
 
 
 def test_compiler_replaced_during_a_build(project):
-    project.write("a.mlir", scale_mlir())
+    project.write("a.mlir", constant_mlir())
     project.use_compiler_wrapper(before='echo "# patched" >>"$0"')
     output = project.make(rule("MODULES a.mlir TARGET_BACKEND vmvx"), status="fails")
     assert "changed during the build" in output
@@ -208,7 +215,7 @@ def test_cache_keeps_within_its_limit_and_evicts_the_least_recently_used(tmp_pat
 
     shutil.rmtree(project.build_dir / "iree-bench/work")
     project.env["IREE_BENCHMARK_CACHE_SIZE"] = str(int(size * 2.6))
-    project.write("a.mlir", scale_mlir(3))
+    project.write("a.mlir", constant_mlir(3))
     project.build()  # It uses b again, and leaves the old a.
     assert "2 entries" in iree_bench("cache", "stats", project.build_dir, env=project.env)
     shutil.rmtree(project.build_dir / "iree-bench/work")

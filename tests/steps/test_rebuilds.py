@@ -8,7 +8,16 @@ import shutil
 import pytest
 
 from iree_bench.digests import stamp_of
-from tests.projects import Project, execute, files_in, iree_bench, rule, run_by_hand, scale_mlir
+from tests.projects import (
+    Project,
+    constant_mlir,
+    execute,
+    files_in,
+    iree_bench,
+    rule,
+    run_by_hand,
+    scale_mlir,
+)
 
 
 def suites(flags="", runtime="", second="b.mlir"):
@@ -21,17 +30,9 @@ def suites(flags="", runtime="", second="b.mlir"):
 
 def new_project(folder, **options):
     project = Project(folder, **options)
-    project.write("a.mlir", scale_mlir(2))
-    project.write("b.mlir", scale_mlir(3))
+    project.write("a.mlir", constant_mlir(2))
+    project.write("b.mlir", constant_mlir(3))
     project.use_compiler_wrapper()
-    return project
-
-
-@pytest.fixture
-def built(tmp_path):
-    project = new_project(tmp_path)
-    project.make(suites())
-    assert len(project.take_compiles()) == 2  # For three cases.
     return project
 
 
@@ -66,32 +67,41 @@ def test_life_of_a_tree(tmp_path, generator):
     assert project.take_compiles() == []
 
 
-def test_new_bytes_with_an_old_date_and_the_same_size_are_noticed(built):
-    before, model = built.modules(), built.source / "b.mlir"
+def test_each_change_compiles_what_it_touches_and_no_more(tmp_path):
+    project = new_project(tmp_path)
+    project.make(suites())
+    assert len(project.take_compiles()) == 2  # For three cases.
+
+    def why():
+        return iree_bench("cache", "why", project.build_dir)
+
+    # A new build directory takes everything from the cache.
+    clean = files_in(project.tree)
+    shutil.rmtree(project.build_dir)
+    assert "0 compiled, 2 reused (2 from the local cache)" in project.make(suites())
+    assert project.take_compiles() == []
+    assert files_in(project.tree) == clean
+
+    # New bytes are noticed, even with the old date and size.
+    before, model = project.modules(), project.source / "b.mlir"
     status = model.stat()
-    model.write_text(scale_mlir(4))
+    model.write_text(constant_mlir(4))
     os.utime(model, ns=(status.st_atime_ns, status.st_mtime_ns))
-    built.build()
-    assert len(built.take_compiles()) == 1
-    assert [old == new for old, new in zip(before, built.modules(), strict=True)] == [True, False]
-    assert "model changed" in iree_bench("cache", "why", built.build_dir)
+    project.build()
+    assert len(project.take_compiles()) == 1
+    assert [old == new for old, new in zip(before, project.modules(), strict=True)] == [True, False]
+    assert "model changed" in why()
 
+    # The module of a gets a compile flag, and the case of b only a runtime flag.
+    project.declare(suites("--iree-opt-strip-assertions", "--task_topology_group_count=1")).build()
+    assert ["strip-assertions" in line for line in project.take_compiles()] == [True]
+    assert "--task_topology_group_count=1" in project.flags("Cat/b")
+    assert "added --iree-opt-strip-assertions" in why()
 
-def test_compile_flag_rebuilds_its_module_and_runtime_flag_nothing(built):
-    built.declare(suites(runtime="--task_topology_group_count=1")).build()
-    assert built.take_compiles() == []
-    assert "--task_topology_group_count=1" in built.flags("Cat/b")
-
-    built.declare(suites(flags="--iree-opt-strip-assertions")).build()
-    assert ["strip-assertions" in line for line in built.take_compiles()] == [True]
-    assert "added --iree-opt-strip-assertions" in iree_bench("cache", "why", built.build_dir)
-
-
-def test_another_compiler_rebuilds_everything(built):
-    built.use_compiler_wrapper(before=": patched")
-    built.build()
-    assert len(built.take_compiles()) == 2
-    assert "compiler binary changed" in iree_bench("cache", "why", built.build_dir)
+    project.use_compiler_wrapper(before=": patched")
+    project.build()
+    assert len(project.take_compiles()) == 2
+    assert "compiler binary changed" in why()
 
 
 def test_a_file_that_a_flag_names_counts(project):
@@ -100,7 +110,7 @@ def test_a_file_that_a_flag_names_counts(project):
         "  transform.named_sequence @__transform_main(%m: !transform.any_op {transform.readonly})"
         " {\n    transform.yield\n  }\n}\n"
     )
-    project.write("a.mlir", scale_mlir())
+    project.write("a.mlir", constant_mlir())
     project.write("my spec.mlir", spec)
     project.use_compiler_wrapper()
     flag = '"--iree-preprocessing-transform-spec-filename=my spec.mlir"'
@@ -113,15 +123,6 @@ def test_a_file_that_a_flag_names_counts(project):
     assert "my spec.mlir changed" in iree_bench("cache", "why", project.build_dir)
 
 
-def test_a_new_build_directory_takes_everything_from_the_cache(built):
-    clean = files_in(built.tree)
-    shutil.rmtree(built.build_dir)
-    built.configure()
-    assert "0 compiled, 2 reused (2 from the local cache)" in built.build()
-    assert built.take_compiles() == []
-    assert files_in(built.tree) == clean
-
-
 def test_a_target_builds_its_own_cases_and_drops_others_that_are_stale(tmp_path):
     project = new_project(tmp_path)
     project.declare(suites()).configure()
@@ -131,7 +132,7 @@ def test_a_target_builds_its_own_cases_and_drops_others_that_are_stale(tmp_path)
     assert len(project.case_ids()) == len(project.take_compiles()) == 1
     project.build("iree-benchmark-suites-b")
     assert len(project.case_ids()) == 2
-    project.write("b.mlir", scale_mlir(5))
+    project.write("b.mlir", constant_mlir(5))
     project.build("iree-benchmark-suites-one")
     assert [case_id.split("/")[1] for case_id in project.case_ids()] == ["a"]
 
@@ -158,7 +159,7 @@ def test_two_checkouts_give_one_tree_which_its_commands_reproduce(tmp_path):
 
 def test_names_stay_text(project):
     name = "é $(touch x) `y` 'q' ${z} #1"
-    project.write("a.mlir", scale_mlir())
+    project.write("a.mlir", constant_mlir())
     project.make(
         rule(f"MODULES [[NAME;{name};SOURCE;a.mlir]] TARGET_BACKEND vmvx GROUP_NAME [[{name}]]")
     )

@@ -4,7 +4,6 @@ import pytest
 
 from tests.projects import BIN, files_in, rule, scale_mlir
 from tests.rigs import free_port
-from tests.rigs.executor import executor
 from tests.rigs.executor_proxy import Call, proxy_to
 from tests.rigs.tls import make_certificate
 from tests.steps.machines import (
@@ -22,10 +21,9 @@ from tests.steps.machines import (
 URL = "IREE_BENCHMARK_REMOTE_EXECUTOR"
 
 
-@pytest.fixture(scope="module")
-def server():
-    with executor() as url:
-        yield url
+@pytest.fixture
+def server(warm_server):
+    return warm_server[0]
 
 
 @pytest.fixture
@@ -47,12 +45,13 @@ def test_same_bytes_as_here_and_the_compiler_travels_once(tmp_path, proxy):
             "module attributes {transform.with_named_sequence} { transform.named_sequence "
             "@__transform_main(%m: !transform.any_op {transform.readonly}) { transform.yield } }",
         )
+        project.write("a.mlir", scale_mlir())  # With a kernel, so that the linker is needed.
     here.make(suites)
     output = there.make(suites)
     assert "2 compiled (2 remotely)" in output
     assert warnings_in(output) == []
     assert files_in(there.tree) == files_in(here.tree)
-    assert proxy.calls.count("Write") <= 3  # The compiler, libc and libstdc++.
+    assert "Write" not in proxy.calls  # The server has the compiler already.
 
     proxy.calls.clear()
     assert "up to date" in there.build()

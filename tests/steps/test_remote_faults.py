@@ -10,30 +10,17 @@ from buildgrid.common.protos.google.rpc import code_pb2 as codes
 from buildgrid.common.protos.google.rpc.error_details_pb2 import RetryInfo
 from buildgrid.common.protos.google.rpc.status_pb2 import Status
 
-from iree_bench.digests import DigestMemo
 from iree_bench.steps.remote import action, connection, execution, service
 from iree_bench.steps.remote.service import Service
 from iree_bench.toolchain.compiler import Compiler
 from tests.projects import COMPILER
 from tests.rigs import write_script
-from tests.rigs.executor import executor
 from tests.rigs.executor_proxy import Call, proxy_to
 from tests.rigs.tls import make_certificate
 from tests.steps.cluster import Cluster, ending, failing, staying_in, update
 from tests.steps.machines import warnings_in
 
 VARIABLE = "IREE_BENCHMARK_REMOTE_EXECUTOR"
-
-
-@pytest.fixture(scope="module")
-def warm_server(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("warm")
-    memo = DigestMemo(folder / "digests.json")
-    with executor() as url:
-        with proxy_to(url) as proxy:
-            proxy.spoil("Write", failing("UNAVAILABLE"), times=1)
-            assert Cluster(folder, proxy, memo).compile()
-        yield url, memo
 
 
 @pytest.fixture

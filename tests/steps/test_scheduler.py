@@ -4,7 +4,7 @@ import pytest
 
 from iree_bench.steps import cgroups, scheduler
 from iree_bench.steps.scheduler import Slots
-from tests.projects import Project, execute, rule, scale_mlir
+from tests.projects import Project, constant_mlir, execute, rule
 
 
 @pytest.mark.parametrize(
@@ -35,11 +35,11 @@ def test_one_job_compiles_one_at_a_time_and_the_longest_first(
     tmp_path, generator, options, make_flags
 ):
     project = Project(tmp_path, generator=generator)
-    project.write("short.mlir", scale_mlir())
+    project.write("short.mlir", constant_mlir())
     padding = "".join(f"  %pad{n} = arith.constant {n} : i32\n" for n in range(50))
-    project.write("long.mlir", scale_mlir().replace("  return", padding + "  return"))
+    project.write("long.mlir", constant_mlir().replace("  return", padding + "  return"))
     busy = tmp_path / "busy"
-    project.use_compiler_wrapper(before=f"mkdir {busy} || exit; sleep 0.3; rmdir {busy}")
+    project.use_compiler_wrapper(before=f"mkdir {busy} || exit; sleep 0.2; rmdir {busy}")
     project.declare(rule("MODULES short.mlir long.mlir TARGET_BACKEND vmvx")).configure()
     output = execute(
         [*project.build_command(), *options], env={**project.env, "MAKEFLAGS": make_flags}

@@ -40,7 +40,7 @@ def test_a_script_writes_inputs_outputs_and_weights(project):
     off = wrong.replace("wrong", "off") + ";VERIFY;OFF"
     assert "not output0.npy" in project.make(suite_of(right, wrong, gap, off), status="fails")
     results = project.folder / "results.json"
-    quick = ("--samples=1", "--min-time=0.01")
+    quick = ("--samples=1", "--min-time=0.001")
     iree_bench("run", project.build_dir, "-o", results, *quick, status="fails")
     cases = json.loads(results.read_text())["cases"]
     checked = {c["id"].split("/")[1]: c["verification"] for c in cases if c.get("verification")}

@@ -17,7 +17,7 @@ from iree_bench.steps.remote.objects import MAX_OBJECT_BYTES
 from iree_bench.steps.remote.opening import open_shared_cache
 from iree_bench.steps.remote.shared_cache import ObjectCache
 from iree_bench.suite.settings import parse_settings
-from tests.projects import BIN, execute, files_in
+from tests.projects import execute, files_in
 from tests.rigs import free_port
 from tests.rigs.cache_server import cache_server
 from tests.rigs.tls import make_certificate
@@ -265,8 +265,7 @@ def test_missing_extra_gives_the_install_command(tmp_path, monkeypatch):
 def test_build_on_one_machine_loads_no_network_library(tmp_path):
     project = machine(tmp_path)
     project.declare(ONE_MODEL).configure()
-    command = [BIN / "iree-bench-build", "build", project.build_dir, "iree-benchmark-suites"]
-    imports = execute(command, env={**project.env, "PYTHONPROFILEIMPORTTIME": "1"})
+    imports = execute(project.step_command(), env={**project.env, "PYTHONPROFILEIMPORTTIME": "1"})
     assert "steps.remote.opening" in imports
     assert " obstore" not in imports
     assert " grpc" not in imports

@@ -7,10 +7,10 @@ import zipfile
 import numpy as np
 import pytest
 
-from tests.projects import RUNTIME, Project, execute, files_in, rule, run_by_hand, scale_mlir
+from tests.projects import RUNTIME, Project, constant_mlir, execute, files_in, rule, run_by_hand
 from tests.rigs.web import web_server
 
-MODEL = scale_mlir().encode()
+MODEL = constant_mlir().encode()
 PIN = hashlib.sha256(MODEL).hexdigest()
 
 
@@ -18,12 +18,14 @@ def suite_of(record, more=""):
     return rule(f'MODULES "{record}" TARGET_BACKEND vmvx {more}')
 
 
-def runnable_files(project):
-    return {name: data for name, data in files_in(project.tree).items() if name != "manifest.json"}
+def fetch(project, body, *options):
+    """A build that stops before the compile."""
+    project.declare(body).configure(*options)
+    return project.build("iree-benchmark-import-models")
 
 
 def test_every_form_of_one_model_gives_the_same_cases(tmp_path):
-    text = scale_mlir()
+    text = constant_mlir()
     forms = {
         "a.mlir": MODEL,
         "crlf/a.mlir": text.replace("\n", "\r\n").encode(),
@@ -38,19 +40,18 @@ def test_every_form_of_one_model_gives_the_same_cases(tmp_path):
     with zipfile.ZipFile(project.source / "a.zip", "w") as archive:
         archive.writestr("models/a.mlir", MODEL)
         archive.writestr("models/b.mlir", "another")
-    project.make(suite_of("a.mlir"))
-    clean = runnable_files(project)
 
     with web_server({"/a.mlir": MODEL}) as server:
         urls = [f"{server.url}/a.mlir?download=true", (project.source / "a.mlir").as_uri()]
-        for record in [*forms, *urls, "SOURCE;a.zip;MEMBER;models/a.mlir"]:
-            assert "0 compiled" in project.declare(suite_of(record)).build(), record
-            assert runnable_files(project) == clean, record
-
-    suite_file = project.source / "CMakeLists.txt"
-    suite_file.write_bytes(suite_file.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
-    project.build()
-    assert runnable_files(project) == clean
+        records = [*forms, *urls, "SOURCE;a.zip;MEMBER;models/a.mlir"]
+        project.declare("".join(suite_of(r, f"CATEGORY c{n}") for n, r in enumerate(records)))
+        suite_file = project.source / "CMakeLists.txt"
+        suite_file.write_bytes(suite_file.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
+        project.configure()
+        assert "1 compiled, 0 reused" in project.build()
+    assert len(project.case_ids()) == len(records)
+    for n, record in enumerate(records):
+        assert files_in(project.tree / f"c{n}") == files_in(project.tree / "c0"), record
 
 
 def test_one_download_serves_all_suites_and_a_pinned_one_all_build_directories(tmp_path):
@@ -58,14 +59,14 @@ def test_one_download_serves_all_suites_and_a_pinned_one_all_build_directories(t
     with web_server({"/a.mlir": MODEL}) as server:
         url = f"{server.url}/a.mlir"
         body = suite_of(f"SOURCE;{url};SHA256;{PIN.upper()}") + suite_of(f"NAME;b;SOURCE;{url}")
-        assert f"Add to its record: SHA256 {PIN}" in first.make(body)
+        assert f"Add to its record: SHA256 {PIN}" in fetch(first, body)
         first.build()
-        second.make(suite_of(f"SOURCE;{url};SHA256;{PIN}"))
+        fetch(second, suite_of(f"SOURCE;{url};SHA256;{PIN}"))
     assert len(server.requests) == 1
 
 
 def test_wrong_checksum_shows_both_and_is_not_kept(project):
-    wrong = scale_mlir(7).encode()
+    wrong = constant_mlir(7).encode()
     with web_server({"/a.mlir": [wrong, MODEL]}) as server:
         output = project.make(suite_of(f"SOURCE;{server.url}/a.mlir;SHA256;{PIN}"), status="fails")
         assert f"expected SHA256 {PIN}" in output
@@ -98,19 +99,19 @@ def test_mirror_comes_first(project, kind):
     with web_server({"/a.mlir": MODEL}) as mirror, web_server({}) as origin:
         folder = project.write("mirror/a.mlir", MODEL).parent
         setting = f"-DIREE_BENCHMARK_MIRROR={folder if kind == 'folder' else mirror.url}"
-        project.make(suite_of(f"SOURCE;{origin.url}/deep/a.mlir;SHA256;{PIN}"), setting)
+        fetch(project, suite_of(f"SOURCE;{origin.url}/deep/a.mlir;SHA256;{PIN}"), setting)
     assert origin.requests == []
 
 
 def test_mirror_with_another_file_of_that_name_is_passed_over(project):
-    project.env["IREE_BENCHMARK_MIRROR"] = project.write("mirror/a.mlir", scale_mlir(9)).parent
+    project.env["IREE_BENCHMARK_MIRROR"] = project.write("mirror/a.mlir", constant_mlir(9)).parent
     with web_server({"/a.mlir": MODEL}) as origin:
-        assert "passed over" in project.make(suite_of(f"SOURCE;{origin.url}/a.mlir;SHA256;{PIN}"))
+        assert "passed over" in fetch(project, suite_of(f"SOURCE;{origin.url}/a.mlir;SHA256;{PIN}"))
 
 
 def test_mirror_s_bare_name_never_stands_for_two_unpinned_urls(project):
     project.env["IREE_BENCHMARK_MIRROR"] = project.write("mirror/model.mlir", MODEL).parent
-    with web_server({"/a/model.mlir": MODEL, "/b/model.mlir": scale_mlir(9).encode()}) as origin:
+    with web_server({"/a/model.mlir": MODEL, "/b/model.mlir": constant_mlir(9).encode()}) as origin:
         project.make(
             "".join(suite_of(f"NAME;{n};SOURCE;{origin.url}/{n}/model.mlir") for n in "ab")
         )
@@ -162,11 +163,11 @@ def test_script_runs_again_only_when_it_or_a_dependency_changes(project):
         "pathlib.Path(sys.argv[1]).write_text(open(sys.argv[2]).read())\n"
     )
     project.write("make.py", script)
-    project.write("template", scale_mlir(2))
+    project.write("template", constant_mlir(2))
     project.make(suite_of("SOURCE;make.py;SCRIPT_ARGS;template;DEPENDS;template;package:numpy"))
     project.build()
     assert (project.source / "runs").read_text() == "x"
-    project.write("template", scale_mlir(2, size=8))
+    project.write("template", constant_mlir(2, size=8))
     project.build()
     assert "--input=8xf32" in project.flags()
     project.write("make.py", script + "sys.exit('no licence')\n")
@@ -193,12 +194,12 @@ def test_scripts_with_equal_bytes_each_give_the_model_beside_them(tmp_path):
             ("c", UNWATCHED_EXPORT, 3),
         ):
             project.write(f"{name}/export.py", script)
-            project.write(f"{name}/template", scale_mlir(size=width))
+            project.write(f"{name}/template", constant_mlir(size=width))
         output = project.make("".join(suite_of(f"NAME;{n};SOURCE;{n}/export.py") for n in "abc"))
         assert inputs(project) == [f"--input={n}xf32" for n in (size, 2, 3)]
     assert output.count("Running") == 1
 
-    second.write("a/template", scale_mlir(size=5))
+    second.write("a/template", constant_mlir(size=5))
     second.build()
     assert inputs(second)[0] == "--input=5xf32"
     assert "Running" not in second.build()

@@ -4,16 +4,21 @@ import pytest
 
 from iree_bench.errors import BenchError
 from iree_bench.workflows.building import build_project
-from tests.projects import iree_bench, rule, scale_mlir
+from tests.projects import constant_mlir, iree_bench, rule
 
 SUITE = rule("MODULES a.mlir TARGET_BACKEND vmvx")
 
 
 def test_a_killed_build_does_not_time_the_earlier_model(project):
-    project.use_compiler_wrapper("""grep -q 'dense<3' "$1" && kill -9 $PPID && exit""")
-    arguments = ("run", project.write("a.mlir", scale_mlir(2)), "--samples=1", "--min-time=0.01")
+    project.use_compiler_wrapper("""grep -q 'constant 3' "$1" && kill -9 $PPID && exit""")
+    arguments = (
+        "run",
+        project.write("a.mlir", constant_mlir(2)),
+        "--samples=1",
+        "--min-time=0.001",
+    )
     assert "1 ok" in iree_bench(*arguments, env=project.env)
-    project.write("a.mlir", scale_mlir(3))
+    project.write("a.mlir", constant_mlir(3))
     output = iree_bench(*arguments, env=project.env, status=1)
     assert "stopped before it had built the suites" in output
     assert "1 ok" not in output
@@ -24,7 +29,7 @@ def test_a_target_that_fails_ahead_of_the_suites_is_an_error(project):
         cache = f"IREE_BENCHMARK_CACHE_DIR={project.cache}"
         return build_project(project.source, project.build_dir, definitions=[cache])
 
-    project.write("a.mlir", scale_mlir())
+    project.write("a.mlir", constant_mlir())
     project.declare(SUITE)
     assert build().ok
     project.declare(

@@ -60,9 +60,8 @@ def spell(project, generator, type_, element, numbers):
     if numbers and generator.random() < 0.6:
         words = [str(number).strip("()") for number in numbers]
         prefixes = ["", "", "+", "0"]  # The runtime takes + for a file, and 0 for octal.
-        return f"{type_}=" + " ".join(
-            generator.choice(prefixes) * word[0].isdigit() + word for word in words
-        )
+        words = [generator.choice(prefixes) + w if w[0].isdigit() else w for w in words]
+        return f"{type_}=" + " ".join(words)
     name = f"v@{generator.getrandbits(32)}=, .bin"
     project.write(name, as_bytes(element, numbers))
     return f"{type_}=@{name}"
@@ -86,7 +85,7 @@ def record(name, inputs="", outputs="", more="", source="a.mlir"):
 
 def run_all(project, status=0):
     results = project.folder / "results.json"
-    options = ("--samples=2", "--min-time=0.001", "-o", results)
+    options = ("--samples=1", "--min-time=0.001", "-o", results)
     iree_bench("run", project.build_dir, *options, status=status)
     return by_model(results)
 

@@ -6,7 +6,7 @@ import pytest
 
 from iree_bench.suite import configure
 from iree_bench.suite.plan import read_plan
-from tests.projects import COMPILER, ROOT, Project, execute, iree_bench, rule, scale_mlir
+from tests.projects import COMPILER, ROOT, Project, constant_mlir, execute, iree_bench, rule
 from tests.rigs import require_program, write_script
 
 SUITE = rule("MODULES a.mlir TARGET_BACKEND vmvx")
@@ -24,7 +24,7 @@ int main(int count, char **words) {{ words[0] = "{COMPILER}"; return execv(words
 @pytest.fixture
 def project(tmp_path):
     project = Project(tmp_path, generator="Ninja")
-    project.write("a.mlir", scale_mlir())
+    project.write("a.mlir", constant_mlir())
     return project
 
 
@@ -48,7 +48,7 @@ def test_compiler_that_a_dependency_makes(project):
 def test_target_named_iree_compile_is_built_and_used(tmp_path):
     require_program("cc")
     project = Project(tmp_path, generator="Unix Makefiles")
-    project.write("a.mlir", scale_mlir())
+    project.write("a.mlir", constant_mlir())
     project.write("tools/main.c", FORWARDING_COMPILER)
     project.write("tools/CMakeLists.txt", "add_executable(iree-compile main.c)")
     project.make(f"{SUITE}enable_language(C)\nadd_subdirectory(tools EXCLUDE_FROM_ALL)")
@@ -64,7 +64,9 @@ def test_names_past_the_full_targets_can_be_built(project):
     assert [case.split("/")[1] for case in project.case_ids()] == [f"m.{last}"]
 
 
-def test_build_that_fails_as_a_whole_leaves_no_case_to_pass(project):
+def test_build_that_fails_as_a_whole_leaves_no_case_to_pass(tmp_path):
+    project = Project(tmp_path)
+    project.write("a.mlir", constant_mlir())
     project.use_compiler_wrapper()
     compiler = project.folder / "tools/iree-compile"
     body = SUITE + rule('MODULES "NAME;b;SOURCE;a.mlir" TARGET_BACKEND vmvx')

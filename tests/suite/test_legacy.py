@@ -4,6 +4,8 @@ import gzip
 import io
 import tarfile
 
+import pytest
+
 from iree_bench.suite.arguments import parse_suite_arguments
 from iree_bench.suite.legacy import Translator
 from tests.projects import rule, run_by_hand, scale_mlir
@@ -44,6 +46,11 @@ FOLDERS = [
     "iree-vulkan__GPU-Adreno",
     "iree-vulkan__GPU-Mali-Valhall",
 ]
+
+
+@pytest.fixture
+def project(warm_project):
+    return warm_project
 
 
 def calls(name, models, flags_keyword):

@@ -1,9 +1,17 @@
-"""What the rule accepts and refuses at configure time, through the real CMake."""
+"""What the rule accepts and refuses at configure time."""
+
+import shlex
 
 import pytest
 
-from iree_bench.suite.plan import read_plan
-from tests.projects import Project, execute, rule, scale_mlir
+from iree_bench.errors import InputError
+from iree_bench.suite.arguments import RuleCall
+from iree_bench.suite.plan import Settings, read_plan
+from iree_bench.suite.planner import Planner
+from iree_bench.toolchain.compiler import Compiler
+from tests.projects import COMPILER, Project, execute, rule, scale_mlir
+
+_COMPILER = Compiler(COMPILER)  # It remembers the compiler's answers.
 
 
 @pytest.fixture
@@ -17,6 +25,12 @@ def project(tmp_path):
 def planned(project, body, *options):
     project.declare(body).configure(*options)
     return read_plan(project.build_dir)
+
+
+def planned_without_cmake(project, arguments):
+    planner = Planner(Settings(), _COMPILER, project.source)
+    planner.add(RuleCall(project.source / "CMakeLists.txt", project.source, shlex.split(arguments)))
+    return planner.plan()
 
 
 def ids(plan):
@@ -47,7 +61,6 @@ A = "MODULES a.mlir TARGET_BACKEND vmvx"
         ),
         ("MODULES a.mlir", "TARGET_BACKEND is missing"),
         ("TARGET_BACKEND vmvx", "MODULES is missing"),
-        ('MODULES a.mlir "${UNSET}" TARGET_BACKEND vmvx', "empty entry"),
         ("MODULES aa.mlir TARGET_BACKEND vmvx", "does not exist. Did you mean a.mlir?"),
         ("MODULES a.mlir TARGET_BACKEND llvm_cpu", "Did you mean llvm-cpu?"),
         ("MODULES a.mlir TARGET_BACKEND hip", "It is a driver; its backend is rocm"),
@@ -65,7 +78,6 @@ A = "MODULES a.mlir TARGET_BACKEND vmvx"
         (f"{A} CONFIG a/b", "cannot name a folder"),
         (f"{A} TIMEOUT soon", "not a number of seconds"),
         (f"{A} RUNTIME_FLAGS --benchmark_repetitions=3", "cannot stand in a flagfile"),
-        (f'{A} RUNTIME_FLAGS "--a=1\\n--module=x"', "has a line break"),
         (f"{A} RUNTIME_FLAGS --device=cuda://0", "contradicts DRIVER"),
         (f"{A} XFAIL a", "needs a reason"),
         (f'{A} XFAIL c "why"', "no model of this suite"),
@@ -81,6 +93,20 @@ A = "MODULES a.mlir TARGET_BACKEND vmvx"
             "TRANSLATION_FLAGS --iree-llvmcpu-target-triple=riscv64-linux-gnu",
             "contradicts the target triple",
         ),
+    ],
+)
+def test_bad_input_is_refused(project, arguments, expected):
+    with pytest.raises(InputError, match=r"^CMakeLists\.txt, suite 1") as error:
+        planned_without_cmake(project, arguments)
+    assert expected in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ('MODULES "NAME;a;SORCE;a.mlir" TARGET_BACKEND vmvx', "Did you mean SOURCE?"),
+        ('MODULES a.mlir "${UNSET}" TARGET_BACKEND vmvx', "empty entry"),
+        (f'{A} RUNTIME_FLAGS "--a=1\\n--module=x"', "has a line break"),
     ],
 )
 def test_bad_input_fails_the_configure_and_names_the_place(project, arguments, expected):
@@ -118,7 +144,7 @@ def test_every_way_to_list_two_models(project, modules):
     ],
 )
 def test_flags_and_architecture_complete_each_other(project, arguments, architecture, flag):
-    plan = planned(project, rule(f"MODULES a.mlir TARGET_BACKEND {arguments}"))
+    plan = planned_without_cmake(project, f"MODULES a.mlir TARGET_BACKEND {arguments}")
     assert f"__{architecture}__" in ids(plan)[0]
     assert flag in " ".join(plan.modules[0].flags)
 
@@ -126,8 +152,8 @@ def test_flags_and_architecture_complete_each_other(project, arguments, architec
 def test_spaces_after_commas_change_nothing(project):
     def plan_with(comma):
         model = f'"NAME;a;SOURCE;a.mlir;TAGS;x{comma}y;FUNCTION_INPUTS;4xf32{comma}2xi8"'
-        return planned(
-            project, rule(f'MODULES {model} TARGET_BACKEND vmvx BENCHMARK_MODES "p{comma}q"')
+        return planned_without_cmake(
+            project, f'MODULES {model} TARGET_BACKEND vmvx BENCHMARK_MODES "p{comma}q"'
         )
 
     assert plan_with(", ") == plan_with(",")

@@ -9,11 +9,11 @@ from iree_bench.digests import DigestMemo
 from iree_bench.tree import writer
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import open_tree
-from tests.projects import by_model, iree_bench, rule, run_by_hand, scale_mlir
+from tests.projects import by_model, constant_mlir, iree_bench, rule, run_by_hand
 
 
 def test_hand_made_cases_stay_with_their_files_and_run(project):
-    project.write("a.mlir", scale_mlir())
+    project.write("a.mlir", constant_mlir())
     project.make(rule("MODULES a.mlir TARGET_BACKEND vmvx"))
     built, (module,) = project.case_folder(), project.modules()
     # One borrows the build's module. The others bring their own, in our folder and in theirs.
@@ -26,14 +26,14 @@ def test_hand_made_cases_stay_with_their_files_and_run(project):
     shutil.copy(module, module.with_name("m.vmfb"))
     shutil.copytree(module.parent, project.tree / "Mine/vmfb")
 
-    project.write("b.mlir", scale_mlir(3))
+    project.write("b.mlir", constant_mlir(3))
     project.make(rule("MODULES b.mlir TARGET_BACKEND vmvx"))
     assert not built.parent.exists()
     for folder in mine:
         run_by_hand(folder)
     assert "4 cases, 4 built" in iree_bench("list", project.tree)
     results = project.folder / "results.json"
-    iree_bench("run", project.tree, "--samples=2", "--min-time=0.001", "-o", results)
+    iree_bench("run", project.tree, "--samples=1", "--min-time=0.001", "-o", results)
     assert set(by_model(results)) == {"b", "copy", "Own", "Net"}
 
     shutil.rmtree(mine[0])
@@ -71,7 +71,7 @@ def test_what_an_interrupted_build_leaves_is_not_taken_for_the_user_s(
 
 
 def test_cases_that_share_a_module_keep_their_own_commands(project):
-    project.write("a.mlir", scale_mlir())
+    project.write("a.mlir", constant_mlir())
     project.make(
         rule("MODULES a.mlir TARGET_BACKEND vmvx CONFIG one TRANSLATION_FLAGS --verify=true")
         + rule("MODULES a.mlir TARGET_BACKEND vmvx CONFIG two TRANSLATION_FLAGS --verify=false")
@@ -81,6 +81,6 @@ def test_cases_that_share_a_module_keep_their_own_commands(project):
     assert "--verify=true" in one["compile"]
     assert "--verify=false" in two["compile"]
     tree = open_tree(project.tree)
-    assert [tree.module_of(case).results for case in tree.cases] == [{"main": ["4xf32"]}] * 2
+    assert [tree.module_of(case).results for case in tree.cases] == [{"main": ["4xf32", "i32"]}] * 2
     assert set(tree.compile_cpu_s) == {case.compile_key for case in tree.cases}
     assert len(tree.compile_cpu_s) == 2

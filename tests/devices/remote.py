@@ -7,7 +7,7 @@ import signal
 import subprocess
 import tarfile
 
-from tests.projects import BIN, TIMEOUT_S, environment, execute
+from tests.projects import BIN, TIMEOUT_S, environment, iree_bench
 from tests.rigs import wait_until
 
 ODD_NAME = 'Odd\'s $HOME `id` "x"'
@@ -22,10 +22,10 @@ PHONES = {
 }
 
 
-def run_command(suite, on, tools, pattern, output, *options):
+def run_arguments(suite, on, tools, pattern, output, *options):
     where = ["--on", on, *(["--tool-dir", tools] if tools else [])]
     chosen = ["--filter", pattern, "-o", output]
-    return [BIN / "iree-bench", "run", suite, *where, *chosen, *QUICK, *options]
+    return ["run", suite, *where, *chosen, *QUICK, *options]
 
 
 def results_by_mode(path):
@@ -40,25 +40,27 @@ class PhoneRuns:
         self.output = folder / "results.json"
         self._start = (suite, f"android:{phone.serial}", tools)
 
-    def command(self, pattern, *options):
-        return run_command(*self._start, pattern, self.output, *options)
+    def arguments(self, pattern, *options):
+        return run_arguments(*self._start, pattern, self.output, *options)
 
     def run(self, pattern, *options, status=0):
-        return execute(self.command(pattern, *options), env=self.phone.env, status=status)
+        return iree_bench(*self.arguments(pattern, *options), env=self.phone.env, status=status)
 
     def hung(self, pattern, *options):
-        return hung_on_odd(self.command(pattern, *options), self.phone.env, self.phone.path(NOTES))
+        return hung_on_odd(
+            self.arguments(pattern, *options), self.phone.env, self.phone.path(NOTES)
+        )
 
     def results(self):
         return results_by_mode(self.output)
 
 
 @contextlib.contextmanager
-def hung_on_odd(command, env, notes):
+def hung_on_odd(arguments, env, notes):
     """Yield a command's process once the watched tool hangs on the model with the odd name."""
     (notes / "hang-on").write_text("Odd\n")
     with subprocess.Popen(
-        [str(word) for word in command],
+        [BIN / "iree-bench", *map(str, arguments)],
         env=environment(env),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,

@@ -6,9 +6,9 @@ import signal
 
 import pytest
 
+from tests.devices.remote import ending_of, hung_on_odd, results_by_mode, run_arguments
 from tests.projects import execute, iree_bench
 from tests.rigs.sshd import ssh_host
-from tests.run.devices.remote import ending_of, hung_on_odd, results_by_mode, run_command
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def board():
 
 def test_run_and_compare(board, suite, tmp_path):
     output, on = tmp_path / "results.json", f"ssh://{board.alias}"
-    execute(run_command(suite, on, None, "once|odd", output), env=board.env)
+    iree_bench(*run_arguments(suite, on, None, "once|odd", output), env=board.env)
     results = results_by_mode(output)
     assert results["once"]["verification"]["passed"]
     assert results["odd"]["status"] == "ok"
@@ -37,23 +37,23 @@ def test_run_and_compare(board, suite, tmp_path):
 def test_an_interrupt_and_a_lost_board_lose_nothing(board, suite, tools, tmp_path):
     notes, output = board.home / "it's $here", tmp_path / "results.json"
     notes.mkdir()
-    command = run_command(
+    arguments = run_arguments(
         suite, f"ssh://{board.alias}{notes}", tools, "once|odd", output, "--resume"
     )
-    with hung_on_odd(command, board.env, notes) as process:
+    with hung_on_odd(arguments, board.env, notes) as process:
         os.killpg(process.pid, signal.SIGINT)
         assert ending_of(process)[0] == 130
     assert "sleep" not in execute(["ssh", board.alias, "ps -e"], env=board.env)
     kept = results_by_mode(output)
 
-    with hung_on_odd(command, board.env, notes) as process:
+    with hung_on_odd(arguments, board.env, notes) as process:
         board.kill()
         status, text = ending_of(process)
     assert (status, f"Lost {board.alias}" in text) == (3, True)
-    assert "Connection refused" in execute(command, env=board.env, status=3)
+    assert "Connection refused" in iree_bench(*arguments, env=board.env, status=3)
 
     board.start()
-    execute(command, env=board.env)
+    iree_bench(*arguments, env=board.env)
     assert results_by_mode(output)["once"] == kept["once"]
     assert results_by_mode(output)["odd"]["status"] == "ok"
     assert not (notes / "iree-benchmarks/sessions").exists()

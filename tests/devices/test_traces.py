@@ -5,11 +5,11 @@ import tarfile
 
 import pytest
 
-from tests.projects import ROOT, RUNTIME, execute
+from tests.devices.remote import results_by_mode, run_arguments, traces_in
+from tests.projects import BIN, ROOT, RUNTIME, execute
 from tests.rigs import write_script
 from tests.rigs.netns import loopback_only
 from tests.rigs.sshd import require_ssh_host
-from tests.run.devices.remote import results_by_mode, run_command, traces_in
 
 TRACED = RUNTIME.with_name("_runtime_libs_tracy")
 BESIDE_SSHD = """
@@ -24,12 +24,14 @@ with ssh_host() as board:
 def trace(suite, tmp_path):
     def run(on, *options, tools=TRACED, status=0):
         options = ("--traced-tool-dir", tools, "--capture-tarball", tmp_path / "t.tgz", *options)
-        command = run_command(suite, on, None, "odd", tmp_path / "results.json", *options)
+        arguments = run_arguments(suite, on, None, "odd", tmp_path / "results.json", *options)
         if on != "host":
             require_ssh_host()
         server = [sys.executable, "-c", BESIDE_SSHD] if on != "host" else []
         with loopback_only() as prefix:
-            return execute([*prefix, *server, *command], status=status, cwd=ROOT)
+            return execute(
+                [*prefix, *server, BIN / "iree-bench", *arguments], status=status, cwd=ROOT
+            )
 
     return run
 
@@ -47,7 +49,7 @@ def test_a_resumed_run_keeps_its_traces(trace, tmp_path):
     assert len(traces_in(tmp_path / "t.tgz")) == 1
 
 
-@pytest.mark.parametrize("on", ["host", "ssh://rig-host"])
+@pytest.mark.parametrize("on", ["host", pytest.param("ssh://rig-host", marks=pytest.mark.slow)])
 def test_the_traced_tool_does_not_wait_for_a_capture_that_failed(trace, tmp_path, on):
     write_script(tmp_path / "capture", "echo incompatible protocol; exit 1")
     options = ("--trace-capture-tool", tmp_path / "capture", "--timeout", "9999")

@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
+from tests.devices.remote import ODD_NAME, PHONES
 from tests.projects import RUNTIME, Project, rule, scale_mlir
 from tests.rigs import write_script
 from tests.rigs.android import android_phones
-from tests.run.devices.remote import ODD_NAME, PHONES
 
 CHECKED = 'FUNCTION_INPUTS "4xf32=1 2 3 4" EXPECTED_OUTPUTS "4xf32=2 4 6 8"'
 
@@ -25,9 +25,9 @@ exec "$here/real-{name}" "$@"
 
 
 @pytest.fixture(scope="session")
-def suite(tmp_path_factory):
+def suite(tmp_path_factory, shared_cache):
     """One-op models. VMVX runs on any CPU, so that most tests need no emulator."""
-    project = Project(tmp_path_factory.mktemp("devices"))
+    project = Project(tmp_path_factory.mktemp("devices"), cache=shared_cache)
     project.write("double.mlir", scale_mlir())
     project.write("triple.mlir", scale_mlir(3))
     double = f"set(DOUBLE NAME Double TAGS fp32 SOURCE double.mlir {CHECKED})\n"

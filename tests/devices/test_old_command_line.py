@@ -4,11 +4,11 @@ import json
 import sys
 
 import pytest
-from iree_bench.run.results import read_results
 
+from iree_bench.results.runs import read_results
+from tests.devices.remote import NOTES, OUR_FOLDER, settings_of, traces_in
 from tests.projects import ROOT, execute
 from tests.rigs.arm64 import arm64_tools
-from tests.run.devices.remote import NOTES, OUR_FOLDER, settings_of, traces_in
 
 SCRIPT = ROOT / "build_tools/benchmarks/run_benchmarks_on_android.py"
 

@@ -8,18 +8,18 @@ import pytest
 
 from iree_bench.devices.adb import choose_phone
 from iree_bench.errors import BenchError
-from tests.projects import execute, iree_bench
-from tests.rigs import wait_until
-from tests.run.devices.remote import (
+from tests.devices.remote import (
     NOTES,
     ODD_NAME,
     OUR_FOLDER,
     PhoneRuns,
     ending_of,
     is_sleeping,
-    run_command,
+    run_arguments,
     settings_of,
 )
+from tests.projects import iree_bench
+from tests.rigs import wait_until
 
 PIN = ("--pin-cpu-freq", "--pin-gpu-freq")
 GOVERNOR = "sys/devices/system/cpu/cpu7/cpufreq/scaling_governor"
@@ -158,8 +158,8 @@ def test_unfit_phones_and_tools_are_named(on, tools, suite):
     assert "built for x86_64" in without_tools
     assert "Android NDK" in without_tools
     runs = on("arm")
-    command = run_command(suite, "android", tools, "odd", runs.output)
-    assert "several phones" in execute(command, env=runs.phone.env, status=2)
+    arguments = run_arguments(suite, "android", tools, "odd", runs.output)
+    assert "several phones" in iree_bench(*arguments, env=runs.phone.env, status=2)
 
 
 @pytest.mark.parametrize(
