@@ -21,7 +21,6 @@ SERVER_LIFETIME_S = 1800
 
 def require(available, reason):
     """Skip the test unless `available`; fail it where the rigs are meant to be there."""
-    _note_user("any")
     if available and os.environ.get("IREE_BENCH_HIDE_RIGS") != "1":
         return
     if os.environ.get("IREE_BENCH_REQUIRE_RIGS") == "1":
@@ -31,16 +30,16 @@ def require(available, reason):
 
 def rig_dir():
     """The folder into which `.ci/install-rigs` unpacks programs."""
-    _note_user("unpacked")
+    _note_user()
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get("IREE_BENCH_RIG_DIR") or cache / "iree-bench-rigs").absolute()
 
 
-def _note_user(kind):
+def _note_user():
     """List the running test for `.ci/check-skips`. This works in the test's children too."""
     folder, test = os.environ.get("IREE_BENCH_RIG_USERS"), os.environ.get("PYTEST_CURRENT_TEST")
     if folder and test:
-        with Path(folder, kind).open("a") as file:
+        with Path(folder, "tests").open("a") as file:
             file.write(re.split(r"[\[ ]", test)[0] + "\n")
 
 
