@@ -17,6 +17,7 @@ from iree_bench.run.runner import Run
 from iree_bench.workflows import model_project
 from iree_bench.workflows.model_suite import ModelSuite
 from tests import projects
+from tests.bisecting.histories import commit
 from tests.projects import BIN, Project, environment, files_in, rule, scale_mlir
 
 QUICK = {"samples": 1, "min_time_s": 0.001}
@@ -146,8 +147,22 @@ def test_a_dash_is_the_standard_output_and_a_tree_stands_for_its_results(build_d
 def test_a_compile_timeout_names_its_option(project, model):
     project.use_compiler_wrapper("sleep 300")
     output = projects.iree_bench("run", model, "--compile-timeout=0.2", env=project.env, status=1)
-    assert "TIMEOUT is --compile-timeout" in output
+    assert "Raise --compile-timeout." in output
+    assert "TIMEOUT" not in output
     assert "XFAIL" not in output
+
+
+def test_tune_and_bisect_name_the_compile_timeout(project, model, monkeypatch):
+    project.use_compiler_wrapper("sleep 300")
+    monkeypatch.setenv("IREE_HOST_BIN_DIR", str(project.env["IREE_HOST_BIN_DIR"]))
+    options = {"built_in": False, "candidates": ["--iree-opt-level=O1"]}
+    found = iree_bench.tune_model(model, compile_timeout_s=0.2, **options)
+    assert "at its --compile-timeout" in repr(found)
+
+    for subject in ("One", "Two"):
+        commit(project.source, subject)
+    found = iree_bench.bisect_changes(model, commits="HEAD~1..HEAD", compile_timeout_s=0.2)
+    assert "at its --compile-timeout" in found.skipped[0].reason
 
 
 def test_the_lines_of_a_build_arrive_while_it_runs(project, tmp_path, monkeypatch):

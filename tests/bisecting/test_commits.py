@@ -77,17 +77,18 @@ def test_commit_that_reads_the_working_tree_is_not_called_identical(project, sub
     assert "It read the working tree's a.mlir" in output
 
 
-def test_each_commit_of_a_model_gets_its_own_inputs_and_flag_files(tmp_path):
+def test_each_commit_of_a_model_gets_its_own_inputs_and_flag_files(tmp_path, monkeypatch):
     folder, stripped = tmp_path / "models", "--iree-llvmcpu-debug-symbols=false"
     first = commit(folder, "Start", a_mlir=scale_mlir(), x_bin=16 * "0", flags_txt=stripped)
     commit(folder, "Change both", x_bin=16 * "1", flags_txt="--iree-opt-level=O1")
+    monkeypatch.chdir(folder)
 
     (step,) = bisect_changes(
         folder / "a.mlir",
         commits=f"{first}..HEAD",
         metric="size",
-        inputs=[f"4xf32=@{folder}/x.bin"],
-        flags=[f"@{folder}/flags.txt"],
+        inputs=["4xf32=@x.bin"],
+        flags=["@flags.txt"],
     ).steps
     assert "inputs changed" in " ".join(step.notes)
     assert f"Flags removed: {stripped}" in " ".join(step.notes)

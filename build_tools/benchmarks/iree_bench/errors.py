@@ -66,6 +66,8 @@ def describe_os_error(error: OSError) -> str:
     """Say what the system refused, where, and what to do."""
     path = error.filename2 or error.filename
     where = f"{path}: " if path else ""
+    if not path and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        where = "The disk of the build folder, the cache or TMPDIR: "
     remedy = _REMEDIES.get(error.errno or 0, "Check the path and try again.")
     return plain(f"{where}{error.strerror or error}. {remedy}")
 

@@ -28,7 +28,6 @@ _OPTIONS = {
     "FUNCTION_INPUTS": "--input",
     "SCRIPT_ARGS": "--script-arg",
     "TARGET_BACKEND": "--backend",
-    "TIMEOUT": "--compile-timeout",
     "TRANSLATION_FLAGS": "--compile-flag",
     "VERIFY": "--verify",
     "VERIFY_COSINE": "--verify cosine=LIMIT",
@@ -91,7 +90,7 @@ def build_model_in(
             folder / "source",
             folder / "build",
             target=target,
-            say=plain_lines(_naming_options(say)),
+            say=plain_lines(naming_options(say)),
             timeout_s=timeout_s,
         )
     except ConfigureError as error:
@@ -125,7 +124,7 @@ def when_slow(say: Say) -> Say:
     return plain_lines(say_progress)
 
 
-def _naming_options(say: Say) -> Say:
+def naming_options(say: Say) -> Say:
     """A line and the indented ones after it are one message, which gets one hint at its end."""
     message: list[str] = []
 
@@ -135,7 +134,7 @@ def _naming_options(say: Say) -> Say:
                 say(hint)
             message.clear()
         message.append(line)
-        say(_without_xfail(line))
+        say(reworded(line))
 
     return say_with_options
 
@@ -147,7 +146,7 @@ def without_origin(text: str) -> str:
 
 def with_options(text: str) -> str:
     """A message names the rule's keywords. Add the options that stand for them."""
-    return "\n".join(filter(None, [_without_xfail(text), _hint_for(text)]))
+    return "\n".join(filter(None, [reworded(text), _hint_for(text)]))
 
 
 def _hint_for(text: str) -> str:
@@ -156,6 +155,7 @@ def _hint_for(text: str) -> str:
     return f"  On the command line, {pairs}." if named else ""
 
 
-def _without_xfail(text: str) -> str:
-    """No option stands for it."""
+def reworded(text: str) -> str:
+    """Name --compile-timeout in place, as a later hint would come late. XFAIL has no option."""
+    text = re.sub(r"\b(the suite's )?TIMEOUT\b", "--compile-timeout", text)
     return re.sub(r",? or list [\w ]+ under XFAIL", "", text)

@@ -53,7 +53,8 @@ class ModelSuite:
     def located(self) -> "ModelSuite":
         """With absolute paths, since the project is not in the user's folder."""
         source = resolve_location("The model", self.source, Path.cwd())
-        return replace(self, source=source, inputs=[_located(each) for each in self.inputs])
+        flags = [_located(flag) if flag.startswith("@") else flag for flag in self.flags]
+        return replace(self, source=source, inputs=list(map(_located, self.inputs)), flags=flags)
 
     def with_files(self, moved: Callable[[Path], Path]) -> "ModelSuite":
         """With another file for each that the inputs, flags and script arguments name."""

@@ -24,7 +24,13 @@ from iree_bench.workflows.bisecting.histories import (
 from iree_bench.workflows.building import ConfigureError, build_configured, configure_project
 from iree_bench.workflows.definitions import TOOLS_VARIABLE
 from iree_bench.workflows.exports import files_read_by
-from iree_bench.workflows.model_project import when_slow, with_options, without_origin
+from iree_bench.workflows.model_project import (
+    naming_options,
+    reworded,
+    when_slow,
+    with_options,
+    without_origin,
+)
 from iree_bench.workflows.model_suite import ModelSuite
 
 # What CMake's output says went wrong: our planner's words, or else its own.
@@ -75,16 +81,19 @@ class Builds:
             raise UnusableError("It does not declare this case.")
         narrowed = msgspec.structs.replace(plan, suites=suites)
         write_atomically(build_dir / PLAN_FILE, msgspec.msgpack.encode(narrowed))
+        say = self._workspace.say
+        if isinstance(self._subject, ModelSuite):
+            say = naming_options(say)
         try:
             with self._sharing_downloads(build_dir / STATE_FOLDER / "work"):
-                build_configured(source, build_dir, ALL_TARGET, when_slow(self._workspace.say))
+                build_configured(source, build_dir, ALL_TARGET, when_slow(say))
             tree = open_tree(build_dir)
         except BenchError as error:
             raise UnusableError(f"It did not build: {_cause_of(error)}") from error
         self._refuse_bad_input(tree)
         self._check_reads(self._check_out(position), build_dir)
         self._has_built |= any(case.state == "built" for case in tree.cases)
-        return tree
+        return _naming_the_option(tree) if isinstance(self._subject, ModelSuite) else tree
 
     def _refuse_bad_input(self, tree: Tree) -> None:
         """Other tools cure neither a file that is no model, nor inputs that do not fit it."""
@@ -142,6 +151,14 @@ class Builds:
         if isinstance(checkout := self._checkouts[position], UnusableError):
             raise checkout
         return checkout
+
+
+def _naming_the_option(tree: Tree) -> Tree:
+    cases = [
+        msgspec.structs.replace(case, cause=reworded(case.cause), reason=reworded(case.reason))
+        for case in tree.cases
+    ]
+    return dataclasses.replace(tree, cases=cases)
 
 
 def _link(source: str, target: str) -> None:

@@ -17,7 +17,7 @@ from iree_bench.suite.plan import ALL_TARGET, IMPORT_TARGET
 from iree_bench.tree.manifest import IREE, CaseRecord
 from iree_bench.tree.reader import Tree
 from iree_bench.workflows.building import build_project
-from iree_bench.workflows.model_project import build_model_in, plain_lines, when_slow
+from iree_bench.workflows.model_project import build_model_in, plain_lines, reworded, when_slow
 from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.progress import Say
 from iree_bench.workflows.tuning.clock import Clock
@@ -34,11 +34,11 @@ class Built(NamedTuple):
 
     @property
     def error(self) -> str:
-        return self.record.cause or self.record.reason
+        return reworded(self.record.cause or self.record.reason)
 
     @property
     def timed_out(self) -> bool:
-        return "TIMEOUT" in self.error
+        return "--compile-timeout" in self.error
 
     @property
     def compile_s(self) -> float | None:
