@@ -39,6 +39,7 @@ MOVED = {
 }
 # The names that a moved module no longer has, each with its new module and name.
 RENAMED = {
+    "steps.data": {"make_reference": "steps.models.reference:make_reference"},
     "steps.workers.protocol": {"Request": "workers.protocol:WorkerRequest"},
 }
 

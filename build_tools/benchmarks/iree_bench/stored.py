@@ -46,6 +46,6 @@ def convert(path: Path, document: dict[str, Any], kind: type[T], what: str, newe
             "Upgrade iree-benchmark-suites."
         )
     try:
-        return msgspec.convert(document, kind)
+        return msgspec.convert(document, kind, str_keys=True)
     except msgspec.ValidationError as error:
         raise InputError(f"{path} is not {what}: {error}. Check the path.") from error

@@ -72,12 +72,12 @@ def compare_files(base_path: Path, new_path: Path, request: Request) -> Comparis
 def _standing(case: CaseResult | None) -> Standing:
     if case is None:
         return Standing(ABSENT)
-    unchecked = math.inf if case.status == "ok" else None
+    check, unchecked = case.verification, math.inf if case.status == "ok" else None
     return Standing(
         OK if case.status == "ok" else State(case.status, case.reason, case.code),
         case.fingerprint,
         case.static,
-        case.verification.tolerance if case.verification else unchecked,
+        check.tolerance if check and not check.unchecked else unchecked,
         was_launched=case.code in ("", "run-failed"),
         is_baseline=case.engine != IREE,
     )

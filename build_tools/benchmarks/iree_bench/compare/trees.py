@@ -141,6 +141,8 @@ class TreeComparison:
                         StagedCase(case, self._sides[side].station, self._request.timeout_s)
                     )
                     trials.append(staged[-1].try_out())
+                    if not trials[-1].is_verified:
+                        standings[side] = standings[side]._replace(tolerance=math.inf)
             except CaseError as error:
                 self._note_failure(side, case_id, error)
         if verdict := verdict_without_timing(case_id, *(each.state for each in standings)):
@@ -162,8 +164,10 @@ class TreeComparison:
 
         thresholds, budget_s = self._thresholds, self._request.budget_s
         tolerance = thresholds.outputs.get(case_id)
-        is_checked = staged[NEW].case.expectation or staged[NEW].case.is_baseline
-        answers = None if is_checked else compare_answers(*staged)
+        is_checked = trials[NEW].is_verified or staged[NEW].case.is_baseline
+        answers = (
+            None if is_checked else compare_answers(staged[BASE], staged[NEW], tolerance or 0.0)
+        )
         untimed = CaseComparison(id=case_id, verdict="unchanged", answers=answers)
         if (wrong := gate_answers(untimed, tolerance)).verdict == "failed":
             return wrong

@@ -26,7 +26,7 @@ def comparison_as_csv(comparison: Comparison) -> str:
 
 
 def _result_row(case: CaseResult) -> CsvRow:
-    latency = case.latency_ms or Percentiles()
+    latency, check = case.latency_ms or Percentiles(), case.verification
     return {
         "id": case.id,
         "status": case.status,
@@ -40,10 +40,14 @@ def _result_row(case: CaseResult) -> CsvRow:
         "peak_memory_bytes": case.peak_memory_bytes,
         "per_second": case.per_second,
         "unit": case.throughput.unit if case.throughput else None,
-        "largest_error": case.verification.largest_error if case.verification else None,
+        "largest_error": check.largest_error if check else None,
         **_versus_cells("versus", case.versus),
         **_versus_cells("versus_plain", case.versus_plain),
         "reason": case.reason,
+        "verified": check.passed if check else False,
+        "relative_error": check.relative_error if check else None,
+        "noise": check.noise if check else None,
+        "notes": " ".join(case.caveats.values()),
     }
 
 
@@ -65,6 +69,7 @@ def _comparison_row(case: CaseComparison) -> CsvRow:
         "high": high,
         "code": case.code,
         "reason": case.reason,
+        "notes": " ".join(case.caveats.values()),
     }
 
 

@@ -17,18 +17,24 @@ UNFINISHED = "This run did not finish. Complete it with: iree-bench run --resume
 _TOP_DISPATCHES = 5
 _IDS_SHOWN = 3
 _INPUTS_SHOWN = 3
-_WIDE = 125
+_WIDE = 133
 
 _Columns = dict[str, Callable[[CaseResult], str]]
 
 
 def _error(case: CaseResult) -> str:
     check = case.verification
-    if check is None:
-        return "unchecked" * (case.engine == IREE)
-    if not check.passed:
+    if check is None or check.unchecked:
+        return "unchecked" if case.engine == IREE else ""
+    if check.is_wrong:
         return "WRONG"
-    return "checked" if check.largest_error is None else f"{check.largest_error:.2g}"
+    error = check.largest_error if check.relative_error is None else check.relative_error
+    return "checked" if error is None else f"{error:.2g}"
+
+
+def _noise(case: CaseResult) -> str:
+    noise = case.verification.noise if case.verification else None
+    return "" if noise is None else f"{noise:.2g}"
 
 
 def _time(milliseconds: float | None) -> str:
@@ -40,6 +46,7 @@ _COLUMNS: _Columns = {
     "Spread": lambda case: format_spread(case.samples_ms),
     "Memory": lambda case: format_bytes(case.peak_memory_bytes) if case.peak_memory_bytes else "",
     "Error": _error,
+    "Noise": _noise,
 }
 _DEPLOYMENT_COLUMNS: _Columns = {
     "p50": lambda case: _time((case.latency_ms or Percentiles()).p50),
@@ -94,7 +101,9 @@ def print_run(results: Results, console: Console) -> None:
 
 
 def tally_of_statuses(results: Results) -> str:
-    return tally(Counter(sorted(case.status for case in results.cases)))
+    statuses = tally(Counter(sorted(case.status for case in results.cases)))
+    blind = sum(case.status == "ok" and "unchecked" in case.caveats for case in results.cases)
+    return f"{statuses} ({blind:,} unchecked)" if blind else statuses
 
 
 def _some_ids(ids: list[str]) -> str:

@@ -23,7 +23,7 @@ _STORED_XFAIL = "it is expected not to compile (XFAIL): "
 Status = Literal["ok", "failed", "timeout", "skipped"]
 # Why a case has no time. Its `reason` says it in words, on which nothing may depend.
 ResultCode = Literal["", "expected-failure", "build-failed", "unfit-device", "run-failed"]
-Caveat = Literal["busy", "threads", "no-ratio"]
+Caveat = Literal["busy", "threads", "no-ratio", "unchecked", "check"]
 Milliseconds = Annotated[float, msgspec.Meta(gt=0, lt=1e12)]
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 
@@ -38,11 +38,19 @@ class Fingerprint(msgspec.Struct, frozen=True):
 
 
 class Verification(msgspec.Struct, frozen=True):
-    passed: bool
+    passed: bool  # Only if the check could have failed.
     largest_error: float | None  # None if the outputs could not be compared, or one is no number.
     tolerance: float
     origin: str
     scores: dict[str, float] = {}  # Of its other checks, such as a cosine similarity.
+    relative_error: float | None = None  # The worst, in the units of the tolerance.
+    noise: float | None = None  # How far the reference differs from itself there, in those units.
+    unchecked: str = ""  # Why it neither passed nor failed.
+    remark: str = ""  # What to know of one that passed.
+
+    @property
+    def is_wrong(self) -> bool:
+        return not self.passed and not self.unchecked
 
 
 class StaticFigures(msgspec.Struct, frozen=True):

@@ -11,10 +11,11 @@ from iree_bench.steps.cache.store import NotBuiltError
 from iree_bench.steps.compile.step import CompileStep
 from iree_bench.steps.context import Context
 from iree_bench.steps.fetch.step import Fetcher
-from iree_bench.steps.models.data import expected_reference, make_reference, with_elements_of
+from iree_bench.steps.models.data import expected_reference, with_elements_of
 from iree_bench.steps.models.dynamic_dimensions import warn_of_pinned_dimensions
 from iree_bench.steps.models.entry_point import check_inputs, check_outputs
 from iree_bench.steps.models.prepare import Prepared, prepare_model
+from iree_bench.steps.models.reference import make_reference
 from iree_bench.steps.scheduler import attempt, run_all
 from iree_bench.suite.plan import Model, Plan, Suite
 from iree_bench.tree.signatures import Signature, declared_function
@@ -119,6 +120,12 @@ class Pipeline:
                 reference = make_reference(self._context, model, prepared.original, entry)
         arguments = signature.arguments if signature else []
         inputs = with_elements_of(self._context, (reference or entry).inputs, arguments)
+        if reference:
+            others = (
+                each._replace(inputs=with_elements_of(self._context, each.inputs, arguments))
+                for each in reference.others
+            )
+            reference = reference._replace(others=tuple(others))
         types = None if results is None else list(map(str, results))
         own_inputs = []
         if suite.module in self._with_baselines and own_runtime(prepared.original):

@@ -111,6 +111,7 @@ def _model(
         verify_if_possible=one(fields, "VERIFY").upper() == _AUTO and not checks,
         verify_if_expected=sources.is_script(location) and "VERIFY" not in fields,
         tolerance=tolerance or 0.0,
+        has_own_tolerance=parse_amount(one(fields, "VERIFY")) is not None,
         checks=checks,
         expected_outputs=expected_outputs,
     )

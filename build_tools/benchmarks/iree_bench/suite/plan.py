@@ -62,6 +62,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     verify_if_possible: bool = False  # VERIFY auto: a model without a framework is not checked.
     verify_if_expected: bool = False  # No VERIFY is written, so a script's outputs turn it on.
     tolerance: float = 0.0
+    has_own_tolerance: bool = False  # The user wrote a number.
     checks: tuple[Check, ...] = ()
     expected_outputs: tuple[str, ...] = ()
 

@@ -2,7 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -30,6 +31,9 @@ from iree_bench.tree.signatures import declared_function
 # The flags that name a case's data, and the part of its fingerprint that each counts in.
 DATA_FLAGS = {"--module": "module", "--input": "inputs", "--parameters": "inputs"}
 EXPECTED_FAILURE = "it is expected not to compile (XFAIL): "
+_INPUT = "--input="
+# These hold for a case's own inputs, or would take its outputs away.
+_OF_ITS_OWN_INPUTS = (_INPUT, "--expected_output=", "--output=")
 _HAND_MADE_REMEDY = "The case was made by hand, so no build brings it back: add it."
 _NO_CONTENTS = ModuleContents([], Sizes(0, 0, 0, 0), [])
 _HASHED_NAME = re.compile(r".*-([0-9a-f]{40})\.vmfb")
@@ -59,6 +63,7 @@ class Case:
     root: Path
     record: ModuleRecord | None = None
     engine: str = IREE
+    unchecked: str = ""  # Why it has no `expectation`, though its suite asked for one.
 
     @property
     def is_baseline(self) -> bool:
@@ -87,6 +92,14 @@ class Case:
         return threads_of(
             self.device, [*self.name.modes, *(f"{n}-thread" for n in given)], self.flags
         )
+
+    def with_inputs(self, values: Sequence[str], more_files: Mapping[str, Path] = {}) -> "Case":
+        """The case with other values of --input. `more_files` are those outside the tree."""
+        inputs = [_INPUT + value for value in values]
+        flags = [flag for flag in self.flags if not flag.startswith(_OF_ITS_OWN_INPUTS)] + inputs
+        files = _files_named_by(flags, self.root / self.id)
+        files |= {_INPUT + value: file for value, file in more_files.items()}
+        return replace(self, flags=flags, files=files)
 
     def fingerprint(self, runtime: Runtime) -> Fingerprint:
         """Files count by their bytes and not by their paths."""
@@ -119,12 +132,11 @@ def load_case(tree: Tree, record: CaseRecord) -> Case:
     try:
         flags = parse_flagfile((folder / FLAGFILE).read_bytes())
         tool = check_name("The tool", decode((folder / TOOL_FILE).read_bytes()).strip())
-        named = {flag: file_named_by(flag) for flag in flags}
-        files = {
-            flag: Path(os.path.normpath(folder / name)) for flag, name in named.items() if name
-        }
-        outputs = record.expectation.outputs if record.expectation else []
-        for path in (*files.values(), *(tree.root / name for name in outputs)):
+        files = _files_named_by(flags, folder)
+        outputs = record.expectation.files if record.expectation else []
+        others = record.expectation.others if record.expectation else []
+        inputs = _files_named_by((_INPUT + text for o in others for text in o.inputs), folder)
+        for path in (*files.values(), *inputs.values(), *(tree.root / name for name in outputs)):
             path.stat()
         modules = [path for flag, path in files.items() if flag.startswith("--module=")]
         if not modules:
@@ -152,7 +164,13 @@ def load_case(tree: Tree, record: CaseRecord) -> Case:
         tree.root,
         tree.module_of(record),
         engine,
+        record.unchecked,
     )
+
+
+def _files_named_by(flags: Iterable[str], folder: Path) -> dict[str, Path]:
+    named = {flag: file_named_by(flag) for flag in flags}
+    return {flag: Path(os.path.normpath(folder / name)) for flag, name in named.items() if name}
 
 
 def static_figures(tree: Tree, record: CaseRecord) -> StaticFigures | None:

@@ -22,6 +22,10 @@ def caveats_of(staged: StagedCase, trial: Trial, spare: list[int]) -> dict[Cavea
         caveats["busy"] = "The machine was busy with other programs, so its times are too long."
     if text := _about_threads(staged):
         caveats["threads"] = text
+    if (check := trial.verification) and check.unchecked:
+        caveats["unchecked"] = f"The answer is unchecked. {check.unchecked}"
+    elif check and check.remark:
+        caveats["check"] = check.remark
     return caveats
 
 

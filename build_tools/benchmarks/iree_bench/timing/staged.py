@@ -5,6 +5,7 @@ import shlex
 import statistics
 import sys
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from iree_bench.devices import diagnosis
@@ -69,6 +70,10 @@ class Trial(NamedTuple):
     peak_allocated_bytes: int | None
     wrong_answer: str = ""  # What is wrong with it, if the caller asked to go on.
 
+    @property
+    def is_verified(self) -> bool:
+        return bool(self.verification and self.verification.passed)
+
 
 def schedule_for(call_ms: float, seconds: float, part_ms: float | None = None) -> Schedule:
     """How to spend about `seconds` of a launch: in a few parts, or in parts of `part_ms`."""
@@ -114,13 +119,10 @@ class StagedCase:
 
     def try_out(self, *, even_if_wrong: bool = False) -> Trial:
         """Verify the outputs if the case has any, and see what a warm call takes."""
-        from iree_bench.timing.verify import verify_outputs
-
         expectation, verification, wrong = self.case.expectation, None, ""
         watched, outputs = self._call_once(expectation.output_types if expectation else [])
         try:
-            if expectation:
-                verification = verify_outputs(outputs, expectation, self.case.root)
+            verification = self._verify(outputs)
         except CaseError as error:
             if not (even_if_wrong and error.verification):
                 raise
@@ -147,8 +149,11 @@ class StagedCase:
                 break
         return launched
 
+    def on_inputs(self, values: Sequence[str], files: Mapping[str, Path] = {}) -> "StagedCase":
+        return StagedCase(self.case.with_inputs(values, files), self.station, self.timeout_s)
+
     def outputs(self, types: list[str]) -> list[bytes]:
-        """The files of one call's results, for `verify.read_output`."""
+        """The files of one call's results, for `outputs.read_output`."""
         return self._call_once(types)[1]
 
     def launch(self, schedule: Schedule, *more_flags: str) -> Launch:
@@ -209,6 +214,20 @@ class StagedCase:
             raise CaseError(f"{case.tool} reported success, but measured nothing.{hint}")
         return output
 
+    def _verify(self, outputs: list[bytes]) -> Verification | None:
+        from iree_bench.timing.verify import verify_outputs
+
+        expectation, others = self.case.expectation, []
+        if expectation is None:
+            reason = self.case.unchecked
+            return Verification(False, None, 0.0, "", unchecked=reason) if reason else None
+        for each in expectation.others:
+            try:
+                others.append(self.on_inputs(each.inputs).outputs(expectation.output_types))
+            except CaseError as error:
+                raise CaseError(f"On {each.name}: {error}", error.status) from error
+        return verify_outputs(outputs, expectation, self.case.root, others)
+
     def _warm_call(self, first_call: Sample) -> Sample:
         """The first call can be far slower than the rest, and is then no guide to their number."""
         schedule = schedule_for(first_call.wall_ms, _TRIAL_S, _TRIAL_PART_MS)
@@ -219,7 +238,7 @@ class StagedCase:
         )
 
     def _call_once(self, output_types: list[str]) -> tuple[Launched, list[bytes]]:
-        from iree_bench.timing.verify import output_names
+        from iree_bench.timing.outputs import output_names
 
         names = output_names(output_types)
         flags = [f"--output=@{name}" for name in names]

@@ -11,14 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from iree_bench.errors import BenchError
-from iree_bench.tree.elements import ELEMENTS, Element, element_of
+from iree_bench.tree.elements import Element, element_of
 from iree_bench.tree.values import (
     NUMPY_TYPES,
     Tensor,
-    file_input,
     is_npy_file,
     numbers_of,
-    parse_tensor,
     signless,
 )
 
@@ -63,26 +61,25 @@ def array_of(tensor: Tensor, file: Path | None) -> NDArray[Any]:
     return np.full(tensor.shape, flat[0]) if len(flat) == 1 else flat.reshape(tensor.shape)
 
 
-def seeded_array(tensor: Tensor, seed: int) -> NDArray[Any]:
+def seeded_array(tensor: Tensor, seed: int, low: float = 0, high: float = 1) -> NDArray[Any]:
+    """`low` and `high` are the range of floats."""
     _check_size(tensor)
     # RandomState's stream is frozen, so that every NumPy release gives the same inputs.
     random, element = np.random.RandomState(seed), element_of(tensor.element)
     if element.kind != "integer":
-        return converted(np.asarray(random.uniform(0, 1, tensor.shape)), tensor.element)
+        return converted(np.asarray(random.uniform(low, high, tensor.shape)), tensor.element)
     # Narrow integers are quantised values. Wider ones are indices or masks, for which only 0 and 1
     # are sure to be valid.
     end = 2**element.bits if element.bits <= 8 and tensor.element != "i1" else 2
     return _wrapped(np.asarray(random.randint(0, end, tensor.shape)), element)
 
 
-def write_seeded_input(text: str, seed: int, folder: Path) -> tuple[Path, str] | None:
-    """For an --input that is only a type: a file of seeded values, and the --input naming it."""
-    tensor = parse_tensor(text)
-    if tensor is None or tensor.contents or tensor.element not in ELEMENTS:
-        return None
-    path = folder / f"input{seed}{'.npy' if tensor.fits_npy else '.bin'}"
-    save(seeded_array(tensor, seed), tensor.element, path)
-    return path, file_input(tensor, str(path))
+def precision_of(name: str) -> tuple[float, float]:
+    """A float type's rounding step at 1, and its largest value."""
+    import ml_dtypes
+
+    facts = ml_dtypes.finfo(_stored_dtype(element_of(name)))  # type: ignore[no-untyped-call]
+    return float(facts.eps), float(facts.max)
 
 
 def converted(array: NDArray[Any], name: str) -> NDArray[Any]:

@@ -55,6 +55,23 @@ class TopK(msgspec.Struct, frozen=True, tag="top-k", tag_field="kind"):
 Check = Cosine | TopK
 
 
+class Noise(msgspec.Struct, frozen=True):
+    """How far a framework's runs lie from its own reference, for one output."""
+
+    largest: float = 0.0  # In the units of a tolerance, as is the next.
+    overall: float = 0.0  # The root mean square.
+    cosine: float = 1.0
+
+
+class InputSet(msgspec.Struct, frozen=True):
+    """Inputs that an answer is checked on. It lists the outputs that are defined there."""
+
+    name: str  # Such as "inputs from -1 to 1".
+    inputs: list[str]  # In a tree, the values of --input.
+    outputs: dict[int, str]
+    noise: dict[int, Noise]
+
+
 class Expectation(msgspec.Struct, frozen=True):
     """The right outputs of a case: .npy files, by their paths in the tree."""
 
@@ -63,6 +80,13 @@ class Expectation(msgspec.Struct, frozen=True):
     origin: str
     types: list[str] = []  # In which the module gives each output, such as "4xbf16".
     checks: tuple[Check, ...] = ()  # An output that has any is not held to the tolerance.
+    noise: list[Noise] = []  # One for each output, if a framework gave them.
+    allows_noise: bool = False  # The user wrote no tolerance, so an error within it is no fault.
+    others: list[InputSet] = []  # Checked too, and never timed.
+
+    @property
+    def files(self) -> list[str]:
+        return [*self.outputs, *(name for each in self.others for name in each.outputs.values())]
 
     @property
     def output_types(self) -> list[str]:
@@ -103,6 +127,7 @@ class CaseRecord(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     facts: CaseFacts | None = None  # None in a tree of the first release, and if made by hand.
     cause: str = ""  # Of an expected failure: the first error. Its `reason` is the suite's own.
     input_error: str = ""  # The whole message, if it failed for a wrong file or declaration.
+    unchecked: str = ""  # Why VERIFY auto got no right outputs from the model's framework.
 
     @property
     def engine(self) -> str:

@@ -83,7 +83,7 @@ def read_manifest(root: Path) -> Manifest:
     path = root / manifest.MANIFEST_FILE
     contents = stored.convert(path, stored.read_json(path, _WHAT), Manifest, _WHAT, manifest.FORMAT)
     for case in contents.cases:
-        for name in (case.id, *(case.expectation.outputs if case.expectation else ())):
+        for name in (case.id, *(case.expectation.files if case.expectation else ())):
             if not stays_inside(name):
                 raise InputError(f'{path} names "{name}", outside the tree. Build the tree again.')
     return contents

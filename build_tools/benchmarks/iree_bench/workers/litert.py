@@ -1,6 +1,8 @@
 """Running a TFLite model with LiteRT, with arguments in the order in which IREE takes them."""
 
 import struct
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,10 +16,14 @@ from iree_bench.errors import BenchError
 class Function:
     """One entry point of a model."""
 
-    def __init__(self, content: bytes, entry: str) -> None:
+    def __init__(self, content: bytes, entry: str, *, optimised: bool = False) -> None:
         # LiteRT's default kernels differ from the reference ones by many quantisation steps.
+        kernels = OpResolverType.AUTO if optimised else OpResolverType.BUILTIN_REF
         self._interpreter = Interpreter(
-            model_content=content, experimental_op_resolver_type=OpResolverType.BUILTIN_REF
+            model_content=content,
+            num_threads=1,
+            experimental_op_resolver_type=kernels,
+            experimental_preserve_all_tensors=not optimised,
         )
         model = schema.Model.GetRootAs(content)
         signatures = [model.SignatureDefs(i) for i in range(model.SignatureDefsLength())]
@@ -35,6 +41,13 @@ class Function:
     def inputs(self) -> list[dict[str, Any]]:
         tensors = self.tensors()
         return [tensors[index] for index in self._inputs]
+
+    def float_values(self) -> Iterator[NDArray[Any]]:
+        """Of the last call's tensors, which only the reference kernels keep."""
+        for index, tensor in self.tensors().items():
+            if np.issubdtype(tensor["dtype"], np.floating) and tensor["name"]:
+                with suppress(ValueError):  # It is empty.
+                    yield self._interpreter.get_tensor(index, self.subgraph_index)
 
     def __call__(self, arrays: list[NDArray[Any]]) -> list[NDArray[Any]]:
         # An int8 array may stand for a uint8 one, as it does for IREE.

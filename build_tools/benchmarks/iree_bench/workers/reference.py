@@ -1,80 +1,145 @@
-"""A model's outputs according to its own framework."""
+"""A model's outputs according to its own framework, on several sets of inputs, with their noise."""
 
-import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from iree_bench.answers.errors import Array, holds_numbers
+from iree_bench.answers.inputs import RANGES, SIGNED, ValueRange, nudged
+from iree_bench.answers.judging import noise_of
 from iree_bench.errors import BenchError
-from iree_bench.toolchain.model_formats import FORMATS
-from iree_bench.workers.protocol import WorkerRequest, serve
+from iree_bench.tree.manifest import InputSet, Noise
+from iree_bench.tree.values import Tensor
+from iree_bench.workers.frameworks import Evaluate, Evaluation, opened
+from iree_bench.workers.protocol import WorkerRequest, serve, write_info
 
-Arrays = list[NDArray[Any]]
+_DRAWS = 2
+# A small output can come out the same by luck.
+_SMALL_OUTPUT, _DRAWS_IF_SMALL = 64, 8
+_MOST_SIGNED_ALONE = 4
+
+
+class _Run(NamedTuple):
+    name: str
+    inputs: list[Array]
+    outputs: dict[int, Array]  # By their number: those that are defined on these inputs.
 
 
 def write_reference(request: WorkerRequest, output: Path) -> None:
-    inputs = [np.load(path) for path in request["inputs"]]
-    results = _RUNNERS[FORMATS[request["format"]].engine](request, inputs, output)
-    for position, result in enumerate(results):
-        np.save(output / f"{position}.npy", result)
+    """`seeded` says of each input whether we chose its values, and `elements` gives its type."""
+    inputs, elements = [np.load(path) for path in request["inputs"]], request["elements"]
+    with opened(request, output) as evaluate:
+        timed = _Run("", inputs, dict(enumerate(evaluate(inputs).outputs)))
+        runs = [timed, *_Search(evaluate, timed, elements).other_runs(request["seeded"])]
+    try:
+        noises = _noises(request, output, runs, optimised=True)
+    except BenchError:
+        raise
+    except Exception:  # A framework's fast path can lack an operator that its plain one has.
+        noises = _noises(request, output, runs, optimised=False)
+    folders = [output / str(number) for number in range(len(runs))]
+    write_info(output, list(map(_save, runs, noises, folders)))
 
 
-def _run_litert(request: WorkerRequest, inputs: Arrays, _: Path) -> Arrays:
-    from iree_bench.workers.litert import Function
+class _Search:
+    """For inputs that exercise the model, and on which it is defined."""
 
-    return Function(Path(request["model"]).read_bytes(), request["entry"])(inputs)
+    def __init__(self, evaluate: Evaluate, timed: _Run, elements: Sequence[str]) -> None:
+        self._evaluate = evaluate
+        self._timed = timed
+        self._elements = elements
+        self._floats = [n for n, array in enumerate(timed.inputs) if array.dtype.kind in "fc"]
+
+    def other_runs(self, seeded: Sequence[bool]) -> Iterator[_Run]:
+        ours = [position for position, is_seeded in enumerate(seeded) if is_seeded]
+        signed = list(self._signed([position for position in self._floats if position in ours]))
+        yield from signed
+        blank = self._timed.outputs.keys() - _with_numbers([self._timed, *signed])
+        # The user's own integers stay, since other indices or sizes may be invalid.
+        positions = sorted({*ours, *self._floats})
+        for values in RANGES:
+            if blank and blank & _with_numbers([run := self._run(values, positions)]):
+                blank -= _with_numbers([run])
+                yield run
+
+    def _signed(self, positions: list[int]) -> Iterator[_Run]:
+        """All at once; or where one of them must be positive, each by itself."""
+        together = self._run(SIGNED, positions)
+        runs = [together]
+        if len(together.outputs) < len(self._timed.outputs) and positions[1:]:
+            runs += [self._run(SIGNED, [each]) for each in positions[:_MOST_SIGNED_ALONE]]
+        return (run for run in runs if run.outputs)
+
+    def _run(self, values: ValueRange, positions: list[int]) -> _Run:
+        inputs = list(self._timed.inputs)
+        try:
+            for n in positions:
+                inputs[n] = values.values(Tensor(inputs[n].shape, self._elements[n]), n)
+            outputs, met_nan = self._evaluate(inputs) if positions else Evaluation([])
+        except Exception:  # Each framework has its own way to refuse a value.
+            outputs, met_nan = Evaluation([])
+        timed = self._timed.outputs
+        defined = {n: each for n, each in enumerate(outputs) if _is_defined(each, timed[n])}
+        is_hidden = met_nan and len(defined) == len(outputs)
+        return _Run(values.name, inputs, {} if is_hidden else defined)
 
 
-def _run_onnx(request: WorkerRequest, inputs: Arrays, output: Path) -> Arrays:
-    import onnxruntime
-
-    from iree_bench.workers.onnx_files import gather
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # The same sums in the same order, on any machine.
-    with tempfile.TemporaryDirectory(dir=output) as folder:
-        model = gather(request, Path(folder))
-        session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-        names = [argument.name for argument in session.get_inputs()]
-        return list(session.run(None, dict(zip(names, inputs, strict=True))))
+def _is_defined(output: Array, timed: Array) -> bool:
+    """Frameworks differ in how far a NaN spreads. Only a mask's infinities are to be expected."""
+    is_mask = output.shape == timed.shape and np.array_equal(np.isinf(output), np.isinf(timed))
+    return not np.isnan(output).any() and (is_mask or not np.isinf(output).any())
 
 
-def _run_pytorch(request: WorkerRequest, inputs: Arrays, _: Path) -> Arrays:
-    import torch
+def _with_numbers(runs: Sequence[_Run]) -> set[int]:
+    return {n for run in runs for n, output in run.outputs.items() if holds_numbers(output)}
 
-    from iree_bench.workers.pt2_programs import Programs, arrays_from
 
-    torch.set_num_threads(1)
-    function = Programs(Path(request["model"]), request["external_data"]).load(request["entry"])
-    before = torch.get_rng_state()
-    with torch.no_grad():
-        results = function(*function.tensors_from(inputs))
-    if not torch.equal(before, torch.get_rng_state()):
+def _noises(
+    request: WorkerRequest, scratch: Path, runs: list[_Run], *, optimised: bool
+) -> list[dict[int, Noise]]:
+    with opened(request, scratch, optimised=optimised) as evaluate:
+        _refuse_randomness(evaluate, runs[0].inputs)
+        return [_noise(evaluate, run, request["elements"]) for run in runs]
+
+
+def _refuse_randomness(evaluate: Evaluate, inputs: list[Array]) -> None:
+    pairs = zip(evaluate(inputs).outputs, evaluate(inputs).outputs, strict=True)
+    if any(one.tobytes() != other.tobytes() for one, other in pairs):
         raise BenchError(
-            "it draws random numbers, so no output is the right one. For dropout, call "
-            "model.eval() before the export."
+            "it draws random numbers, so no output is the right one. If that is dropout, export "
+            "the model for inference, as after model.eval()."
         )
-    return arrays_from(results)
 
 
-def _run_jax(request: WorkerRequest, inputs: Arrays, _: Path) -> Arrays:
-    from iree_bench.workers import jax_exports
+def _noise(evaluate: Evaluate, run: _Run, elements: Sequence[str]) -> dict[int, Noise]:
+    count = _DRAWS
+    if not any(array.dtype.kind in "fc" for array in run.inputs):
+        count = 1
+    elif any(output.size < _SMALL_OUTPUT for output in run.outputs.values()):
+        count = _DRAWS_IF_SMALL
+    pairs = list(enumerate(zip(run.inputs, elements, strict=True)))
+    draws = [
+        evaluate([nudged(array, element, draw * len(pairs) + n) for n, (array, element) in pairs])
+        for draw in range(count)
+    ]
+    return {
+        n: noise_of([np.atleast_1d(draw.outputs[n]) for draw in draws], np.atleast_1d(output))
+        for n, output in run.outputs.items()
+    }
 
-    jax_exports.use_threads(1)
-    exported = jax_exports.read_export(Path(request["model"]))
-    function, arguments = jax_exports.compiled_for_cpu(exported, inputs)
-    return jax_exports.arrays_from(function(*arguments))
 
+def _save(run: _Run, noise: dict[int, Noise], folder: Path) -> InputSet:
+    def saved(name: str, array: Array) -> str:
+        np.save(folder / name, array)
+        return f"{folder.name}/{name}"
 
-_RUNNERS = {
-    "litert": _run_litert,
-    "onnxruntime": _run_onnx,
-    "pytorch": _run_pytorch,
-    "jax": _run_jax,
-}
+    folder.mkdir()
+    inputs = [saved(f"input{n}.npy", array) for n, array in enumerate(run.inputs) if run.name]
+    outputs = {n: saved(f"output{n}.npy", array) for n, array in run.outputs.items()}
+    return InputSet(run.name, inputs, outputs, noise)
+
 
 if __name__ == "__main__":
     serve(write_reference)

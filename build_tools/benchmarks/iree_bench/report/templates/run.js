@@ -27,14 +27,20 @@ function spreadPlot(row) {
   );
 }
 
+function errorOf({ verification: check }) {
+  return check?.unchecked ? null : (check?.relative_error ?? check?.largest_error);
+}
+
 function factsPanel(row) {
   const check = row.verification;
   const lines = [
     ["Runtime", row.settings],
     ["Inputs", row.inputs.join(", ")],
-    ["Outputs", check && `${check.passed ? "match" : "differ from"} ${check.origin}`],
-    ["Largest error", formatError(check?.largest_error)],
-    ["Tolerance", formatError(check?.tolerance)],
+    ["Outputs", check && (check.unchecked ? "unchecked" : `${check.passed ? "match" : "differ from"} ${check.origin}`)],
+    ["Error", formatError(errorOf(row))],
+    ["The reference's own noise", formatError(check?.noise)],
+    ["Tolerance", !check?.unchecked && formatError(check?.tolerance)],
+    ["Largest difference", formatError(check?.largest_error)],
     ...Object.entries(check?.scores ?? {}).map(([name, score]) => [name, score.toPrecision(5)]),
     ["Single calls", Object.entries(row.latency_ms ?? {}).map(([name, ms]) => `${name} ${formatMs(ms)}`).join(", ")],
     ["Start-up", formatMs(row.startup_ms)],
@@ -103,8 +109,8 @@ showCases({
       ...(data.cases.some((row) => row.ratios.length) ? [] : [spreadColumn]),
       numberColumn("Memory", (row) => row.peak_memory_bytes, formatBytes),
       {
-        ...numberColumn("Error", (row) => row.verification?.largest_error, formatError),
-        cell: (row) => formatError(row.verification?.largest_error) || (row.status === "ok" && row.engine === "iree" && small("unchecked")),
+        ...numberColumn("Error", errorOf, formatError),
+        cell: (row) => formatError(errorOf(row)) || (row.status === "ok" && row.engine === "iree" && small("unchecked")),
       },
     ],
     "Latency": [

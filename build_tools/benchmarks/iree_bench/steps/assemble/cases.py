@@ -18,7 +18,7 @@ from iree_bench.suite.checks import for_each_output
 from iree_bench.suite.plan import Model, Module, Suite
 from iree_bench.tree import manifest
 from iree_bench.tree.flagfile import file_named_by, flag_values, render_flagfile, split_scope
-from iree_bench.tree.manifest import CaseRecord, CaseState, Expectation, ModuleRecord
+from iree_bench.tree.manifest import CaseRecord, CaseState, Expectation, InputSet, ModuleRecord
 from iree_bench.tree.writer import CaseFiles, Payload, TreeContents
 
 
@@ -69,7 +69,16 @@ class TreeAssembler:
         for case_id, facts in iree_facts(suite, types_of(runnable.inputs), engine):
             self.contents.case_files[case_id] = files
             self.contents.cases.append(
-                CaseRecord(case_id, "built", module, suite.group, expectation, "", twin, facts)
+                CaseRecord(
+                    case_id,
+                    "built",
+                    module,
+                    suite.group,
+                    expectation,
+                    twin=twin,
+                    facts=facts,
+                    unchecked=runnable.reference.problem if runnable.reference else "",
+                )
             )
 
     def add_unbuilt(
@@ -156,11 +165,30 @@ class TreeAssembler:
         flagfile = render_flagfile(
             from_case(module), suite.device, runnable.function, inputs, flags
         )
+        files = CaseFiles(flagfile.encode(), f"{suite.tool}\n".encode())
+        return files, _expectation(runnable.model, runnable.reference, data)
 
-        expectation = None
-        if reference := runnable.reference:
-            outputs = [data.add(file, ".npy") for file in reference.outputs]
-            model, types = runnable.model, list(reference.types)
-            checks = for_each_output(model.checks, len(outputs))
-            expectation = Expectation(outputs, model.tolerance, reference.origin, types, checks)
-        return CaseFiles(flagfile.encode(), f"{suite.tool}\n".encode()), expectation
+
+def _expectation(model: Model, reference: Reference | None, data: CaseData) -> Expectation | None:
+    if reference is None or reference.problem:
+        return None
+    outputs = [data.add(file, ".npy") for file in reference.outputs]
+    others = [
+        InputSet(
+            each.name,
+            list(map(data.as_input, each.inputs)),
+            {n: data.add(file, ".npy") for n, file in zip(each.noise, each.outputs, strict=True)},
+            dict(each.noise),
+        )
+        for each in reference.others
+    ]
+    return Expectation(
+        outputs,
+        model.tolerance,
+        reference.origin,
+        list(reference.types),
+        for_each_output(model.checks, len(outputs)),
+        list(reference.noise.values()),
+        not model.has_own_tolerance,
+        others,
+    )

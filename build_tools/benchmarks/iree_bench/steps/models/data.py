@@ -1,23 +1,18 @@
 """The data of a case: its inputs, and the outputs that they must give."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from iree_bench.errors import BenchError
 from iree_bench.steps.cache.entries import HeldFile, Key, T, held, write_info
 from iree_bench.steps.context import Context
 from iree_bench.steps.fetch.formats import refuse_stand_ins
-from iree_bench.steps.models.entry_point import EntryPoint, Value, about, check_elements
-from iree_bench.steps.models.importing import Original
+from iree_bench.steps.models.entry_point import Value, about, check_elements
 from iree_bench.steps.user_files import snapshot
-from iree_bench.suite.plan import Model
-from iree_bench.toolchain.engines import ENGINES
-from iree_bench.toolchain.model_formats import FORMATS
 from iree_bench.tree.elements import element_of
+from iree_bench.tree.manifest import Noise
 from iree_bench.tree.signatures import Argument
 from iree_bench.tree.values import Tensor, literal_input, numbers_of, parse_tensor, signless
-from iree_bench.workers.calling import WorkerError, package_version, run_worker
 
 
 class Reference(NamedTuple):
@@ -25,6 +20,10 @@ class Reference(NamedTuple):
     outputs: list[HeldFile]
     origin: str
     types: tuple[str, ...] = ()  # In which the module gives each output, where that is known.
+    noise: Mapping[int, Noise] = {}  # By the number of each output that is there.
+    name: str = ""  # Of its inputs, unless they are the timed ones.
+    others: tuple["Reference", ...] = ()
+    problem: str = ""  # Why it has no outputs.
 
 
 def read_value(context: Context, text: str, keyword: str) -> Value:
@@ -53,7 +52,7 @@ def expected_reference(
         tensor = value.tensor or Tensor(ones, element or "f64", value.number)
         with about("EXPECTED_OUTPUTS"):
             _check_sign(tensor, element)
-            files.append(_stored(context, Value(tensor, value.file)))
+            files.append(stored_value(context, Value(tensor, value.file)))
         if signless(element) in ("", signless(tensor.element)):
             element = tensor.element
         shape = () if result.is_scalar else tensor.shape
@@ -62,41 +61,6 @@ def expected_reference(
         is_typed = (value.tensor or result.element or result.is_scalar) and not is_wide_scalar
         types.append(Tensor(shape, element, "", result.is_buffer).type if is_typed else "")
     return Reference(inputs, files, "EXPECTED_OUTPUTS", tuple(types))
-
-
-def make_reference(
-    context: Context, model: Model, original: Original, entry: EntryPoint
-) -> Reference:
-    if model.expected_outputs:
-        values = [read_value(context, text, "EXPECTED_OUTPUTS") for text in model.expected_outputs]
-        return expected_reference(context, entry.inputs, values, None)
-    engine = ENGINES.get(FORMATS[original.format].engine)
-    if engine is None:
-        raise BenchError(
-            "VERIFY needs a framework to ask for the right outputs, and MLIR has none. Give "
-            "EXPECTED_OUTPUTS as well, or remove VERIFY."
-        )
-    framework, module = engine.title, engine.distribution.replace("-", "_")
-    version = package_version(module, engine.distribution, engine.extra)
-    files = [_stored(context, value, seed) for seed, value in enumerate(entry.inputs)]
-    facts = {"entry": entry.function, "inputs": " ".join(file.sha256 for file in files)}
-    key = Key("reference", {**original.facts(), **facts, "framework": version})
-
-    def produce(folder: Path) -> None:
-        request = {"entry": entry.function, "inputs": [file.path for file in files]}
-        log = context.logs / f"{key.name}.log"
-        try:
-            run_worker("reference", original.request() | request, folder, log)
-        except WorkerError as error:
-            raise BenchError(
-                f"{framework} cannot run {model.shown_source} for VERIFY: {error}\n"
-                "Give EXPECTED_OUTPUTS instead, or remove VERIFY."
-            ) from error
-
-    result = context.store.run(key, produce)
-    outputs = [held(result, f"{position}.npy") for position in range(len(result.index.files))]
-    inputs = [Value(value.tensor, file) for value, file in zip(entry.inputs, files, strict=True)]
-    return Reference(inputs, outputs, framework)
 
 
 def with_elements_of(
@@ -153,7 +117,7 @@ def _check_sign(tensor: Tensor, element: str) -> None:
         numbers_of(tensor._replace(element=element))
 
 
-def _stored(context: Context, value: Value, seed: int | None = None) -> HeldFile:
+def stored_value(context: Context, value: Value, seed: int | None = None) -> HeldFile:
     """A value as a file. With a seed, a bare shape stands for random values and not for zeros."""
     if value.file:
         return value.file

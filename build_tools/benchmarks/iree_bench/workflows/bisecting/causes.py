@@ -62,9 +62,10 @@ def note_on_answers(probe: Probe, old: Entrant, new: Entrant) -> str:
     """Where nothing verifies a case, a step may be a miscompile."""
     if new.case.expectation or _source_of(old) != _source_of(new):
         return ""
+    trials = probe.setting.trials
     with suppress(UnusableError, CaseError):
-        answers = compare_answers(*(probe.setting.trials.of(each)[0] for each in (old, new)))
-        if answers.kind == "not finite" or (answers.largest or 0) > _OTHER_ANSWER:
+        answers = compare_answers(trials.of(old)[0], trials.of(new)[0])
+        if (answers.largest or 0) > _OTHER_ANSWER:
             return f"One side may be wrong. {answers.text}"
     return ""
 

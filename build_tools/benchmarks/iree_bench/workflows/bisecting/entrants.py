@@ -1,5 +1,6 @@
 """A case as one revision built it, checked and ready to be measured."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from iree_bench.devices.station import Station
@@ -57,6 +58,19 @@ class Trials:
 
     def has_passed(self, entrant: Entrant) -> bool:
         return isinstance(self._known.get(entrant.fingerprint), tuple)
+
+    def spoilt_beside(self, suspect: Entrant, sound: Entrant) -> str:
+        """Why `suspect` is wrong, if it gives NaN or infinity where `sound` gives numbers."""
+        from iree_bench.compare.answers import compare_answers
+
+        staged, trial = self.of(suspect)
+        with suppress(CaseError):
+            if not trial.is_verified:
+                answers = compare_answers(self.of(sound)[0], staged)
+                return (
+                    f"Its answer is wrong: {answers.text}" if answers.kind == "not finite" else ""
+                )
+        return ""
 
     def reject(self, entrant: Entrant, reason: str) -> None:
         self._known[entrant.fingerprint] = UnusableError(reason)

@@ -136,6 +136,8 @@ def _notes(probe: Probe, ends: Span, whole: MetricChange, spans: list[Span]) -> 
         notes.append("The case has no VERIFY, so a revision with a wrong answer counts too.")
     elif any(not probe.setting.trials.has_passed(probe.entrants[end]) for end in ends):
         notes.append("The case cannot run on this device, so its answers were not checked.")
+    elif check := probe.setting.trials.of(probe.entrants[ends[1]])[1].verification:
+        notes += filter(None, [check.unchecked])
     return notes
 
 

@@ -120,6 +120,7 @@ class Probe:
         identities = [identity_of(each, setting.metric) for each in pair]
         if identities[0] == identities[1]:
             return _IDENTICAL
+        self._pass_over_a_spoilt_answer(pair)
         is_fresh = purpose == "confirmation"
         error_rate = _SEARCH_ERROR_RATE if purpose == "search" else setting.error_rate
         effort = Effort(setting.threshold, error_rate, setting.budget_s, purpose)
@@ -135,6 +136,16 @@ class Probe:
 
     def label(self, position: int) -> str:
         return self.setting.revisions[position].label
+
+    def _pass_over_a_spoilt_answer(self, pair: tuple[Entrant, Entrant]) -> None:
+        """Without a reference, only the other revision shows that a NaN is not the model's own."""
+        trials = self.setting.trials
+        if not all(map(trials.has_passed, pair)):  # The case is for another device.
+            return
+        for sound, suspect in (pair, pair[::-1]):
+            if reason := trials.spoilt_beside(suspect, sound):
+                trials.reject(suspect, reason)
+                raise RejectedMidwayError(reason)
 
     def _try(self, position: int) -> None:
         setting = self.setting

@@ -69,21 +69,21 @@ class Gate:
 
     def admit(self, setting: Setting, built: Built) -> Entrant:
         entrant = self._stage(setting, built, even_if_wrong=False)
-        if entrant.staged.case.expectation:
+        if entrant.trial.is_verified:
             return entrant
-        if self.plain is None:
+        if self.plain is None or self.plain.trial.wrong_answer:
             raise NoReferenceError(
                 "The plain build fails, and the model has no framework to check other builds. It "
                 "runs with these, so give them and check its answer yourself: "
                 + " ".join(f"--compile-flag={flag}" for flag in setting.flags)
             )
+        allowed = _TOLERANCE if self._tolerance is None else self._tolerance
         try:
-            change = compare_answers(self.plain.staged, entrant.staged)
+            change = compare_answers(self.plain.staged, entrant.staged, allowed)
         except CaseError as error:
             raise rejected_for(error) from error
         if change.kind == "not compared":
             raise CandidateError("skipped", change.text)
-        allowed = _TOLERANCE if self._tolerance is None else self._tolerance
         if change.largest is None or change.largest > allowed:
             raise CandidateError("wrong", change.text)
         return entrant
@@ -118,5 +118,7 @@ class Gate:
     def _with_tolerance(self, case: Case) -> Case:
         if self._tolerance is None or case.expectation is None:
             return case
-        expectation = msgspec.structs.replace(case.expectation, tolerance=self._tolerance)
+        expectation = msgspec.structs.replace(
+            case.expectation, tolerance=self._tolerance, allows_noise=False
+        )
         return dataclasses.replace(case, expectation=expectation)

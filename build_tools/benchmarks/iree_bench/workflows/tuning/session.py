@@ -35,7 +35,6 @@ _BASELINE_LAUNCHES = 4
 _BASELINE_S = 2.0
 _ADVICE = {
     "timeout": "If the plain build is only slow, raise --budget.",
-    "wrong": "If the model needs a wider tolerance, as a quantized one may, give it with --verify.",
     "failed": "For the whole error, give the model to `iree-bench run`.",
 }
 
@@ -204,8 +203,9 @@ class TuningSession:
         notes, plain = [], self._gate.plain
         if problem := self.search.plain_problem:
             notes.append(f"The plain build {'is wrong' if plain else 'fails'}: {problem}")
-            notes.append(_ADVICE[self.search.tried[0].fate])
-        elif plain and not plain.staged.case.expectation:
+            if advice := _ADVICE.get(self.search.tried[0].fate):
+                notes.append(advice)
+        elif plain and not plain.trial.is_verified:
             notes.append("No framework checked the answers. The plain build's was the reference.")
         if untried := sum(each.fate == "not tried" for each in self.search.tried):
             notes.append(

@@ -1,7 +1,5 @@
 """VERIFY_COSINE and VERIFY_TOP_K: what passes, and the wrong answers that must not."""
 
-import io
-
 import numpy as np
 import pytest
 
@@ -9,8 +7,8 @@ from iree_bench.answers.similarity import score
 from iree_bench.errors import BenchError
 from iree_bench.suite.checks import for_each_output, parse_checks
 from iree_bench.timing.cases import CaseError
-from iree_bench.timing.verify import verify_outputs
-from iree_bench.tree.manifest import Cosine, Expectation, TopK
+from iree_bench.tree.manifest import Cosine, TopK
+from tests.answers.checking import verify
 
 RIGHT = np.random.RandomState(0).normal(size=(4, 100))
 NOISY = RIGHT + np.random.RandomState(1).normal(scale=0.05, size=RIGHT.shape)
@@ -55,21 +53,16 @@ def test_verdicts(check, actual, expected, problem):
 
 
 def test_only_the_chosen_output_is_excused_from_the_tolerance(tmp_path):
-    def verify(*arrays):
-        outputs = [io.BytesIO() for _ in arrays]
-        for output, array in zip(outputs, arrays, strict=True):
-            np.save(output, array)
-        expectation = Expectation(["right.npy"] * 2, 1e-4, "test", checks=(COSINE,))
-        return verify_outputs([output.getvalue() for output in outputs], expectation, tmp_path)
+    def check(*arrays):
+        return verify(tmp_path, arrays, [RIGHT] * 2, checks=(COSINE,))
 
-    np.save(tmp_path / "right.npy", RIGHT)
-    assert verify(NOISY, RIGHT).scores == {
+    assert check(NOISY, RIGHT).scores == {
         "cosine similarity of output 0": pytest.approx(0.9987, abs=3e-4)
     }
-    with pytest.raises(CaseError, match=r"in output 1 .* see VERIFY_COSINE"):
-        verify(NOISY, NOISY)
+    with pytest.raises(CaseError, match="of output 1 are outside the tolerance"):
+        check(NOISY, NOISY)
     with pytest.raises(CaseError, match="output 0 has a cosine similarity"):
-        verify(RIGHT[::-1], RIGHT)
+        check(RIGHT[::-1], RIGHT)
 
 
 def test_spelling():

@@ -1,0 +1,90 @@
+"""The one rule for whether an output is right."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from iree_bench.answers.errors import (
+    Array,
+    holds_numbers,
+    relative_errors,
+    root_mean_square,
+)
+from iree_bench.answers.similarity import Score, score
+from iree_bench.tree.manifest import Check, Cosine, Noise
+
+# Another order of sums is another draw of the same noise, and we have seen only a few draws.
+NOISE_MARGIN = 3.0
+# An output that cancels is nothing but noise, whose size depends much on the order of sums.
+_CANCELLED_MARGIN = 100.0
+
+Agreement = Literal["within limit", "within noise", "wrong"]
+
+
+class Limit(NamedTuple):
+    """What one output is held to."""
+
+    tolerance: float
+    checks: Sequence[Check] = ()  # Any of these replace the tolerance.
+    noise: Noise | None = None
+    allows_noise: bool = False
+
+
+class Judgement(NamedTuple):
+    agreement: Agreement
+    error: float  # The largest, in the units of the tolerance.
+    is_rounding: bool  # The reference differs from itself by about as much.
+    could_fail: bool  # Zeros in its place would have done worse.
+    scores: list[Score]
+
+
+def judge(actual: Array, expected: Array, limit: Limit) -> Judgement:
+    """The two have one shape, which is not empty."""
+    ours, zeros = (_judge(values, expected, limit) for values in (actual, np.zeros_like(actual)))
+    is_cancelled = zeros.agreement == "within noise" and expected.dtype.kind in "fc"
+    if is_cancelled and limit.noise and ours.agreement == "wrong":
+        is_rounding = ours.error <= _CANCELLED_MARGIN * limit.noise.largest
+        ours = ours._replace(agreement="within noise", is_rounding=True) if is_rounding else ours
+    tells_apart = zeros.agreement not in ("within limit", ours.agreement)
+    return ours._replace(could_fail=tells_apart and holds_numbers(expected))
+
+
+def noise_of(draws: Sequence[Array], expected: Array) -> Noise:
+    """How far other runs of the framework lie from its reference. Nothing excuses a NaN."""
+    noise = Noise()
+    for draw in (draw for draw in draws if draw.shape == expected.shape and draw.size):
+        errors = relative_errors(draw, expected)
+        if math.isfinite(overall := root_mean_square(errors)):
+            noise = Noise(
+                max(noise.largest, float(errors.max())),
+                max(noise.overall, overall),
+                min(noise.cosine, score(Cosine(0, 1), draw, expected).value),
+            )
+    return noise
+
+
+def _judge(actual: Array, expected: Array, limit: Limit) -> Judgement:
+    errors, noise = relative_errors(actual, expected, limit.tolerance), limit.noise
+    largest = float(errors.max())
+    # One unstable value must not excuse an error of its size in all the others.
+    is_rounding = bool(
+        noise
+        and largest <= NOISE_MARGIN * noise.largest
+        and root_mean_square(errors) <= NOISE_MARGIN * noise.overall
+    )
+    scores = [score(check, actual, expected) for check in limit.checks]
+    agreement: Agreement = "wrong"
+    if scores:
+        agreement = "wrong" if any(found.problem for found in scores) else "within limit"
+    elif largest <= limit.tolerance:
+        agreement = "within limit"
+    elif is_rounding and limit.allows_noise and not _is_past_one_step(expected, largest):
+        agreement = "within noise"
+    return Judgement(agreement, largest, is_rounding, False, scores)
+
+
+def _is_past_one_step(expected: Array, error: float) -> bool:
+    """Fast kernels can be tens of quantisation steps off, and that much would hide real faults."""
+    return expected.dtype.kind in "iu" and expected.itemsize == 1 and error > 1
