@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from tests.answers.test_references import onnx_file
-from tests.projects import Project, by_model, iree_bench, rule, scale_mlir
 from tests.bisecting.histories import commit
+from tests.projects import Project, by_model, iree_bench, rule, scale_mlir
 
 NETS = {
     "small": "c = Constant<value=float{1e-9}>(); y = Mul(x, c)",
@@ -55,7 +55,12 @@ def test_a_model_that_cannot_be_checked_is_timed_and_marked_in_every_report(chec
         assert cases[name]["samples_ms"] and not cases[name]["verification"]["passed"]
         assert all(reason in text for text in texts)
     again = iree_bench(
-        "compare", project.tree, project.tree, "--measure-identical", "--filter=zeros", "--budget=0.1"
+        "compare",
+        project.tree,
+        project.tree,
+        "--measure-identical",
+        "--filter=zeros",
+        "--budget=0.1",
     )
     assert "The answer is unchecked" in again
 
