@@ -35,6 +35,7 @@ class ModuleRecord(msgspec.Struct, frozen=True, kw_only=True):
     # The result types, such as "2x?xf32", of each function that a case calls.
     results: dict[str, list[str]] = {}
     environment: dict[str, str] = {}  # The variables that the compiler honoured.
+    data_sha256: dict[str, str] = {}  # Of the files of weights beside the source, by their names.
 
 
 class Cosine(msgspec.Struct, frozen=True, tag="cosine", tag_field="kind"):

@@ -133,6 +133,7 @@ class TreeAssembler:
 
     def _record(self, runnable: Runnable) -> ModuleRecord:
         compiled, mlir = runnable.compiled, runnable.prepared.imported.mlir
+        data = runnable.prepared.original.external_data
         return ModuleRecord(
             source=runnable.model.shown_source,
             source_sha256=runnable.prepared.original.file.sha256,
@@ -145,6 +146,7 @@ class TreeAssembler:
             dispatch_count=compiled.info.dispatch_count,
             transient_bytes=compiled.info.transient_bytes,
             environment=compiled.environment,
+            data_sha256={name: file.sha256 for name, file in data.items()},
         )
 
     def _render(

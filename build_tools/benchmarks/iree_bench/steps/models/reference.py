@@ -5,6 +5,7 @@ from pathlib import Path
 from iree_bench.errors import BenchError
 from iree_bench.steps.cache.entries import Entry, Key, held
 from iree_bench.steps.context import Context
+from iree_bench.steps.long_work import WORKER_LIMIT, working
 from iree_bench.steps.models.data import (
     Reference,
     expected_reference,
@@ -38,7 +39,7 @@ def make_reference(
         for seed, value in enumerate(entry.inputs)
     ]
     try:
-        result = _ask(context, engine, original, entry, inputs)
+        result = _ask(context, engine, original, entry, inputs, model.shown_source)
     except WorkerError as error:
         problem = f"{engine.title} cannot run {model.shown_source}"
         if model.verify_if_possible:
@@ -54,7 +55,12 @@ def make_reference(
 
 
 def _ask(
-    context: Context, engine: Engine, original: Original, entry: EntryPoint, inputs: list[Value]
+    context: Context,
+    engine: Engine,
+    original: Original,
+    entry: EntryPoint,
+    inputs: list[Value],
+    shown: str,
 ) -> Entry:
     try:
         module = engine.distribution.replace("-", "_")
@@ -73,7 +79,8 @@ def _ask(
 
     def produce(folder: Path) -> None:
         request = original.request() | asked | {"inputs": [file.path for file in files]}
-        run_worker("reference", request, folder, context.logs / f"{key.name}.log")
+        with working(f"running {shown} in {engine.title}", WORKER_LIMIT):
+            run_worker("reference", request, folder, context.logs / f"{key.name}.log")
 
     return context.store.run(key, produce)
 

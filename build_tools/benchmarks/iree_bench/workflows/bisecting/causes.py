@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from iree_bench.compare.answers import compare_answers
+from iree_bench.digests import current_digest
 from iree_bench.timing.cases import DATA_FLAGS, CaseError
 from iree_bench.workflows.bisecting.bisection import Part, Ratio
 from iree_bench.workflows.bisecting.entrants import Entrant
@@ -81,8 +82,10 @@ def _by_what_built_it(old: Entrant, new: Entrant, *, suite_may_change: bool) -> 
 
 
 def _what_the_suite_changed(old: Entrant, new: Entrant) -> str:
-    changes = ["The model changed."] * (_source_of(old) != _source_of(new))
-    changes += ["The inputs changed."] * (old.fingerprint.inputs != new.fingerprint.inputs)
+    parts = {"model": _source_of, "weights": _weights_of, "inputs": _inputs_of}
+    changes = [f"The {part} changed." for part, of in parts.items() if of(old) != of(new)]
+    if not changes and old.fingerprint.inputs != new.fingerprint.inputs:
+        changes.append("The expected outputs or their limits changed.")
     before, after = _flags_of(old), _flags_of(new)
     for what, these, others in (("removed", before, after), ("added", after, before)):
         if flags := masked_flags(flag for flag in these if flag not in others):
@@ -101,6 +104,21 @@ def _source_of(entrant: Entrant) -> str:
     return entrant.case.record.source_sha256 if entrant.case.record else ""
 
 
+def _weights_of(entrant: Entrant) -> object:
+    record = entrant.case.record
+    return record.data_sha256 if record else {}, _data_of(entrant, "--parameters=")
+
+
+def _inputs_of(entrant: Entrant) -> object:
+    return _data_of(entrant, "--input=")
+
+
+def _data_of(entrant: Entrant, prefix: str) -> list[str]:
+    files, flags = entrant.case.files, entrant.case.flags
+    return [current_digest(files[f]) if f in files else f for f in flags if f.startswith(prefix)]
+
+
 def _declaration_of(entrant: Entrant) -> object:
     compile_flags = entrant.case.record and entrant.case.record.flags
-    return _source_of(entrant), compile_flags, entrant.fingerprint.flags, entrant.fingerprint.inputs
+    model = _source_of(entrant), _weights_of(entrant)
+    return model, compile_flags, entrant.fingerprint.flags, entrant.fingerprint.inputs

@@ -79,11 +79,12 @@ class Releases(RevisionHistory):
         ends = list(map(releases.parse_release, _ends_of(span, "--releases", "3.8.0..3.14.0")))
         available = releases.available_releases()
         first, last = (releases.known_release(end, available, say) for end in ends)
-        if first >= last:
+        between = releases.releases_between(first, last, available)
+        if len(between) < 2:
             raise InputError(
                 f"--releases {span} does not go forward. Give an older, then a newer one."
             )
-        self.revisions = [Revision(str(each)) for each in available if first <= each <= last]
+        self.revisions = [Revision(str(each)) for each in between]
 
     def check_out(self, revision: Revision, workspace: Workspace) -> Checkout:
         return Checkout(tools=workspace.tools_of(releases.pins_of_release(Version(revision.name))))
