@@ -170,9 +170,11 @@ def test_wheel_for_another_python_or_platform(tmp_path, monkeypatch, tags):
     ],
 )
 def test_hub_location_means_what_it_does_to_the_hub_s_client(location):
-    from huggingface_hub.utils import parse_hf_uri
+    from huggingface_hub import utils
 
-    theirs = parse_hf_uri(location)
+    if not hasattr(utils, "parse_hf_uri"):
+        pytest.skip("This huggingface_hub has no parser to compare with.")
+    theirs = utils.parse_hf_uri(location)
     assert parse_hub_file(location) == (
         theirs.id,
         theirs.revision,

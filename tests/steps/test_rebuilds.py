@@ -45,7 +45,8 @@ def test_life_of_a_tree(tmp_path, generator):
 
     def stamps():
         folders = (project.tree, project.build_dir / "iree-bench")
-        return {p: stamp_of(p) for f in folders for p in f.rglob("*") if p.name != "digests.json"}
+        paths = (path for folder in folders for path in folder.rglob("*"))
+        return {p: stamp_of(p) for p in paths if p.name not in ("digests.json", "lock")}
 
     before = stamps()
     os.utime(project.source / "a.mlir")
