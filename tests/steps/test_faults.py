@@ -1,7 +1,6 @@
 """No fault gives a wrong or partial module, and the next build ends as a clean one does."""
 
 import contextlib
-import itertools
 import os
 import random
 import shlex
@@ -12,6 +11,7 @@ import time
 
 import pytest
 
+from iree_bench.steps.cache.entries import Entry, Key, seal
 from iree_bench.steps.cache.local import LocalCache
 from tests.projects import (
     Project,
@@ -122,28 +122,36 @@ def test_full_disk(tmp_path, clean, kilobytes):
     assert_nothing_partial(project, clean)
 
 
-def test_damaged_cache_entry(project):
+@pytest.mark.parametrize("name", ["module.vmfb", "entry.json", "info.json"])
+@pytest.mark.parametrize("damage", ["flip", "truncate", "remove"])
+def test_damaged_cache_entry_is_a_miss_and_makes_room(tmp_path, name, damage):
+    cache, key, folder = LocalCache(str(tmp_path / "cache"), ""), Key("compile", {}), tmp_path / "e"
+    for each in (folder, tmp_path / "target"):
+        each.mkdir()
+    for file in ("module.vmfb", "info.json"):
+        (folder / file).write_bytes(bytes(range(100)))
+    cache.put(Entry(folder, seal(folder, key)))
+    (victim,) = cache.root.glob(f"entries/*/{name}")
+    content = bytearray(victim.read_bytes())
+    content[-10] ^= 1
+    victim.write_bytes(content if damage == "flip" else content[:20])
+    if damage == "remove":
+        victim.unlink()
+    assert not cache.get(key, tmp_path / "target")
+    assert cache.stored_entries() == []
+
+
+def test_a_build_mends_a_damaged_cache_entry(project):
     project.write("a.mlir", constant_mlir())
     project.make(rule("MODULES a.mlir TARGET_BACKEND vmvx"))
     clean = files_in(project.tree)
-
-    def build_anew():
+    (victim,) = project.cache.glob("entries/compile-*/module.vmfb")
+    victim.write_bytes(victim.read_bytes().swapcase())
+    for expected in ("1 compiled", "0 compiled"):
         shutil.rmtree(project.tree)
         shutil.rmtree(project.build_dir / "iree-bench/work")
-        output = project.build()
+        assert expected in project.build()
         assert files_in(project.tree) == clean
-        return output
-
-    names, damages = ["module.vmfb", "entry.json", "info.json"], ["flip", "truncate", "remove"]
-    for name, damage in itertools.product(names, damages):
-        (victim,) = project.cache.glob(f"entries/compile-*/{name}")
-        content = bytearray(victim.read_bytes())
-        content[-10] ^= 1
-        victim.write_bytes(content if damage == "flip" else content[:20])
-        if damage == "remove":
-            victim.unlink()
-        assert "1 compiled" in build_anew(), (name, damage)
-        assert "0 compiled" in build_anew(), (name, damage)  # The entry was mended.
 
 
 def test_four_builds_on_one_cache_compile_each_module_once(tmp_path, clean):
