@@ -9,9 +9,38 @@ from pathlib import Path
 import psutil
 import pytest
 
+from iree_bench.errors import InputError
+from iree_bench.tree.failures import StepError, failure_of
+from iree_bench.tree.manifest import Failure
+from iree_bench.tree.reader import open_tree
 from tests.projects import COMPILER, execute, iree_bench, rule, scale_mlir
 
 BROKEN = scale_mlir().replace("arith.mulf", "arith.muli")
+
+
+def failure_in(project):
+    (failure,) = (case.failure for case in open_tree(project.build_dir).cases if case.failure)
+    return failure
+
+
+@pytest.mark.parametrize(
+    ("said", "error", "place"),
+    [
+        ("model.mlir:3:8: error: 'a.b' op: error: x", "'a.b' op: error: x", "model.mlir:3:8"),
+        ("my spec.mlir:1:2: error: bad", "bad", "my spec.mlir:1:2"),
+        ('<unknown>:0: error: loc("conv 1"): bad', "bad", ""),
+        ('loc("conv 1"): error: bad', "bad", ""),
+        ("lld: error: undefined symbol: f", "undefined symbol: f", ""),
+        ("LLVM ERROR: out of registers", "LLVM ERROR: out of registers", ""),
+    ],
+)
+def test_a_failure_parts_the_error_from_its_place(said, error, place):
+    failure = failure_of(StepError(f"{said}\nAdvice", "compile-error"))
+    assert failure == Failure("compile-error", error, place)
+
+
+def test_a_wrong_declaration_is_bad_input():
+    assert failure_of(InputError("No such function.\nAdvice")).code == "bad-input"
 
 
 def test_failed_compile_is_short_and_reproducible(project):
@@ -38,23 +67,29 @@ def test_hanging_compile_is_stopped_with_its_children(project):
     project.use_compiler_wrapper(before=f"sleep 300 & echo $! >{project.folder}/pid; wait")
     output = project.make(rule("MODULES a.mlir TARGET_BACKEND vmvx TIMEOUT 1"), status="fails")
     assert "at its TIMEOUT" in output
+    assert failure_in(project).code == "compile-timeout"
     pid = int((project.folder / "pid").read_text())
     assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
 
 @pytest.mark.parametrize(
-    ("before", "expected"),
+    ("before", "expected", "code"),
     [
-        ("yes 'tensor<4xf32> = lots of IR' | head -c 3000000 >&2; kill -SEGV $$", "SIGSEGV"),
-        ("exit 0", "wrote no whole module"),
+        (
+            "yes 'tensor<4xf32> = lots of IR' | head -c 3000000 >&2; kill -SEGV $$",
+            "SIGSEGV",
+            "compile-crash",
+        ),
+        ("exit 0", "wrote no whole module", "other"),
     ],
 )
-def test_compiler_that_misbehaves(project, before, expected):
+def test_compiler_that_misbehaves(project, before, expected, code):
     project.write("a.mlir", scale_mlir())
     project.use_compiler_wrapper(before=before)
     output = project.make(rule("MODULES a.mlir TARGET_BACKEND vmvx"), status="fails")
     assert expected in output
     assert len(output) < 3000
+    assert failure_in(project).code == code
 
 
 def test_expected_failure_is_listed_remembered_and_reported_when_it_passes(project):
@@ -63,7 +98,12 @@ def test_expected_failure_is_listed_remembered_and_reported_when_it_passes(proje
     output = project.make(rule('MODULES a.mlir TARGET_BACKEND vmvx XFAIL a "integers only"'))
     assert "a for vmvx CPU-Portable: integers only" in output
     assert "integers only" in iree_bench("list", project.build_dir)
+    failure = failure_in(project)
+    assert failure.code == "compile-error"
+    assert failure.error.startswith("'arith.muli' op")
+    assert re.fullmatch(r"model\.mlir:\d+:\d+", failure.place)
     assert "integers only" in project.build()
+    assert failure_in(project) == failure
     assert len(project.take_compiles()) == 1
 
     project.write("a.mlir", scale_mlir())
@@ -76,6 +116,7 @@ def test_xfail_does_not_excuse_a_compiler_killed_from_outside(project):
     project.use_compiler_wrapper(before="kill -KILL $$")
     output = project.make(rule('MODULES a.mlir TARGET_BACKEND vmvx XFAIL a "why"'), status="fails")
     assert "for want of memory" in output
+    assert failure_in(project).code == "machine"
 
 
 def test_xfail_does_not_excuse_a_misspelt_flag(project):
@@ -84,6 +125,7 @@ def test_xfail_does_not_excuse_a_misspelt_flag(project):
         'MODULES a.mlir TARGET_BACKEND vmvx XFAIL a "why" TRANSLATION_FLAGS --iree-opt-levl'
     )
     assert "Unknown command line argument" in project.make(body, status="fails")
+    assert failure_in(project).code == "bad-flag"
 
 
 def test_compiler_and_temporary_folder_under_paths_with_spaces(project):

@@ -31,6 +31,7 @@ from iree_bench.suite.settings import ignored_exports, with_environment
 from iree_bench.toolchain.compiler import Compiler
 from iree_bench.toolchain.tools import find_compiler, find_runtime_folder
 from iree_bench.tree import manifest
+from iree_bench.tree.failures import failure_of
 from iree_bench.tree.manifest import BuildTools, CaseRecord
 from iree_bench.tree.reader import read_manifest
 from iree_bench.tree.writer import write_tree
@@ -174,14 +175,18 @@ class _Build:
             self._outcome.inputs[suite.folder, types_of(result.inputs)] = None
             if xfail_reason and not suite.inherits_xfail:
                 self._outcome.add_unexpected_pass(suite)
-        if error and self._is_expected(suite, error):
+        if not error:
+            return
+        cause, failure = str(error).partition("\n")[0], failure_of(error)
+        if self._is_expected(suite, error):
             self._outcome.add_expected_failure(suite, xfail_reason, error)
-            cause = str(error).partition("\n")[0]
-            assembler.add_unbuilt(suite, "expected-failure", xfail_reason, cause)
-        elif error:
+            assembler.add_unbuilt(
+                suite, "expected-failure", xfail_reason, cause=cause, failure=failure
+            )
+        else:
             self._outcome.add_failure(suite, error)
             whole = str(error) if isinstance(error, InputError) else ""
-            assembler.add_unbuilt(suite, "failed", str(error).partition("\n")[0], input_error=whole)
+            assembler.add_unbuilt(suite, "failed", cause, input_error=whole, failure=failure)
 
     def _keep_others(self, assembler: TreeAssembler) -> None:
         """Keep what earlier builds made of the suites that this target does not cover."""
@@ -199,7 +204,8 @@ class _Build:
                     assembler.add(suite, runnable)
                     continue
             if (old := known[0]).state != "built":
-                assembler.add_unbuilt(suite, old.state, old.reason, old.cause, old.input_error)
+                why = {"cause": old.cause, "input_error": old.input_error, "failure": old.failure}
+                assembler.add_unbuilt(suite, old.state, old.reason, **why)
 
     def _tidy_up(self) -> None:
         if self._target == ALL_TARGET:

@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from iree_bench.digests import DigestMemo
-from iree_bench.errors import BenchError
 from iree_bench.steps.cache.store import StepStore
 from iree_bench.steps.console import Console
 from iree_bench.toolchain.compiler import Compiler
+from iree_bench.tree.failures import StepError
+from iree_bench.tree.manifest import FailureCode
 
 
 @dataclass(frozen=True)
@@ -22,12 +23,14 @@ class Context:
     user_files: set[Path] = field(default_factory=set)  # Those read so far.
 
 
-class RejectedError(BenchError):
+class RejectedError(StepError):
     """The importer or the compiler cannot handle a model. This is what XFAIL expects.
 
     A failed download or a full disk is not: those say nothing about the model.
     """
 
-    def __init__(self, cause: str, details: str = "") -> None:
-        super().__init__(f"{cause}\n{details}".rstrip())
+    def __init__(
+        self, cause: str, details: str = "", code: FailureCode = "compile-error", said: str = ""
+    ) -> None:
+        super().__init__(f"{cause}\n{details}".rstrip(), code, said)
         self.cause = cause

@@ -14,6 +14,7 @@ import psutil
 from iree_bench import processes
 from iree_bench.errors import BenchError, describe_os_error
 from iree_bench.steps import cgroups
+from iree_bench.tree.failures import StepError
 
 T = TypeVar("T")
 
@@ -89,7 +90,7 @@ def attempt(task: Callable[[], T]) -> T | BenchError:
     except BenchError as error:
         return error
     except OSError as error:
-        return BenchError(describe_os_error(error))
+        return StepError(describe_os_error(error), "machine")
 
 
 def run_all(tasks: Sequence[Callable[[], T]], threads: int) -> list[T | BenchError]:

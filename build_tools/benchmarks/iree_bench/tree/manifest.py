@@ -16,6 +16,8 @@ FORMAT = 1
 IREE = "iree"
 
 CaseState = Literal["built", "expected-failure", "failed"]
+ModelFault = Literal["import-error", "compile-error", "compile-crash", "compile-timeout"]
+FailureCode = Literal[ModelFault, "bad-input", "bad-flag", "download", "machine", "other"]
 
 
 class ModuleRecord(msgspec.Struct, frozen=True, kw_only=True):
@@ -117,6 +119,14 @@ class CaseFacts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     baseline: str = ""  # The id of the case that runs the model in its own runtime.
 
 
+class Failure(msgspec.Struct, frozen=True):
+    """Why a case did not build."""
+
+    code: FailureCode
+    error: str  # The tool's first error, without its location.
+    place: str = ""  # That location in the MLIR, as file:line:column.
+
+
 class CaseRecord(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     id: str
     state: CaseState
@@ -129,6 +139,7 @@ class CaseRecord(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     cause: str = ""  # Of an expected failure: the first error. Its `reason` is the suite's own.
     input_error: str = ""  # The whole message, if it failed for a wrong file or declaration.
     unchecked: str = ""  # Why VERIFY auto got no right outputs from the model's framework.
+    failure: Failure | None = None  # Of a case that did not build, expectedly or not.
 
     @property
     def engine(self) -> str:

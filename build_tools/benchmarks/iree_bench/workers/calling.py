@@ -11,6 +11,7 @@ from pathlib import Path
 from iree_bench import processes
 from iree_bench.errors import BenchError
 from iree_bench.text import shorten
+from iree_bench.tree.failures import StepError
 from iree_bench.urls import redact
 from iree_bench.workers.protocol import PROBLEM_FILE
 
@@ -35,7 +36,8 @@ def run_worker(name: str, request: dict[str, object], output: Path, log: Path) -
         return
     log.write_text(redact(finished.stderr), encoding="utf-8")
     if "No space left on device" in finished.stderr:
-        raise BenchError(f"The disk of {output.parent} is full. Free some space and build again.")
+        problem = f"The disk of {output.parent} is full. Free some space and build again."
+        raise StepError(problem, "machine")
     if (output / PROBLEM_FILE).exists():
         raise WorkerError(redact((output / PROBLEM_FILE).read_text(encoding="utf-8")))
     first_error = re.search(r"\berror: (.+)", finished.stderr)
@@ -43,13 +45,13 @@ def run_worker(name: str, request: dict[str, object], output: Path, log: Path) -
     ending = f" It {finished.ending}." if finished.signal or finished.timed_out else ""
     problem = f"{detail}{ending}\nFull log: {log}"
     # Being killed from outside, as for want of memory, is no verdict on the model.
-    raise BenchError(problem) if finished.status == -9 else WorkerError(problem)
+    raise StepError(problem, "machine") if finished.status == -9 else WorkerError(problem)
 
 
 def not_installed(package: str, extra: str = "") -> BenchError:
     requirement = f"iree-benchmark-suites[{extra}]" if extra else package
     command = shlex.join([sys.executable, "-m", "pip", "install", requirement])
-    return BenchError(f"This needs {package}, which is not installed. Run: {command}")
+    return StepError(f"This needs {package}, which is not installed. Run: {command}", "machine")
 
 
 def package_version(module: str, distribution: str, extra: str = "") -> str:

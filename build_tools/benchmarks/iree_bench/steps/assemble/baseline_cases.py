@@ -2,6 +2,8 @@
 
 from itertools import product
 
+from msgspec.structs import replace
+
 from iree_bench.steps.assemble.case_data import CaseData, types_of
 from iree_bench.steps.assemble.case_facts import baseline_facts, baseline_id
 from iree_bench.steps.models.entry_point import Value
@@ -11,7 +13,7 @@ from iree_bench.suite.plan import Suite
 from iree_bench.toolchain.engines import ENGINES, TOOL
 from iree_bench.toolchain.model_formats import FORMATS
 from iree_bench.tree.flagfile import render_baseline_flagfile
-from iree_bench.tree.manifest import CaseRecord
+from iree_bench.tree.manifest import CaseRecord, Failure
 from iree_bench.tree.writer import CaseFiles, TreeContents
 from iree_bench.workers.weights_file import WEIGHTS_FILE
 
@@ -83,7 +85,6 @@ class BaselineCases:
             if (case_id := baseline_id(suite, mode, engine)) not in self._added:
                 self._added.add(case_id)
                 facts, reason = baseline_facts(suite, mode, engine, ()), reasons[engine]
-                self._contents.cases.append(
-                    CaseRecord(case_id, "failed", group=suite.group, reason=reason, facts=facts)
-                )
+                case = CaseRecord(case_id, "failed", group=suite.group, reason=reason, facts=facts)
+                self._contents.cases.append(replace(case, failure=Failure("bad-input", reason)))
         return reasons

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from iree_bench.steps.assemble.baseline_cases import BaselineCases, engine_for
 from iree_bench.steps.assemble.case_data import CaseData, from_case, types_of
@@ -81,19 +81,10 @@ class TreeAssembler:
                 )
             )
 
-    def add_unbuilt(
-        self, suite: Suite, state: CaseState, reason: str, cause: str = "", input_error: str = ""
-    ) -> None:
+    def add_unbuilt(self, suite: Suite, state: CaseState, reason: str, **why: Any) -> None:
+        """`why` are further fields of each record."""
         self.contents.cases += [
-            CaseRecord(
-                case_id,
-                state,
-                group=suite.group,
-                reason=reason,
-                facts=facts,
-                cause=cause,
-                input_error=input_error,
-            )
+            CaseRecord(case_id, state, group=suite.group, reason=reason, facts=facts, **why)
             for case_id, facts in iree_facts(suite)
         ]
 

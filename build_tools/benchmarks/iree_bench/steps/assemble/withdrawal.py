@@ -6,10 +6,10 @@ from pathlib import Path
 from iree_bench.digests import DigestMemo
 from iree_bench.errors import BenchError
 from iree_bench.tree import manifest
+from iree_bench.tree.failures import failure_of
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import read_manifest
 from iree_bench.tree.writer import TreeContents, write_tree
-from iree_bench.urls import redact
 
 
 def withdraw_tree(build_dir: Path, error: Exception) -> None:
@@ -18,16 +18,12 @@ def withdraw_tree(build_dir: Path, error: Exception) -> None:
     The work folder stays, so the next build brings back what is up to date without a compile.
     """
     with suppress(BenchError, OSError):  # There may be no tree, or no way to write it.
-        _withdraw(build_dir, redact(str(error)).partition("\n")[0])
-
-
-def _withdraw(build_dir: Path, cause: str) -> None:
-    root = build_dir / manifest.TREE_FOLDER
-    earlier = read_manifest(root)
-    reason = f"The last build failed as a whole: {cause}"
-    cases = [
-        CaseRecord(case.id, "failed", group=case.group, reason=reason, facts=case.facts)
-        for case in earlier.cases
-    ]
-    memo = DigestMemo(build_dir / manifest.DIGESTS_FILE)
-    write_tree(root, TreeContents(cases, earlier.not_built), memo)
+        root, failure = build_dir / manifest.TREE_FOLDER, failure_of(error)
+        earlier = read_manifest(root)
+        reason = f"The last build failed as a whole: {failure.error}"
+        cases = [
+            CaseRecord(c.id, "failed", group=c.group, reason=reason, facts=c.facts, failure=failure)
+            for c in earlier.cases
+        ]
+        memo = DigestMemo(build_dir / manifest.DIGESTS_FILE)
+        write_tree(root, TreeContents(cases, earlier.not_built), memo)

@@ -61,12 +61,14 @@ class StepStore:
         self._once: Once[Entry] = Once()
         self._locks: dict[str, threading.Lock] = {}
 
-    def run(self, key: Key, produce: Producer, *, cached: bool = True) -> Entry:
+    def run(
+        self, key: Key, produce: Producer, *, cached: bool = True, wait_s: float = _PATIENCE_S
+    ) -> Entry:
         """The step's result. Unless `cached`, it stays within the build directory."""
 
         def run_alone() -> Entry:
             with self._lock_of(key):
-                return self._from_work(key) or self._run(key, produce, cached)
+                return self._from_work(key) or self._run(key, produce, cached, wait_s)
 
         return self._once.get(key.name, run_alone)
 
@@ -89,15 +91,16 @@ class StepStore:
         """Filling a step's folder starts by removing it, so only one thread may be at it."""
         return self._locks.setdefault(key.name, threading.Lock())
 
-    def _run(self, key: Key, produce: Producer, cached: bool) -> Entry:
+    def _run(self, key: Key, produce: Producer, cached: bool, wait_s: float) -> Entry:
         if self.frozen:
             raise NotBuiltError
         if not cached:
             return self._make(key, produce)
         with ExitStack() as turn:
-            limit = f"After {_PATIENCE_S} s, this build does it too."
+            wait_s = min(wait_s, _PATIENCE_S)
+            limit = f"After {wait_s:g} s, this build does it too."
             with working(f"waiting for another build's {key.kind} step", limit):
-                turn.enter_context(self._local.working_on(key, _PATIENCE_S))
+                turn.enter_context(self._local.working_on(key, wait_s))
             if entry := self._from_caches(key):
                 return entry
             entry = self._make(key, produce)

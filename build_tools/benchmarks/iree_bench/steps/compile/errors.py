@@ -3,11 +3,13 @@
 import re
 import signal
 from collections.abc import Iterator, Sequence
+from typing import get_args
 
 from iree_bench.processes import Finished
 from iree_bench.text import shorten
 from iree_bench.toolchain.compiler import Compiler
 from iree_bench.toolchain.flags import last_value
+from iree_bench.tree.manifest import FailureCode, ModelFault
 
 _FLAG_ERROR = r"Unknown command line argument|for the -|Too many positional"
 _FIRST_ERROR = re.compile(
@@ -31,16 +33,22 @@ _PARSER_ERROR = re.compile(
 _INVALID_OPERATION = re.compile(r"'\w+\.[\w.]+' op ")
 
 
-def is_about_the_model(finished: Finished) -> bool:
-    """Whether neither the machine nor a misspelt flag is to blame. XFAIL excuses only that."""
+def failure_code(finished: Finished) -> FailureCode:
     stopped = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGXFSZ)
     was_killed = finished.signal in stopped and not finished.timed_out
-    faults = (_OUT_OF_ROOM, _BAD_FLAG, _LINKER_DID_NOT_RUN, _SILENT_LINKER)
-    return not was_killed and not any(fault.search(finished.stderr) for fault in faults)
+    faults = (_OUT_OF_ROOM, _LINKER_DID_NOT_RUN, _SILENT_LINKER)
+    if _BAD_FLAG.search(finished.stderr):
+        return "bad-flag"
+    if was_killed or any(fault.search(finished.stderr) for fault in faults):
+        return "machine"
+    if finished.timed_out:
+        return "compile-timeout"
+    return "compile-crash" if finished.signal else "compile-error"
 
 
-def has_bad_flag(finished: Finished) -> bool:
-    return bool(_BAD_FLAG.search(finished.stderr))
+def is_about_the_model(finished: Finished) -> bool:
+    """Whether neither the machine nor a misspelt flag is to blame. XFAIL excuses only that."""
+    return failure_code(finished) in get_args(ModelFault)
 
 
 def explain_failure(finished: Finished, compiler: Compiler, flags: Sequence[str] = ()) -> str:
@@ -51,7 +59,9 @@ def explain_failure(finished: Finished, compiler: Compiler, flags: Sequence[str]
     if outside := _outside_cause(finished):
         return f"{outside}\nIts first error: {first_error}" if first_error else outside
     if not match:
-        return f"The compiler {finished.ending} without an error message: {finished.last_line}"
+        # After a crash, the last line is a stack frame, whose address differs from run to run.
+        gap = ".\nIts last line: " if finished.signal else ": "
+        return f"The compiler {finished.ending} without an error message{gap}{finished.last_line}"
     lines = [first_error]
     if finished.signal:
         lines.append(f"The compiler then {finished.ending}.")

@@ -16,7 +16,7 @@ from iree_bench.errors import BenchError
 from iree_bench.files import file_digest
 from iree_bench.processes import Finished
 from iree_bench.steps.cache.entries import Entry, HeldFile, Key, held, write_info
-from iree_bench.steps.compile.errors import explain_failure, has_bad_flag, is_about_the_model
+from iree_bench.steps.compile.errors import explain_failure, failure_code, is_about_the_model
 from iree_bench.steps.compile.flags import EXPORT_FLAG, ResolvedFlags, resolve_flags
 from iree_bench.steps.compile.history import History, PastCompile, why_compiled
 from iree_bench.steps.compile.job import (
@@ -36,6 +36,8 @@ from iree_bench.steps.scheduler import Slots
 from iree_bench.suite.plan import Module, Suite
 from iree_bench.toolchain.compiler import compile_command
 from iree_bench.toolchain.vmfb import ModuleContents, inspect_module
+from iree_bench.tree.failures import StepError
+from iree_bench.tree.manifest import FailureCode
 from iree_bench.workers.protocol import PARAMETERS_FILE
 
 _STATISTICS_FLAG = "iree-scheduling-dump-statistics"
@@ -125,22 +127,27 @@ class CompileStep:
         return resolve() if afresh else self._resolved.get(arguments, resolve)
 
     def _run(self, request: _Request) -> Entry:
-        return self._context.store.run(request.key, lambda folder: self._produce(request, folder))
+        produce = partial(self._produce, request)
+        return self._context.store.run(request.key, produce, wait_s=request.module.timeout_s)
 
     def _run_expecting_failure(self, request: _Request) -> Entry:
         """A failure is a result too: without it, every build would wait for it again."""
-        store = self._context.store
-        failure_key = Key("failure", request.key.facts | {"timeout": str(request.module.timeout_s)})
+        store, module = self._context.store, request.module
+        terms = {"timeout": str(module.timeout_s), "XFAIL": module.expected_failure}
+        error_key = Key("failure", request.key.facts)
+        timeout_key = Key("failure", request.key.facts | terms)
         if entry := store.find(request.key):
             return entry
-        if failure := store.find(failure_key):
-            raise RejectedError(failure.info(str))
+        if known := store.find(error_key) or store.find(timeout_key):
+            cause, code = known.info(tuple[str, FailureCode])
+            raise RejectedError(cause, code=code)
         try:
             return self._run(request)
         except RejectedError as error:
-            cause = error.cause
+            write = partial(write_info, info=(error.cause, error.code))
             # A faster or less busy machine might finish in time, so a timeout is not shared.
-            store.run(failure_key, lambda f: write_info(f, cause), cached="TIMEOUT" not in cause)
+            is_timeout = error.code == "compile-timeout"
+            store.run(timeout_key if is_timeout else error_key, write, cached=not is_timeout)
             raise
 
     def _produce(self, request: _Request, folder: Path) -> None:
@@ -214,7 +221,7 @@ class CompileStep:
     def _failure(self, request: _Request, finished: Finished, log: Path) -> BenchError:
         explanation = explain_failure(finished, self._context.compiler, request.resolved.flags)
         cause, _, advice = explanation.partition("\n")
-        if has_bad_flag(finished):
+        if (code := failure_code(finished)) == "bad-flag":
             variant = request.suite.variant
             where = f'the variant "{variant}"' if variant else "the suite's compile flags"
             listing = f"{shlex.quote(str(self._context.compiler.path))} --help"
@@ -230,8 +237,8 @@ class CompileStep:
         )
         details = f"{advice}\nFull log:  {log}\nReproduce: {command}".lstrip()
         if not is_about_the_model(finished):
-            return BenchError(f"{cause}\n{details}")
-        return RejectedError(cause, details)
+            return StepError(f"{cause}\n{details}", code)
+        return RejectedError(cause, details, code)
 
 
 def _why_no_module(folder: Path, flags: list[str]) -> str:

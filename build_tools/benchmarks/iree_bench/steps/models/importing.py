@@ -161,9 +161,8 @@ def _convert(
                 run_worker(row.importer, original.request() | request, folder, log)
         except WorkerError as error:
             cause, _, details = str(error).partition("\n")
-            raise RejectedError(
-                f"{model.shown_source} cannot be imported: {cause}", details
-            ) from error
+            headline = f"{model.shown_source} cannot be imported: {cause}"
+            raise RejectedError(headline, details, "import-error", cause) from error
         with mapped(folder / MLIR_FILE) as text:
             if row.left_over:
                 refuse_left_over_operators(text, row.left_over, model.shown_source)

@@ -23,6 +23,8 @@ def refuse_left_over_operators(text: bytes | mmap.mmap, pattern: bytes, shown: s
         raise RejectedError(
             f"{shown} uses operators that cannot be imported: {', '.join(names)}.",
             f"{advice} Or list the model under XFAIL.",
+            "import-error",
+            f"Unsupported operators: {', '.join(names)}",
         )
 
 
