@@ -52,7 +52,10 @@ def test_each_case_runs_its_own_tool_or_is_skipped_with_the_reason(on):
     }
 
 
-@pytest.mark.parametrize(("name", "clusters"), [("adreno", [4, 4]), ("mali", [4, 3, 1])])
+@pytest.mark.parametrize(
+    ("name", "clusters"),
+    [("mali", [4, 3, 1]), pytest.param("adreno", [4, 4], marks=pytest.mark.slow)],
+)
 def test_cores_come_from_the_topology(on, name, clusters):
     runs = on(name)
     known = len(runs.phone.taskset_masks())
@@ -70,22 +73,22 @@ def test_only_missing_or_damaged_files_are_pushed_and_only_ours_are_cleaned(on):
     def stamps():
         return {path: path.stat().st_ino for path in folder.rglob("*") if path.is_file()}
 
-    runs.run("odd")
+    runs.run("once")
     first = stamps()
     (module,) = folder.rglob("*.vmfb")
-    runs.run("odd")
+    runs.run("once")
     assert stamps() == first
 
     content = module.read_bytes()
     module.write_bytes(bytes(len(content)))
-    runs.run("odd")
+    runs.run("once")
     assert module.read_bytes() == content
     assert [path for path, stamp in stamps().items() if stamp != first[path]] == [module]
 
     theirs = {folder / "notes.txt", folder / "files/model.vmfb"}
     for path in theirs:
         path.touch()
-    runs.run("odd", "--clean")
+    runs.run("once", "--clean")
     assert set(stamps()) == theirs
 
 

@@ -36,7 +36,9 @@ def new_project(folder, **options):
     return project
 
 
-@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+@pytest.mark.parametrize(
+    "generator", ["Ninja", pytest.param("Unix Makefiles", marks=pytest.mark.slow)]
+)
 def test_life_of_a_tree(tmp_path, generator):
     project = new_project(tmp_path, generator=generator)
     project.make(suites())

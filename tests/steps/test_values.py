@@ -8,8 +8,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from iree_bench.tree.arrays import write_seeded_input
+from iree_bench.tree import arrays
 from iree_bench.tree.elements import ELEMENTS
+from iree_bench.tree.values import file_input, parse_tensor
 from tests.projects import RUNTIME, Project, by_model, execute, iree_bench, rule, run_by_hand
 
 # Spelt out here, so that the test does not take its encoding from the code that it checks.
@@ -90,6 +91,13 @@ def run_all(project, status=0):
     return by_model(results)
 
 
+def seeded_input(text, seed, folder):
+    tensor = parse_tensor(text)
+    path = folder / f"input{seed}{'.npy' if tensor.fits_npy else '.bin'}"
+    arrays.save(arrays.seeded_array(tensor, seed), tensor.element, path)
+    return f"--input={file_input(tensor, str(path))}"
+
+
 def test_generated_types_ranks_and_values_come_back_exactly(project):
     generator, elements = random.Random(11), [*FLOATS, *INTEGERS]
     assert set(elements) == set(ELEMENTS)
@@ -141,8 +149,7 @@ def test_generated_types_ranks_and_values_come_back_exactly(project):
     for rank in (0, 2):
         folder, flags = project.case_folder(f"default{rank}"), project.flags(f"default{rank}")
         bare = [flag.removeprefix("--input=") for flag in flags[3:]]
-        seeded = [write_seeded_input(t, n, project.folder)[1] for n, t in enumerate(bare)]
-        inputs = [f"--input={value}" for value in seeded]
+        inputs = [seeded_input(text, n, project.folder) for n, text in enumerate(bare)]
         execute(
             [RUNTIME / "iree-run-module", *flags[:3], *inputs, *["--output="] * len(bare)],
             cwd=folder,
