@@ -208,6 +208,7 @@ def test_the_module_sees_the_numbers_that_were_written(project):
     )
     project.make(rule(f"MODULES {records} TARGET_BACKEND llvm-cpu DRIVER local-sync"))
     results = run_all(project, status=1)
+    assert "only zeros" in results.pop("into-default")["verification"]["unchecked"]
     assert {n for n, case in results.items() if not case["verification"]["passed"]} == {
         name for name in cases if name.endswith("wrong")
     }
