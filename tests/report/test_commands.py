@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from iree_bench.cli.bisecting import bisect
 from iree_bench.cli.given_options import given_options
 from iree_bench.cli.running import run
-from iree_bench.compare.comparison import Comparison
+from iree_bench.compare.comparison import Comparison, MetricChange
 from iree_bench.report.commands import after_regression, run_again
 from iree_bench.report.comparison_text import render_junit, render_markdown, render_terminal
 from iree_bench.results.runs import Invocation, Versus
@@ -66,6 +66,22 @@ def test_without_two_trees_or_for_another_metric_bisect_is_next():
     assert lines_after(replace(SLOW, method="separate runs"), base=nightly, new=nightly) == [bisect]
     grown = replace(SLOW, code="size", new_static=module(size=1040))
     assert lines_after(grown) == [f"{bisect} --metric size --threshold 2"]
+
+
+def test_explain_gets_the_budget_and_the_threshold_of_its_own_case():
+    options = ("--threshold=9", "--threshold=M/a=2.5", "--budget=60.0")
+    (line,) = lines_after(replace(SLOW, threshold=0.025), options=options)
+    assert " --budget=60.0 --threshold=2.5 -o " in line
+    (line,) = lines_after(replace(SLOW, threshold=0.025))
+    assert "--threshold" not in line
+
+
+def test_bisect_gets_the_kind_of_memory_that_grew():
+    case = replace(SLOW, code="memory", device_memory=MetricChange(1000, 1040))
+    (line,) = lines_after(replace(case, memory=MetricChange(100, 101, (1, 1.02), "unchanged")))
+    assert line.endswith("--metric device-memory --threshold 2")
+    (line,) = lines_after(replace(case, memory=MetricChange(100, 200, (2, 2), "regressed")))
+    assert line.endswith("--metric memory")
 
 
 def test_two_results_files_pass_on_their_trees_their_device_and_their_tools():

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from iree_bench.compare.comparison import CaseComparison, Comparison, ReasonCode, Side
+from iree_bench.compare.comparison import CaseComparison, Comparison, Side
 from iree_bench.files import bytes_digest
 from iree_bench.results.runs import CaseResult, Invocation
 from iree_bench.toolchain.identity import Toolchain
@@ -25,13 +25,8 @@ _MODEL = (
 _TOOLS = ("--tool-dir", "--base-tool-dir", "--timeout")
 # `bisect` looks for steps of half this by default.
 _SMALL_CHANGE = 0.06
-# The metric to bisect, by the reason for a regression.
-_METRICS: dict[ReasonCode, str] = {
-    "": "",
-    "size": "size",
-    "memory": "memory",
-    "compile-time": "compile-time",
-}
+# The reasons for a regression that `bisect` has a metric for. "" is the time.
+_METRICS = ("", "size", "memory", "compile-time")
 
 
 class Command(NamedTuple):
@@ -62,14 +57,17 @@ def after_regression(comparison: Comparison, case: CaseComparison) -> list[Comma
     trees = [_tree_of(side, case) for side in (base, new)]
     if case.code == "" and all(trees) and trees[0] != trees[1]:
         options = _only(invocation.options, _DEVICE + _TOOLS)
+        options += _only(comparison.options, ["--budget"])
+        # `compare` takes one for each pattern, and `explain` only this case's.
+        if case.threshold and _only(comparison.options, ["--threshold"]):
+            options.append(f"--threshold={case.threshold * 100:g}")
         if base.invocation:
             own_tools = _only(base.invocation.options, ["--tool-dir"])
             options += [option.replace("--", "--base-", 1) for option in own_tools]
         words = [*map(_path, trees), "--filter", case.id, *options, "-o", _folder_for(case.id)]
         return [Command("Find the kernels", _line("explain", *words))]
     compilers = [Toolchain.of_compiler(side.tools.get("compiler", ""), "") for side in (base, new)]
-    commits, metric = [base.commit, new.commit], _METRICS[case.code]
-    return bisections(invocation, case.id, commits, compilers, metric, _ratio_of(case))
+    return bisections(invocation, case.id, [base.commit, new.commit], compilers, *_grown(case))
 
 
 def bisections(
@@ -107,13 +105,15 @@ def _range_of(commits: Sequence[str]) -> str:
     return f"{old}..{new}" if old and new and old != new else ""
 
 
-def _ratio_of(case: CaseComparison) -> float:
-    """Of the figure that regressed."""
+def _grown(case: CaseComparison) -> tuple[str, float]:
+    """The metric that regressed, and its ratio."""
     if case.code == "size" and case.base_static and case.new_static:
-        return case.new_static.sizes.total / case.base_static.sizes.total
-    if metric := {"memory": case.memory, "compile-time": case.compile_time}.get(case.code):
-        return metric.new / metric.base
-    return case.ratio or 1
+        return "size", case.new_static.sizes.total / case.base_static.sizes.total
+    metric: str = case.code
+    change = {"memory": case.memory, "compile-time": case.compile_time}.get(metric)
+    if metric == "memory" and case.device_memory and not (change and change.verdict == "regressed"):
+        metric, change = "device-memory", case.device_memory
+    return metric, change.new / change.base if change and change.base else case.ratio or 1
 
 
 def _releases(versions: Sequence[str]) -> list[str]:
