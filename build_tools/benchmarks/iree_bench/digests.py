@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from iree_bench.files import file_digest, write_if_changed
+from iree_bench.stored import read_optional
 
 # A file changed twice within one tick of a coarse file system clock keeps its timestamps.
 _SETTLED_NS = 2_000_000_000
@@ -36,10 +37,8 @@ class DigestMemo:
 
     def __init__(self, file: Path) -> None:
         self._file = file
-        self._known: dict[str, tuple[str, str]] = {}
+        self._known = read_optional(file, dict[str, tuple[str, str]]) or {}
         self._used: dict[str, tuple[str, str]] = {}
-        with suppress(OSError, ValueError):
-            self._known = msgspec.json.decode(file.read_bytes(), type=dict[str, tuple[str, str]])
 
     def digest(self, path: Path) -> str:
         status = path.stat()

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from iree_bench.processes import raise_if_stopping
+from iree_bench.processes import pause
 
 TEMPORARY_PREFIX = ".partial-"
 CHUNK_BYTES = 1 << 20
@@ -153,7 +153,7 @@ def check_writable(target: Path) -> None:
     probe.unlink()
 
 
-def link_or_copy(source: Path, target: Path) -> None:
+def link_or_copy(source: Path | str, target: Path | str) -> None:
     try:
         os.link(source, target)
     except OSError:
@@ -193,8 +193,7 @@ def locked(path: Path, patience_s: float) -> Iterator[bool]:
                     held.enter_context(lock.acquire(blocking=False))
                 if lock.is_locked or time.monotonic() >= deadline:
                     break
-                raise_if_stopping()
-                time.sleep(_LOCK_POLL_S)
+                pause(_LOCK_POLL_S)
         yield lock.is_locked
 
 

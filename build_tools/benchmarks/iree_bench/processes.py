@@ -242,6 +242,11 @@ def raise_if_stopping() -> None:
         raise KeyboardInterrupt
 
 
+def pause(seconds: float) -> None:
+    _stopping.wait(seconds)
+    raise_if_stopping()
+
+
 def treat_termination_as_interrupt() -> None:
     """Clean up after SIGTERM and SIGHUP, as CI systems send them, just as after Ctrl-C."""
     for number in (signal.SIGTERM, signal.SIGHUP):

@@ -1,5 +1,6 @@
 """The JSON files that users keep: each says what it is and which format it has."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +16,13 @@ T = TypeVar("T")
 
 def encode(document: msgspec.Struct) -> bytes:
     return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
+
+
+def read_optional(path: Path, kind: type[T]) -> T | None:
+    """A file of our own that may be missing or damaged."""
+    with suppress(OSError, ValueError):
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    return None
 
 
 def read_json(path: Path, what: str) -> dict[str, Any]:

@@ -4,11 +4,11 @@ from collections import defaultdict
 from pathlib import Path
 
 import click
-import msgspec
 
 from iree_bench.cli.common import PATH, filter_option
 from iree_bench.steps.cache.local import LocalCache
 from iree_bench.steps.compile.history import REASONS_FILE
+from iree_bench.stored import read_optional
 from iree_bench.suite import settings
 from iree_bench.suite.plan import read_plan
 from iree_bench.text import count, format_bytes
@@ -61,12 +61,10 @@ def prune(build_dir: Path | None, max_size: str | None) -> None:
 def why(build_dir: Path, pattern: str | None) -> None:
     """Say why the last build that compiled anything did so, by each module's first case."""
     read_plan(build_dir)
-    if not (build_dir / REASONS_FILE).exists():
+    reasons = read_optional(build_dir / REASONS_FILE, dict[str, list[str]])
+    if not reasons:
         click.echo(f"No build in {build_dir} has had to compile anything.")
         return
-    reasons = msgspec.json.decode(
-        (build_dir / REASONS_FILE).read_bytes(), type=dict[str, list[str]]
-    )
     for case_id in matching_ids(list(reasons), pattern):
         click.echo("\n  ".join([case_id, *reasons[case_id]]))
 

@@ -31,7 +31,7 @@ from iree_bench.suite.settings import ignored_exports, with_environment
 from iree_bench.toolchain.compiler import Compiler
 from iree_bench.toolchain.tools import find_compiler, find_runtime_folder
 from iree_bench.tree import manifest
-from iree_bench.tree.failures import failure_of
+from iree_bench.tree.failures import failure_of, record_error
 from iree_bench.tree.manifest import BuildTools, CaseRecord
 from iree_bench.tree.reader import read_manifest
 from iree_bench.tree.writer import write_tree
@@ -109,6 +109,8 @@ class _Build:
             with working(f"writing {self._outcome.tree}"):
                 self._publish()
         self._tidy_up()
+        if errors := [*self._outcome.failures, *self._outcome.expected_failures.values()]:
+            record_error(self._build_dir, errors[0])
         files.remove(self._build_dir / manifest.PENDING_FILE)
         return self._outcome
 

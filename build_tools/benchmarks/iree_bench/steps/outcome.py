@@ -24,7 +24,7 @@ class Outcome:
     compiled_remotely: int = 0
     # One model's failure is the same error for each of its suites.
     failures: dict[BenchError, list[Suite]] = field(default_factory=dict)
-    expected_failures: dict[str, None] = field(default_factory=dict)
+    expected_failures: dict[str, BenchError] = field(default_factory=dict)
     unexpected_passes: dict[str, None] = field(default_factory=dict)
     # The types of each model's inputs, by its folder. Flags can give one model several.
     inputs: dict[tuple[str, tuple[str, ...]], None] = field(default_factory=dict)
@@ -39,7 +39,7 @@ class Outcome:
     def add_expected_failure(self, suite: Suite, reason: str, error: BenchError) -> None:
         cause = shorten(str(error).partition("\n")[0], 160)
         text = f"{suite.title} for {suite.target_label}: {reason}\n  {cause}"
-        self.expected_failures[text] = None
+        self.expected_failures[text] = error
 
     def add_unexpected_pass(self, suite: Suite) -> None:
         self.unexpected_passes[f"{suite.title} for {suite.target_label} ({suite.origin})"] = None

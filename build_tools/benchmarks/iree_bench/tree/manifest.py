@@ -179,5 +179,7 @@ STATE_FOLDER = "iree-bench"
 BUILD_TOOLS_FILE = f"{STATE_FOLDER}/tools.json"
 DIGESTS_FILE = f"{STATE_FOLDER}/digests.json"
 USER_FILES_FILE = f"{STATE_FOLDER}/user-files"  # The paths that the build read, between NULs.
+# The whole first error of the last configure or build, for the workflow that started it.
+ERROR_FILE = f"{STATE_FOLDER}/error.json"
 # Made by a workflow that starts a build, and removed when that build reaches its end.
 PENDING_FILE = f"{STATE_FOLDER}/pending"

@@ -5,9 +5,8 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
-
 from iree_bench.files import TEMPORARY_PREFIX, stays_inside
+from iree_bench.stored import read_optional
 from iree_bench.tree.flagfile import FLAGFILE
 from iree_bench.tree.manifest import Manifest
 
@@ -21,10 +20,7 @@ def declared_ids(records: Manifest) -> set[str]:
 
 
 def journalled_ids(root: Path) -> set[str]:
-    with suppress(OSError, ValueError):
-        listed = msgspec.json.decode((root / JOURNAL_FILE).read_bytes(), type=list[str])
-        return set(filter(stays_inside, listed))
-    return set()
+    return set(filter(stays_inside, read_optional(root / JOURNAL_FILE, list[str]) or ()))
 
 
 def hand_made_ids(root: Path, declared: Container[str]) -> list[str]:

@@ -2,11 +2,8 @@
 
 import re
 import shlex
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-
-import msgspec
 
 from iree_bench import stored
 from iree_bench.errors import InputError
@@ -58,8 +55,8 @@ def open_tree(path: Path) -> Tree:
     root = (inside if inside.is_dir() else path).resolve()
     if (root / manifest.MANIFEST_FILE).exists():
         contents = read_manifest(root)
-        times = _read_optional(root / manifest.COMPILE_TIMES_FILE, dict[str, float])
-        tools = _read_optional(root.parent / manifest.BUILD_TOOLS_FILE, BuildTools)
+        times = stored.read_optional(root / manifest.COMPILE_TIMES_FILE, dict[str, float])
+        tools = stored.read_optional(root.parent / manifest.BUILD_TOOLS_FILE, BuildTools)
         return Tree(
             root,
             contents.cases + _hand_made(root, declared_ids(contents)),
@@ -115,9 +112,3 @@ def matching_ids(ids: list[str], pattern: str | None) -> list[str]:
 
 def _hand_made(root: Path, declared: set[str]) -> list[CaseRecord]:
     return [CaseRecord(case_id, "built") for case_id in hand_made_ids(root, declared)]
-
-
-def _read_optional(path: Path, kind: type[stored.T]) -> stored.T | None:
-    with suppress(OSError, ValueError):
-        return msgspec.json.decode(path.read_bytes(), type=kind)
-    return None

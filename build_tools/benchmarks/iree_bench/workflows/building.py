@@ -7,18 +7,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from iree_bench.errors import BenchError, InputError, raise_if_disk_is_full
-from iree_bench.files import write_atomically
+from iree_bench.files import remove, write_atomically
 from iree_bench.locations import cmake_package_dir
-from iree_bench.processes import Child, Finished
+from iree_bench.processes import Child, Finished, run
 from iree_bench.suite.plan import ALL_TARGET
 from iree_bench.text import indent
-from iree_bench.tree.manifest import MANIFEST_FILE, PENDING_FILE, STATE_FOLDER, TREE_FOLDER
+from iree_bench.tree import manifest
 from iree_bench.workflows.arguments import refuse_semicolon
 from iree_bench.workflows.progress import Say
 
 BUILD_TIMEOUT_S = 12 * 3600
 _POLL_S = 0.05
-_LOG_FILE = Path(STATE_FOLDER, "cmake.log")
+_LOG_FILE = Path(manifest.STATE_FOLDER, "cmake.log")
 
 
 class ConfigureError(BenchError):
@@ -55,7 +55,7 @@ def configure_project(source: Path, build_dir: Path, definitions: Sequence[str] 
     if not (build_dir / "CMakeCache.txt").exists():
         configure += ["-GNinja", f"-DCMAKE_MAKE_PROGRAM={ninja}"]
     configure += [f"-D{setting}" for setting in [*settings, *definitions]]
-    finished = _run(configure, build_dir / _LOG_FILE, lambda _line: None, BUILD_TIMEOUT_S)
+    finished = _run(configure, build_dir, lambda _line: None, BUILD_TIMEOUT_S)
     if not finished.ok:
         raise ConfigureError(_failure(configure, finished))
 
@@ -63,20 +63,22 @@ def configure_project(source: Path, build_dir: Path, definitions: Sequence[str] 
 def build_configured(
     source: Path, build_dir: Path, target: str, say: Say, timeout_s: float = BUILD_TIMEOUT_S
 ) -> Finished:
-    cmake, log = _program("cmake"), build_dir / _LOG_FILE
-    write_atomically(build_dir / PENDING_FILE, "")
-    finished = _run([cmake, "--build", str(build_dir), "--target", target], log, say, timeout_s)
-    if not finished.ok and "ninja: error: unknown target" in finished.stderr:
+    command = [_program("cmake"), "--build", str(build_dir)]
+    pending = build_dir / manifest.PENDING_FILE
+    write_atomically(pending, "")
+    finished = _run([*command, "--target", target], build_dir, say, timeout_s)
+    # A failed module is in the tree. After a kill, or another target's failure, the tree is old.
+    has_tree = (build_dir / manifest.TREE_FOLDER / manifest.MANIFEST_FILE).exists()
+    if finished.ok or (has_tree and not pending.exists()):
+        return finished
+    query: list[str | Path] = [_program("ninja"), "-C", build_dir, "-t", "query", target]
+    if (build_dir / "build.ninja").exists() and run(query, timeout_s=timeout_s).status == 1:
         raise InputError(
             f'The target "{target}" is not in {source}. This lists those that are: '
             f"{shlex.join(['cmake', '--build', str(build_dir), '-t', 'help'])}"
         )
-    # A failed module is in the tree. After a kill, or another target's failure, the tree is old.
-    has_tree = (build_dir / TREE_FOLDER / MANIFEST_FILE).exists()
-    if not finished.ok and ((build_dir / PENDING_FILE).exists() or not has_tree):
-        failure = _failure([cmake, "--build", str(build_dir)], finished)
-        raise BenchError(f"The build stopped before it had built the suites: {failure}")
-    return finished
+    failure = _failure(command, finished)
+    raise BenchError(f"The build stopped before it had built the suites: {failure}")
 
 
 def _program(name: str) -> str:
@@ -89,7 +91,9 @@ def _failure(command: list[str], finished: Finished) -> str:
     return f"`{step}` {finished.ending}.\n{indent(finished.stderr)}"
 
 
-def _run(command: list[str], log: Path, say: Say, timeout_s: float) -> Finished:
+def _run(command: list[str], build_dir: Path, say: Say, timeout_s: float) -> Finished:
+    remove(build_dir / manifest.ERROR_FILE)
+    log = build_dir / _LOG_FILE
     log.parent.mkdir(parents=True, exist_ok=True)
     with Child(command, timeout_s=timeout_s, log=log) as child, log.open("rb") as written:
         pending, is_over = b"", False

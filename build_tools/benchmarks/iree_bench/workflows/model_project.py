@@ -1,7 +1,6 @@
 """Building a ModelSuite as a small CMake project, so that there is no second build path."""
 
 import re
-import textwrap
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,12 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from iree_bench.devices.connect import DeviceChoice, connect
-from iree_bench.errors import InputError
+from iree_bench.errors import BenchError, InputError
 from iree_bench.files import bytes_digest, remove
 from iree_bench.results.earlier import back_up
 from iree_bench.run.provenance import runtime_for
 from iree_bench.suite.plan import ALL_TARGET
 from iree_bench.toolchain import cpu
+from iree_bench.tree.failures import recorded_error
 from iree_bench.tree.reader import Tree, open_tree
 from iree_bench.urls import scheme_of
 from iree_bench.workflows.building import BUILD_TIMEOUT_S, ConfigureError, build_project
@@ -94,11 +94,14 @@ def build_model_in(
             timeout_s=timeout_s,
         )
     except ConfigureError as error:
-        _, found, said = str(error).partition("error: ")
-        cause = without_origin(textwrap.dedent(said.partition("Call Stack")[0]).strip())
-        cause = with_options(cause)
-        raise (InputError(cause) if found else error) from error
+        raise model_error(folder / "build", error) from error
     return open_tree(folder / "build")
+
+
+def model_error(build_dir: Path, otherwise: BenchError) -> BenchError:
+    """What the planner or the build recorded, for a user who wrote no CMakeLists.txt."""
+    error = recorded_error(build_dir)
+    return type(error)(with_options(without_origin(str(error)))) if error else otherwise
 
 
 def plain_lines(say: Say) -> Say:

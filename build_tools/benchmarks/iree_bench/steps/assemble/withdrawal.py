@@ -6,7 +6,7 @@ from pathlib import Path
 from iree_bench.digests import DigestMemo
 from iree_bench.errors import BenchError
 from iree_bench.tree import manifest
-from iree_bench.tree.failures import failure_of
+from iree_bench.tree.failures import failure_of, record_error
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import read_manifest
 from iree_bench.tree.writer import TreeContents, write_tree
@@ -17,6 +17,8 @@ def withdraw_tree(build_dir: Path, error: Exception) -> None:
 
     The work folder stays, so the next build brings back what is up to date without a compile.
     """
+    with suppress(OSError):
+        record_error(build_dir, error)
     with suppress(BenchError, OSError):  # There may be no tree, or no way to write it.
         root, failure = build_dir / manifest.TREE_FOLDER, failure_of(error)
         earlier = read_manifest(root)

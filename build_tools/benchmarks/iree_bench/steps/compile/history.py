@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from iree_bench.files import write_if_changed
+from iree_bench.stored import read_optional
 from iree_bench.tree.manifest import STATE_FOLDER
 
 REASONS_FILE = f"{STATE_FOLDER}/compiled.json"
@@ -76,6 +77,4 @@ def _difference(label: str, old: str | None, new: str | None) -> str:
 
 
 def _read(file: Path) -> dict[str, PastCompile]:
-    with suppress(OSError, ValueError):
-        return msgspec.json.decode(file.read_bytes(), type=dict[str, PastCompile])
-    return {}
+    return read_optional(file, dict[str, PastCompile]) or {}

@@ -4,15 +4,16 @@ import dataclasses
 import itertools
 import re
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
 from iree_bench.errors import BenchError, InputError
 from iree_bench.files import link_or_copy, write_atomically
+from iree_bench.steps.once import Once
 from iree_bench.suite.plan import ALL_TARGET, PLAN_FILE, Plan, read_plan
+from iree_bench.tree.failures import recorded_error
 from iree_bench.tree.manifest import STATE_FOLDER
 from iree_bench.tree.reader import Tree, open_tree
 from iree_bench.workflows.bisecting.histories import (
@@ -33,8 +34,8 @@ from iree_bench.workflows.model_project import (
 )
 from iree_bench.workflows.model_suite import ModelSuite
 
-# What CMake's output says went wrong: our planner's words, or else its own.
-_CAUSES = (r"^\s*error: (.+)", r"(CMake Error.*\n.*)")
+# CMake's own errors exist only as text. The rest of its output differs with the build's folder.
+_CMAKE_ERROR = re.compile(r"CMake Error.*\n.*")
 
 
 class NotConfiguredError(UnusableError):
@@ -54,7 +55,7 @@ class Builds:
         self._definitions = definitions
         self._workspace = workspace
         self._folders = (workspace.scratch / f"build-{n}" for n in itertools.count())
-        self._checkouts: dict[int, Checkout | UnusableError] = {}
+        self._checkouts: Once[Checkout] = Once()
         self._fetched: dict[str, Path] = {}  # Entries of earlier builds, by name.
         self._unbuilt: dict[int, tuple[Path, Path]] = {}  # Configured: the source and the build.
         self._has_built = False
@@ -81,15 +82,19 @@ class Builds:
             raise UnusableError("It does not declare this case.")
         narrowed = msgspec.structs.replace(plan, suites=suites)
         write_atomically(build_dir / PLAN_FILE, msgspec.msgpack.encode(narrowed))
+        # No cache keeps an unpinned download, and every revision must get the same one.
+        work = build_dir / STATE_FOLDER / "work"
+        for name, entry in self._fetched.items():
+            shutil.copytree(entry, work / name, copy_function=link_or_copy)
         say = self._workspace.say
         if isinstance(self._subject, ModelSuite):
             say = naming_options(say)
         try:
-            with self._sharing_downloads(build_dir / STATE_FOLDER / "work"):
-                build_configured(source, build_dir, ALL_TARGET, when_slow(say))
+            build_configured(source, build_dir, ALL_TARGET, when_slow(say))
+            self._fetched |= {entry.name: entry for entry in work.glob("fetch-*")}
             tree = open_tree(build_dir)
         except BenchError as error:
-            raise UnusableError(f"It did not build: {_cause_of(error)}") from error
+            raise UnusableError(f"It did not build: {_cause_of(error, build_dir)}") from error
         self._refuse_bad_input(tree)
         self._check_reads(self._check_out(position), build_dir)
         self._has_built |= any(case.state == "built" for case in tree.cases)
@@ -114,14 +119,6 @@ class Builds:
         except InputError as error:
             raise UnusableError(str(error)) from error
 
-    @contextmanager
-    def _sharing_downloads(self, work: Path) -> Iterator[None]:
-        """No cache keeps an unpinned download, and every revision must get the same one."""
-        for name, entry in self._fetched.items():
-            shutil.copytree(entry, work / name, copy_function=_link)
-        yield
-        self._fetched |= {entry.name: entry for entry in work.glob("fetch-*")}
-
     def _configure(self, position: int) -> tuple[Path, Path]:
         checkout, folder = self._check_out(position), next(self._folders)
         tools = [f"{TOOLS_VARIABLE}={checkout.tools}"] if checkout.tools else []
@@ -136,21 +133,14 @@ class Builds:
         try:
             configure_project(source, folder / "build", [*self._definitions, *tools])
         except ConfigureError as error:
-            cause = _cause_of(error)
+            cause = _cause_of(error, folder / "build")
             cause = with_options(without_origin(cause)) if isinstance(suite, ModelSuite) else cause
             raise NotConfiguredError(f"It cannot be configured: {cause}") from error
         return source, folder / "build"
 
     def _check_out(self, position: int) -> Checkout:
-        if position not in self._checkouts:
-            revision = self._history.revisions[position]
-            try:
-                self._checkouts[position] = self._history.check_out(revision, self._workspace)
-            except UnusableError as error:
-                self._checkouts[position] = error
-        if isinstance(checkout := self._checkouts[position], UnusableError):
-            raise checkout
-        return checkout
+        rev = self._history.revisions[position]
+        return self._checkouts.get(position, lambda: self._history.check_out(rev, self._workspace))
 
 
 def _naming_the_option(tree: Tree) -> Tree:
@@ -159,10 +149,6 @@ def _naming_the_option(tree: Tree) -> Tree:
         for case in tree.cases
     ]
     return dataclasses.replace(tree, cases=cases)
-
-
-def _link(source: str, target: str) -> None:
-    link_or_copy(Path(source), Path(target))
 
 
 def _plan_of(build_dir: Path) -> Plan:
@@ -177,6 +163,6 @@ def _plan_of(build_dir: Path) -> Plan:
     return plan
 
 
-def _cause_of(error: BenchError) -> str:
-    found = (re.search(pattern, str(error), re.MULTILINE) for pattern in _CAUSES)
-    return " ".join(next((match[1] for match in found if match), str(error)).split())
+def _cause_of(error: BenchError, build_dir: Path) -> str:
+    shown = _CMAKE_ERROR.search(str(error))
+    return " ".join(str(recorded_error(build_dir) or (shown[0] if shown else error)).split())

@@ -8,16 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from iree_bench.errors import BenchError, InputError
+from iree_bench.errors import BenchError
 from iree_bench.files import mapped
 from iree_bench.steps.remote.options import EXECUTOR_VARIABLE
 from iree_bench.steps.scheduler import job_count
 from iree_bench.suite.models import name_of
-from iree_bench.suite.plan import ALL_TARGET, IMPORT_TARGET
+from iree_bench.suite.plan import ALL_TARGET
 from iree_bench.tree.manifest import IREE, CaseRecord
 from iree_bench.tree.reader import Tree
-from iree_bench.workflows.building import build_project
-from iree_bench.workflows.model_project import build_model_in, plain_lines, reworded, when_slow
+from iree_bench.workflows.model_project import build_model_in, model_error, reworded, when_slow
 from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.progress import Say
 from iree_bench.workflows.tuning.clock import Clock
@@ -37,8 +36,12 @@ class Built(NamedTuple):
         return reworded(self.record.cause or self.record.reason)
 
     @property
+    def code(self) -> str:
+        return self.record.failure.code if self.record.failure else ""
+
+    @property
     def timed_out(self) -> bool:
-        return "--compile-timeout" in self.error
+        return self.code == "compile-timeout"
 
     @property
     def compile_s(self) -> float | None:
@@ -65,26 +68,18 @@ class Builder:
         self._folder = folder
         self._clock = clock
         self._say = say
-        # A failure is remembered with its TIMEOUT, so this must not depend on the time left.
+        # A timeout is remembered with its TIMEOUT, so this must not depend on the time left.
         self._timeout_s = clock.budget_s / 2
 
     def build_plain(self) -> Built:
         """Raise unless the model is there, and other flags could make a difference."""
         setting = Setting((), self._suite.threads)
-        lines: list[str] = []
-        say = self._progress()
-
-        def keep(line: str) -> None:
-            lines.append(line)
-            say(line)
-
-        plain = self._build([setting], setting.threads, self._clock.left_s, keep)[""]
-        if plain.record.state == "failed":
-            raise _unusable(lines, InputError if plain.record.input_error else BenchError)
+        plain = self._build([setting], setting.threads, self._clock.left_s)[""]
+        # XFAIL also excuses a failed import, which no compile flag cures.
+        if plain.record.state == "failed" or plain.code == "import-error":
+            raise model_error(self._folder / "build", BenchError(plain.error))
         if plain.compile_s is not None:
             self._timeout_s = self._clock.limit_for(plain.compile_s)
-        else:
-            self._check_import()
         return plain
 
     def build(self, new: Sequence[Setting], kept: Sequence[Setting], seconds: float) -> list[Built]:
@@ -92,20 +87,20 @@ class Builder:
 
         Raise BuildTimeoutError after `seconds`.
         """
-        cases = self._build([*kept, *new], new[0].threads, seconds, self._progress())
+        cases = self._build([*kept, *new], new[0].threads, seconds)
         return [cases[setting.variant] for setting in new]
 
-    def _build(
-        self, settings: Sequence[Setting], threads: int, seconds: float, say: Say
-    ) -> dict[str, Built]:
+    def _build(self, settings: Sequence[Setting], threads: int, seconds: float) -> dict[str, Built]:
+        # A timeout is remembered with this reason, so a search with another budget tries again.
+        reason = f"These flags are on trial in a search of {self._clock.budget_s:g} s."
         keywords = {
             "GROUP_NAME": [_GROUP],
             "TIMEOUT": [f"{self._suite.compile_timeout_s or math.ceil(self._timeout_s):g}"],
-            "XFAIL": [name_of({"SOURCE": [self._suite.source]}), "These flags are on trial."],
+            "XFAIL": [name_of({"SOURCE": [self._suite.source]}), reason],
         }
         variants = {each.variant: each.flags for each in settings if each.flags}
         suite = replace(self._suite, threads=threads, variants=variants, keywords=keywords)
-        target = f"{ALL_TARGET}-{_GROUP}"
+        target, say = f"{ALL_TARGET}-{_GROUP}", self._progress()
         tree = build_model_in(self._folder, suite, say, target=target, timeout_s=seconds)
         return {
             case.facts.variant: Built(tree, case)
@@ -113,26 +108,7 @@ class Builder:
             if case.facts and case.facts.engine == IREE
         }
 
-    def _check_import(self) -> None:
-        """XFAIL also excuses a failed import, which no compile flag cures."""
-        lines: list[str] = []
-        self._suite.write_project(self._folder / "source")
-        finished = build_project(
-            self._folder / "source",
-            self._folder / "build",
-            target=IMPORT_TARGET,
-            say=plain_lines(lines.append),
-            timeout_s=self._clock.left_s,
-        )
-        if not finished.ok:
-            raise _unusable(lines)
-
     def _progress(self) -> Say:
         """For one build."""
         say_if_slow = when_slow(self._say)
         return lambda line: self._say(line) if line.startswith("warning:") else say_if_slow(line)
-
-
-def _unusable(lines: list[str], kind: type[BenchError] = BenchError) -> BenchError:
-    said = "\n".join(lines).partition("error: ")[2]
-    return kind(said.rpartition("\n\n")[0] or said)
