@@ -52,7 +52,9 @@ def write_history(source: Path, steps: dict[int, float], broken: list[int], seed
         # A function that nothing calls, whose name moves all that follows it in the module.
         name = "unused" + "x" * ((number + seed) % _COMMITS)
         text = f"func.func @{name}() {{ return }}\n{looped_chain_mlir(products)}"
-        (source / "chain.mlir").write_text(text + "oops" * (number in broken), encoding="utf-8")
+        if number in broken:
+            text += "oops"
+        (source / "chain.mlir").write_text(text, encoding="utf-8")
         execute([*git, "add", "."])
         execute([*git, "commit", "-qm", f"Commit {number}"])
     return execute([*git, "rev-list", "--reverse", "HEAD"]).stdout.split()

@@ -32,7 +32,7 @@ def write_results(sample: Path, target: Path, cases: int, seed: int) -> None:
                 "samples_ms": [noise.gauss(1, 0.002) for _ in range(5)],
                 "fingerprint": None,  # Or the two runs would be identical.
             }
-            file.write("," * (n > 0) + json.dumps(case | own))
+            file.write(("," if n else "") + json.dumps(case | own))
         file.write("]}")
 
 

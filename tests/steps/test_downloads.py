@@ -24,7 +24,7 @@ DATE = "Tue, 01 Jan 2019 00:00:00 GMT"
 
 @pytest.fixture
 def pauses(monkeypatch):
-    monkeypatch.setattr(http, "_pause", (taken := []).append)
+    monkeypatch.setattr(http.processes, "pause", (taken := []).append)
     return taken
 
 

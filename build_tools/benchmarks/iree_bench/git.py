@@ -21,17 +21,13 @@ class Commit(NamedTuple):
 
 def head_of(folder: Path) -> str:
     """The commit that is checked out around `folder`, if there is one."""
-    with suppress(BenchError):
-        return _git(folder, ["rev-parse", "HEAD"], "")
-    return ""
+    return _answer(folder, ["rev-parse", "HEAD"])
 
 
 def date_of(folder: Path, commit: str) -> str:
     """When a commit landed, in ISO 8601. It is empty if git does not know it around `folder`."""
-    with suppress(BenchError):
-        query = ["log", "-1", "--no-show-signature", "--format=%cI", "--end-of-options", commit]
-        return _git(folder, [*query, "--"], "") if commit else ""
-    return ""
+    query = ["log", "-1", "--no-show-signature", "--format=%cI", "--end-of-options", commit]
+    return _answer(folder, [*query, "--"]) if commit else ""
 
 
 def is_dirty(folder: Path, *, new_files: bool = True) -> bool:
@@ -39,9 +35,7 @@ def is_dirty(folder: Path, *, new_files: bool = True) -> bool:
     query = ["status", "--porcelain"]
     if not new_files:
         query.append("--untracked-files=no")
-    with suppress(BenchError):
-        return bool(_git(folder, query, "", {"GIT_OPTIONAL_LOCKS": "0"}))
-    return False
+    return bool(_answer(folder, query, {"GIT_OPTIONAL_LOCKS": "0"}))
 
 
 def repository_of(folder: Path) -> Path:
@@ -76,13 +70,12 @@ def commits_between(repository: Path, first: str, last: str) -> list[Commit]:
 
 def _commit_named(repository: Path, name: str) -> str:
     query = ["rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"]
-    try:
-        return _git(repository, query, "")
-    except InputError:
-        raise InputError(
-            f'"{name}" is not a commit of {repository}. Check the name. In a shallow clone, '
-            "first fetch the history: git fetch --unshallow origin"
-        ) from None
+    if commit := _answer(repository, query):
+        return commit
+    raise InputError(
+        f'"{name}" is not a commit of {repository}. Check the name. In a shallow clone, '
+        "first fetch the history: git fetch --unshallow origin"
+    )
 
 
 def _log(repository: Path, *arguments: str) -> list[Commit]:
@@ -92,8 +85,7 @@ def _log(repository: Path, *arguments: str) -> list[Commit]:
 
 
 def is_ignored(file: Path) -> bool:
-    command = ["git", "-C", str(file.parent), "check-ignore", "--quiet", "--", file.name]
-    return processes.run(command, timeout_s=_GIT_TIMEOUT_S).ok
+    return bool(_answer(file.parent, ["check-ignore", "--", file.name]))
 
 
 def export_revision(repository: Path, commit: str, folder: Path) -> None:
@@ -142,6 +134,13 @@ def _submodules(repository: Path, env: dict[str, str]) -> Iterator[tuple[str, st
         details, _, path = line.partition("\t")
         if details.startswith(_SUBMODULE_MODE) and (repository / path / ".git").exists():
             yield path, details.split()[1]
+
+
+def _answer(folder: Path, query: list[str], env: dict[str, str] | None = None) -> str:
+    """Empty if git is missing, or says no."""
+    with suppress(BenchError):
+        return _git(folder, query, "", env)
+    return ""
 
 
 def _git(folder: Path, arguments: list[str], remedy: str, env: dict[str, str] | None = None) -> str:

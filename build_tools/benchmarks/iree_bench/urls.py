@@ -2,7 +2,7 @@
 
 import base64
 import re
-from urllib.parse import SplitResult, unquote
+from urllib.parse import SplitResult, unquote, urlsplit
 
 _URL = re.compile(r"([A-Za-z][\w+.-]*)://")
 
@@ -11,6 +11,14 @@ def scheme_of(location: str) -> str:
     """The scheme of a URL, or nothing for a path."""
     match = _URL.match(location)
     return match[1].lower() if match else ""
+
+
+def has_host_and_port(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
 
 
 def redact(text: str) -> str:

@@ -1,9 +1,11 @@
 """What several commands share."""
 
 import itertools
+import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +27,23 @@ class _OutputFile(click.Path):
         return path
 
 
+class NumberRange(click.FloatRange):
+    """click's own lets nan through, which is neither below nor above a limit."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
+
+
+SECONDS = NumberRange(0, 7 * 86400, min_open=True)
 PATH = click.Path(path_type=Path)
 OUTPUT = _OutputFile()
 
 filter_option = click.option(
     "--filter", "pattern", metavar="REGEX", help="A whole id, or a pattern to find in ids."
 )
+budget_option = partial(click.option, "--budget", "budget_s", type=SECONDS, metavar="SECONDS")
 format_option = click.option(
     "--format", "output_format", type=click.Choice(["text", "json"]), default="text"
 )

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 import click
 from msgspec.structs import replace
 
-from iree_bench.cli.common import OUTPUT, PATH, filter_option, progress
-from iree_bench.cli.device_options import SECONDS, device_options, timeout_option, tool_dir_option
+from iree_bench.cli.common import OUTPUT, PATH, budget_option, filter_option, progress
+from iree_bench.cli.device_options import device_options, timeout_option, tool_dir_option
 from iree_bench.cli.given_options import given_options
 from iree_bench.compare.comparison import CaseComparison, Comparison, write_comparison
 from iree_bench.compare.request import Request
@@ -76,11 +76,7 @@ def with_compare_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @_threshold_option(
         "--output-tolerance", "Fail if unchecked outputs differ from the base's by more.", "NUMBER"
     )
-    @click.option(
-        "--budget",
-        "budget_s",
-        type=SECONDS,
-        metavar="SECONDS",
+    @budget_option(
         help="How long to look for a small change in one case; a large one is always followed up. "
         "[default: 10 on one core, otherwise 30]",
     )

@@ -1,29 +1,17 @@
 """The options that say where cases run, and with which tools."""
 
 import functools
-import math
 import shlex
 from collections.abc import Callable
 from typing import Any
 
 import click
 
-from iree_bench.cli.common import PATH
+from iree_bench.cli.common import PATH, NumberRange
+from iree_bench.cli.common import SECONDS as SECONDS
 from iree_bench.devices.connect import COOL_TO_C, DeviceChoice
 from iree_bench.errors import InputError
 from iree_bench.run.runner import RunOptions
-
-
-class _FloatRange(click.FloatRange):
-    """click's own lets nan through, which is neither below nor above a limit."""
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if math.isnan(number := super().convert(value, param, ctx)):
-            self.fail(f"{value} is not a number.", param, ctx)
-        return number
-
-
-SECONDS = _FloatRange(0, 7 * 86400, min_open=True)
 
 tool_dir_option = click.option(
     "--tool-dir",
@@ -68,7 +56,7 @@ def device_options(command: Callable[..., int | None]) -> Callable[..., int | No
     @click.option(
         "--cool-to",
         "cool_to_c",
-        type=_FloatRange(0, 150),
+        type=NumberRange(0, 150),
         metavar="CELSIUS",
         help=f"Let a phone or board cool to this before each case. [default: {COOL_TO_C:g}]",
     )

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from iree_bench.cli.common import PATH
-from iree_bench.cli.device_options import SECONDS, device_options, timeout_option, tool_dir_option
+from iree_bench.cli.common import PATH, budget_option
+from iree_bench.cli.device_options import device_options, timeout_option, tool_dir_option
 from iree_bench.compare.request import Request
 from iree_bench.devices.connect import DeviceChoice
 from iree_bench.errors import InputError
@@ -33,11 +33,7 @@ if TYPE_CHECKING:
     metavar="PERCENT",
     help="The smallest slowdown to explain. [default: 1 on one core, otherwise 5]",
 )
-@click.option(
-    "--budget",
-    "budget_s",
-    type=SECONDS,
-    metavar="SECONDS",
+@budget_option(
     help="How long to look for a small change, in the model and in each finding. "
     "[default: 10 on one core, otherwise 30]",
 )

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from iree_bench import stored
-from iree_bench.cli.common import OUTPUT
-from iree_bench.cli.device_options import SECONDS, device_options, tool_dir_option
+from iree_bench.cli.common import OUTPUT, budget_option
+from iree_bench.cli.device_options import device_options, tool_dir_option
 from iree_bench.cli.model_options import model_options
 from iree_bench.devices.connect import DeviceChoice
 from iree_bench.files import write_atomically
@@ -21,14 +21,8 @@ from iree_bench.workflows.tuning.outcome import Tuning
 
 @click.command()
 @click.argument("source", metavar="MODEL")
-@click.option(
-    "--budget",
-    "budget_s",
-    type=SECONDS,
-    default=TuneOptions.budget_s,
-    show_default=True,
-    metavar="SECONDS",
-    help="The time for the whole search.",
+@budget_option(
+    default=TuneOptions.budget_s, show_default=True, help="The time for the whole search."
 )
 @click.option(
     "--candidate",

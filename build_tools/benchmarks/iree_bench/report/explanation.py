@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -70,7 +70,6 @@ def _render(template: str, explanation: Explanation) -> str:
         sentences=_sentences,
         version=_version,
         common_flags=_common_start(explanation.base.flags, explanation.new.flags),
-        fenced=_fenced,
         quote=shlex.quote,
         words=shlex.join,
     )
@@ -151,9 +150,3 @@ def _version(tools: Toolchain) -> str:
 
 def _common_start(base: list[str], new: list[str]) -> list[str]:
     return [a for a, _ in takewhile(lambda pair: pair[0] == pair[1], zip(base, new, strict=False))]
-
-
-def _fenced(language: str, lines: Sequence[str]) -> str:
-    text = "\n".join(lines)
-    fence = "`" * max(3, *(len(run) + 1 for run in re.findall(r"`*", text)))
-    return f"{fence}{language}\n{text}\n{fence}"

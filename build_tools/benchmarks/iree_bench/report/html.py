@@ -68,12 +68,13 @@ def render_run_page(name: str, results: Results) -> str:
     broken = counted["failed"] + counted["timeout"]
     cases = sorted(results.cases, key=lambda c: (_STATUSES_WORST_FIRST.index(c.status), c.id))
     added = [{"ratios": ratios_of(c), "command": run_again(results.invocation, c)} for c in cases]
+    measured = f"{count(counted['ok'], 'case')} measured"
     return _render_page(
         "run",
-        title=f"{count(counted['ok'], 'case')} measured" + f", {broken:,} failed" * bool(broken),
+        title=f"{measured}, {broken:,} failed" if broken else measured,
         tone="bad" if broken else "plain" if results.complete else "unsure",
         summary=[f"One run of {count(len(cases), 'case')}", _when(results.created)],
-        notes=[UNFINISHED] * (not results.complete),
+        notes=[] if results.complete else [UNFINISHED],
         means=geometric_means(cases),
         footnotes=[*fairness(cases), *_about_unknown_trees([results])],
         sides={"Run": Side.of_run(name, results)},
@@ -125,7 +126,7 @@ def render_trend_page(trend: Trend) -> str:
 
 def _about_unknown_trees(runs: Sequence[Results]) -> list[str]:
     note = f"The results do not name their tree. In a command, put its path for {UNKNOWN_TREE}."
-    return [note] * any(not run.invocation.subject for run in runs)
+    return [] if all(run.invocation.subject for run in runs) else [note]
 
 
 def _when(created: str) -> str:

@@ -21,13 +21,12 @@ def print_trend(trend: Trend, console: Console) -> None:
 
 
 def _paragraph(row: TrendRow) -> str:
-    lines = [row.reason] * bool(row.reason)
+    lines = [row.reason] if row.reason else []
     for step, suspects in zip(filter(None, [*row.steps, row.recent]), row.suspects, strict=True):
+        doubt = "; too few runs to be sure" if step is row.recent else ""
         lines.append(
             f"{format_ms(step.before_ms)} -> {format_ms(step.after_ms)} "
-            f"({format_change(step.ratio)}) within {', '.join(suspects.ranges)}"
-            + "; too few runs to be sure"
-            * (step is row.recent)
+            f"({format_change(step.ratio)}) within {', '.join(suspects.ranges)}{doubt}"
         )
         lines += map(indent, suspects.remarks)
         lines += (indent(f"{purpose}: {line}") for purpose, line in suspects.commands)

@@ -104,15 +104,14 @@ def _common(result: Tuning) -> dict[str, object]:
     times = []
     if result.plain_ms:
         times.append(("Plain", format_ms(result.plain_ms), ""))
-    is_other = result.flags or result.threads != result.tried[0].threads
-    if result.tuned_ms and is_other:
-        threads = count(result.threads, "thread") * (result.threads != result.tried[0].threads)
-        times.append(
-            ("Tuned", format_ms(result.tuned_ms), " ".join([threads, *result.flags]).strip())
-        )
+    changes = list(result.flags)
+    if result.threads != result.tried[0].threads:
+        changes.insert(0, count(result.threads, "thread"))
+    if result.tuned_ms and changes:
+        times.append(("Tuned", format_ms(result.tuned_ms), " ".join(changes)))
     if own := result.baseline:
         text = describe_ratio(own.versus.ratio, own.versus.interval, own.name)
-        times.append((own.name, format_ms(own.ms), f"{'Tuned' if is_other else 'Plain'}: {text}"))
+        times.append((own.name, format_ms(own.ms), f"{'Tuned' if changes else 'Plain'}: {text}"))
     return {"result": result, "headline": headline(result), "times": times}
 
 

@@ -11,7 +11,7 @@ from iree_bench.errors import InputError
 from iree_bench.files import stays_inside, with_home
 from iree_bench.text import did_you_mean
 from iree_bench.toolchain.model_formats import MODEL_SUFFIXES
-from iree_bench.urls import redact, scheme_of
+from iree_bench.urls import has_host_and_port, redact, scheme_of
 
 _SCHEMES = ("https", "http", "file", "pypi", "hf")
 _PYPI = re.compile(r"pypi://([A-Za-z0-9][\w.-]*)==(\d[\w.+!-]*)/(.+)")
@@ -75,7 +75,7 @@ def resolve_location(keyword: str, text: str, folder: Path) -> str:
             f"{keyword} has the unknown scheme {scheme}://.{did_you_mean(scheme, _SCHEMES)} "
             f"Use a path, or one of {', '.join(f'{known}://' for known in _SCHEMES)}."
         )
-    elif not _has_host_and_port(location):
+    elif not has_host_and_port(location):
         # The URL stays out of the message: there is no telling which part is the password.
         raise InputError(
             f"{keyword} is a URL without a valid host and port. In a password, write / as %2F, "
@@ -131,11 +131,3 @@ def stem_of(name: str) -> str:
 
 def is_script(location: str) -> bool:
     return file_name(location).lower().endswith(".py")
-
-
-def _has_host_and_port(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False

@@ -113,7 +113,7 @@ def _runtime_version_file(release: Version) -> str:
 
 
 def versions_in_index(wheel: str) -> list[Version]:
-    finished = _pip("index", "versions", "--pre", wheel)
+    finished = run_pip("index", "versions", "--pre", wheel)
     listed = re.search(r"^Available versions: (.*)", finished.stdout, re.MULTILINE)
     if not listed:
         raise UnreachableError(
@@ -129,7 +129,7 @@ def is_installed(pin: Pin) -> bool:
 
 
 def download_wheel(pin: Pin, folder: Path) -> Path:
-    finished = _pip("download", "--quiet", "--no-deps", "--dest", str(folder), str(pin))
+    finished = run_pip("download", "--quiet", "--no-deps", "--dest", str(folder), str(pin))
     if not finished.ok:
         raise UnreachableError(
             f"pip cannot get {pin}: {redact(finished.last_line)}\n"
@@ -176,7 +176,7 @@ def _installed_version(wheel: str) -> Version | None:
         return None
 
 
-def _pip(*arguments: str) -> processes.Finished:
+def run_pip(*arguments: str) -> processes.Finished:
     options = ["--no-input", "--only-binary=:all:", "--disable-pip-version-check"]
     command = [sys.executable, "-P", "-m", "pip", *arguments, *options]
     return processes.run(command, timeout_s=_PIP_TIMEOUT_S)

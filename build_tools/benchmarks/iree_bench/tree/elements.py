@@ -22,10 +22,9 @@ class Element(NamedTuple):
 def _integers(bits: int) -> dict[str, Element]:
     width, half = max(8, bits), 2 ** (bits - 1)
     limits = {"i": (-half, 2 * half - 1), "si": (-half, half - 1), "ui": (0, 2 * half - 1)}
+    dtypes = {"i": f"int{width}", "si": f"int{width}", "ui": f"uint{width}"}
     return {
-        f"{sign}{bits}": Element(
-            "integer", bits, f"{'u' * (sign == 'ui')}int{width}", f"{sign}{bits}", limits=span
-        )
+        f"{sign}{bits}": Element("integer", bits, dtypes[sign], f"{sign}{bits}", limits=span)
         for sign, span in limits.items()
     }
 

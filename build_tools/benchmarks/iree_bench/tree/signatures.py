@@ -141,10 +141,11 @@ def _list_at(text: Text, start: int) -> tuple[list[Argument], int]:
     for token in _TOKEN.finditer(text, start):
         word = token[0]
         ends_item = depth == 0 and word in (b",", b")")
-        is_comment = word.startswith(b"//")
         if not is_past_type:
             is_past_type = ends_item or (depth == 0 and word in (b"{", b"loc("))
-            kept += text[position : token.start()] + word * (not (is_past_type or is_comment))
+            kept += text[position : token.start()]
+            if not is_past_type and not word.startswith(b"//"):
+                kept += word
         position = token.end()
         if ends_item:
             if kept.strip():

@@ -35,7 +35,7 @@ class Tensor(NamedTuple):
 
     @property
     def type(self) -> str:
-        return "&" * self.is_buffer + "x".join([*map(str, self.shape), self.element])
+        return ("&" if self.is_buffer else "") + "x".join([*map(str, self.shape), self.element])
 
     @property
     def fits_npy(self) -> bool:
@@ -101,7 +101,7 @@ def literal_input(tensor: Tensor) -> str | None:
     numbers, words = numbers_of(tensor), [word.lstrip("+") for word in elements_of(tensor)]
     if not numbers:
         # Without a shape, only the `=` tells a tensor from a scalar.
-        return _runtime_type(tensor) + "=" * (not tensor.shape)
+        return _runtime_type(tensor) + ("" if tensor.shape else "=")
     if tensor.element in _READABLE_FLOATS:
         least, most = _READABLE_FLOATS[tensor.element]
         is_short = max(map(len, words)) <= _LONGEST_READABLE_WORD
@@ -112,7 +112,7 @@ def literal_input(tensor: Tensor) -> str | None:
     elif (element := element_of(tensor.element)).kind == "integer" and element.fits_npy:
         # The runtime reads 010 as octal, an i1 as hex, and an i64 only as a signed number.
         is_wrapped = tensor.element == "i64"
-        words = [str(n - 2**64 * (is_wrapped and n.real >= 2**63)) for n in numbers]
+        words = [str(n - 2**64 if is_wrapped and n.real >= 2**63 else n) for n in numbers]
         tensor = tensor._replace(element="i8") if tensor.element == "i1" else tensor
     else:
         return None

@@ -96,7 +96,7 @@ class LocalCache:
     def stored_entries(self) -> list[StoredEntry]:
         """All entries, the least recently used first."""
         found = []
-        for folder in _children(self._entries):
+        for folder in self._entries.glob("*"):
             with suppress(OSError):
                 if not folder.name.startswith(files.TEMPORARY_PREFIX):
                     kind = folder.name.rpartition("-")[0]
@@ -121,7 +121,7 @@ class LocalCache:
                 total -= entry.size
                 evicted.append(entry)
         partial = self._entries.glob(files.TEMPORARY_PREFIX + "*")
-        for path in [*partial, *_children(self._locks)]:
+        for path in [*partial, *self._locks.glob("*")]:
             with suppress(OSError):
                 if path.stat().st_mtime < time.time() - _ABANDONED_AFTER_S:
                     files.remove(path)
@@ -149,10 +149,6 @@ def _default_folder() -> Path:
     import platformdirs
 
     return platformdirs.user_cache_path("iree-bench")
-
-
-def _children(folder: Path) -> Iterator[Path]:
-    return folder.iterdir() if folder.is_dir() else iter(())
 
 
 def _link_files(source: Path, target: Path, names: list[str]) -> None:

@@ -21,7 +21,7 @@ _GLIBC_SETTINGS = "hugetlb=1", "tcache_count=4000", "top_pad=67108864", "trim_th
 def made_cheaper(job: CompileJob, compiler: Compiler, *, cores_are_busy: bool) -> CompileJob:
     """Threads that find no free core only add locking."""
     is_free = _NO_THREADS in compiler.flags and not any(_NO_THREADS in f for f in job.flags)
-    flags = [*job.flags, *[f"--{_NO_THREADS}"] * (cores_are_busy and is_free)]
+    flags = [*job.flags, f"--{_NO_THREADS}"] if cores_are_busy and is_free else job.flags
     # A build of one's own may have a sanitiser, which must be the one to replace malloc.
     is_wheel = compiler.path.parent == wheel_compiler_folder()
     is_chosen = any(name in os.environ for name in ("LD_PRELOAD", "GLIBC_TUNABLES"))

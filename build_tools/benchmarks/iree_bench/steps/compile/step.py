@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-import shutil
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from iree_bench.errors import BenchError
+from iree_bench.errors import BenchError, raise_if_disk_is_full
 from iree_bench.files import file_digest
 from iree_bench.processes import Finished
 from iree_bench.steps.cache.entries import Entry, HeldFile, Key, held, write_info
@@ -241,19 +240,14 @@ class CompileStep:
         return RejectedError(cause, details, code)
 
 
-def _why_no_module(folder: Path, flags: list[str]) -> str:
-    if shutil.disk_usage(folder).free < 1 << 20:
-        return " The disk is full."
-    flag = next(filter(_OTHER_OUTPUT_FLAG.match, flags), None)
-    return f" Remove {flag}, which asks for another output." if flag else ""
-
-
 def _describe(folder: Path, finished: Finished, log: Path, flags: list[str]) -> CompileInfo:
     module = folder / MODULE_FILE
     try:
         contents = inspect_module(module)
     except (BenchError, FileNotFoundError) as error:
-        hint = _why_no_module(folder, flags)
+        raise_if_disk_is_full(folder)
+        flag = next(filter(_OTHER_OUTPUT_FLAG.match, flags), None)
+        hint = f" Remove {flag}, which asks for another output." if flag else ""
         raise BenchError(
             f"The compiler reported success, but wrote no whole module.{hint}\nFull log: {log}"
         ) from error

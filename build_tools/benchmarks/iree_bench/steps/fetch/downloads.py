@@ -12,6 +12,7 @@ from iree_bench.steps.console import Console
 from iree_bench.steps.long_work import WORKER_LIMIT, working
 from iree_bench.steps.once import Once
 from iree_bench.suite import sources
+from iree_bench.tree.failures import StepError
 from iree_bench.urls import redact, scheme_of
 from iree_bench.workers.calling import package_version, run_worker
 
@@ -122,7 +123,7 @@ class Downloads:
                 run_worker("download_from_hub", request, folder, folder / "log")
         except BenchError as error:
             cause = str(error).partition("\nFull log")[0]
-            raise BenchError(f"{location} cannot be downloaded. {cause}") from error
+            raise StepError(f"{location} cannot be downloaded. {cause}", "download") from error
         return folder / "file"
 
     def _wheel(self, requirement: str) -> Path:

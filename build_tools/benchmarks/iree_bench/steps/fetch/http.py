@@ -14,10 +14,10 @@ from urllib3 import BaseHTTPResponse, Retry
 from urllib3.exceptions import HTTPError, InvalidHeader
 
 from iree_bench import processes
-from iree_bench.errors import BenchError
 from iree_bench.files import CHUNK_BYTES, bytes_digest, remove, write_atomically
 from iree_bench.steps import http_client
 from iree_bench.text import format_bytes
+from iree_bench.tree.failures import StepError
 from iree_bench.urls import redact
 
 # A download has stalled when this long brings fewer bytes than that.
@@ -37,9 +37,10 @@ _NETWORK_REMEDY = "Check the network and any proxy, or put the file in IREE_BENC
 _BUSY_REMEDY = "Build again later, or put the file in IREE_BENCHMARK_MIRROR."
 
 
-class DownloadError(BenchError):
+class DownloadError(StepError):
     def __init__(self, url: str, cause: str, remedy: str, status: int = 0) -> None:
-        super().__init__(f"{redact(url)} cannot be downloaded: {redact(cause)}. {remedy}")
+        message = f"{redact(url)} cannot be downloaded: {redact(cause)}. {remedy}"
+        super().__init__(message, "download")
         self.status = status
 
 
@@ -120,14 +121,7 @@ def _complete(url: str, part: _Part, say: Callable[[str], None]) -> None:
                 raise DownloadError(url, f"{error} ({attempts} attempts)", remedy) from None
             if wait_s:
                 say(f"Waiting {wait_s} s for {redact(url)}, as its server asks")
-            _pause(max(pauses.pop(0), wait_s))
-
-
-def _pause(seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while (left := deadline - time.monotonic()) > 0:
-        processes.raise_if_stopping()
-        time.sleep(min(left, 0.1))
+            processes.pause(max(pauses.pop(0), wait_s))
 
 
 def _attempt(url: str, part: _Part) -> None:

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlsplit
 
 from msgspec.structs import astuple
 
-from iree_bench.errors import BenchError, InputError
+from iree_bench.errors import BenchError
 from iree_bench.files import bytes_digest, stays_inside
 from iree_bench.steps.cache.entries import Entry, HeldFile, Key, held, write_info
 from iree_bench.steps.context import Context
@@ -17,7 +17,6 @@ from iree_bench.steps.fetch.formats import split_if_pt2
 from iree_bench.steps.fetch.obtain import Obtained, check_pin, obtain
 from iree_bench.steps.user_files import check_unchanged, digest_of_user_file, snapshot
 from iree_bench.suite.plan import Source
-from iree_bench.tree.failures import StepError
 from iree_bench.urls import redact, scheme_of
 
 _FILE = "file"
@@ -70,12 +69,7 @@ class Fetcher:
                 facts["mirror"] = self._mirror
 
         def produce(folder: Path) -> None:
-            try:
-                obtained = obtain(source, folder / _FILE, self._downloads, self._context.console)
-            except BenchError as error:
-                if is_local or isinstance(error, InputError):
-                    raise
-                raise StepError(str(error), "download") from error
+            obtained = obtain(source, folder / _FILE, self._downloads, self._context.console)
             write_info(folder, obtained)
             split_if_pt2(folder / _FILE, redact(source.location))
             if is_local:

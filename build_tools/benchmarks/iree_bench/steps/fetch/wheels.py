@@ -1,7 +1,6 @@
 """A wheel from the user's own index, through pip. Nothing in it is installed or run."""
 
 import re
-import sys
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
@@ -10,10 +9,10 @@ from packaging.requirements import Requirement
 from packaging.tags import Tag
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from iree_bench import processes
-from iree_bench.errors import BenchError
+from iree_bench.processes import Finished
+from iree_bench.toolchain.releases import run_pip
+from iree_bench.tree.failures import StepError
 from iree_bench.urls import redact
-from iree_bench.workers.calling import WORKER_TIMEOUT_S
 
 # Fixed, so that every host gets the same wheel.
 _USUAL_TAGS = [
@@ -27,11 +26,9 @@ def download_wheel(requirement: str, folder: Path) -> Path:
     """The wheel for Linux x86-64 and Python 3.11, or else the nearest that the release has."""
     log = folder / "pip.log"
 
-    def pip(tags: list[str]) -> processes.Finished:
-        command = [sys.executable, "-P", "-m", "pip", "download", "--quiet", "--no-input"]
-        command += ["--disable-pip-version-check", "--ignore-requires-python", "--no-deps"]
-        command += ["--only-binary=:all:", *tags, "--log", str(log), "-d", str(folder)]
-        return processes.run([*command, requirement], timeout_s=WORKER_TIMEOUT_S)
+    def pip(tags: list[str]) -> Finished:
+        options = ["--quiet", "--ignore-requires-python", "--no-deps", *tags]
+        return run_pip("download", *options, "--log", str(log), "-d", str(folder), requirement)
 
     finished = pip(_USUAL_TAGS)
     if not finished.ok and log.exists():
@@ -41,10 +38,11 @@ def download_wheel(requirement: str, folder: Path) -> Path:
             finished = pip(_options_for(min(offered, key=_preference)))
     wheels = list(folder.glob("*.whl"))
     if not finished.ok or not wheels:
-        raise BenchError(
+        raise StepError(
             f"pip cannot download a wheel of {requirement}: {redact(finished.last_line)}\n"
             "Check the name, the version and pip's index, or put the model's file in "
-            "IREE_BENCHMARK_MIRROR."
+            "IREE_BENCHMARK_MIRROR.",
+            "download",
         )
     return wheels[0]
 

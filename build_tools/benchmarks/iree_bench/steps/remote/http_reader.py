@@ -1,6 +1,7 @@
 """Reading from a cache on an HTTP server. obstore refuses an answer without a Content-Length."""
 
 import ssl
+from collections.abc import Callable
 from contextlib import closing
 from urllib.parse import SplitResult
 
@@ -16,16 +17,10 @@ _RETRIES = Retry(
 )
 
 
-class HttpStatusError(Exception):
-    """The server answered with an error."""
-
-    def __init__(self, status: int) -> None:
-        super().__init__(status)
-        self.status = status
-
-
-def read_object(base: SplitResult, name: str, service: Service, limit: int) -> bytes | None:
-    """None if the object is missing, or has over `limit` bytes."""
+def read_object(
+    base: SplitResult, name: str, service: Service, limit: int, refusal: Callable[[int], Exception]
+) -> bytes | None:
+    """None if it is missing, or has over `limit` bytes. `refusal` makes a status an error."""
     url = base._replace(path=f"{base.path.rstrip('/')}/{name}").geturl()
     # The service's own limit comes first. This one ends a request that was left behind.
     timeout_s = 2 * service.time_for(limit)
@@ -41,7 +36,7 @@ def read_object(base: SplitResult, name: str, service: Service, limit: int) -> b
                 if response.status in (404, 410):
                     return None
                 if response.status != 200:
-                    raise HttpStatusError(response.status)
+                    raise refusal(response.status)
                 content = response.read(limit + 1)
                 return content if len(content) <= limit else None
 

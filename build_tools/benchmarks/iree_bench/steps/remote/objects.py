@@ -65,12 +65,10 @@ class Objects:
             raise RefusedError("It has no such bucket or folder.") from error
 
     def _read_from(self, server: SplitResult, name: str) -> bytes | None:
-        from iree_bench.steps.remote.http_reader import HttpStatusError, read_object
+        from iree_bench.steps.remote.http_reader import read_object
 
         try:
-            return read_object(server, name, self._service, MAX_OBJECT_BYTES)
-        except HttpStatusError as error:
-            raise _answered(error.status) from error
+            return read_object(server, name, self._service, MAX_OBJECT_BYTES, _answered)
         except ssl.SSLCertVerificationError as error:
             raise UnavailableError(_UNTRUSTED) from error
         except (OSError, ValueError) as error:

@@ -7,7 +7,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from iree_bench.errors import InputError
 from iree_bench.files import with_home
-from iree_bench.urls import basic_authorization, without_user
+from iree_bench.urls import basic_authorization, has_host_and_port, without_user
 
 CACHE_VARIABLE = "IREE_BENCHMARK_REMOTE_CACHE"
 EXECUTOR_VARIABLE = "IREE_BENCHMARK_REMOTE_EXECUTOR"
@@ -71,11 +71,8 @@ def certificate_authority() -> bytes | None:
 
 def parse_url(variable: str, location: str, schemes: tuple[str, ...]) -> SplitResult:
     """The error never quotes the URL: in a malformed one, any part could be the password."""
-    try:
-        url = urlsplit(location)
-        is_sound = url.hostname and url.port != 0 and "@" not in url.path + url.query + url.fragment
-    except ValueError:
-        is_sound = False
+    url = urlsplit(location if has_host_and_port(location) else "")
+    is_sound = "@" not in url.path + url.query + url.fragment
     if not is_sound or url.scheme not in schemes or re.search(r"\s", location):
         raise InputError(
             f"{variable} is not a URL that can be used. Start it with one of "
