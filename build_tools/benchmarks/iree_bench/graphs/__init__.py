@@ -1,0 +1,1 @@
+"""A model as named nodes and tensors, whatever its format."""

@@ -1,0 +1,40 @@
+"""The commands that follow a failure: `reduce`, and after that `bisect`."""
+
+import re
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+
+from iree_bench.report.commands import _DEVICE, _MODEL, _line, _only, _path
+from iree_bench.toolchain.tools import COMPILER_WHEEL
+from iree_bench.workflows.reducing.reduction import Fault, Reproducer
+
+# The oldest that was seen to compile what today's importers write.
+_OLDEST_RELEASE = "3.8.0"
+
+
+def reduce_command(model: str, options: Sequence[str]) -> str:
+    """`options` are those that the model failed with."""
+    kept = _only(options, (*_MODEL, *_DEVICE, "--tool-dir", "--timeout"))
+    return _line("reduce", _path(model), *kept, "-o", "faults")
+
+
+def bisect_command(fault: Fault, reproducer: Reproducer, options: Sequence[str]) -> str:
+    """For the cut, which builds in a moment, and has no other fault to get in the way."""
+
+    def in_folder(word: str) -> str:
+        start, name = re.fullmatch(r"(|.*[=@])([^=@]*)", word).groups()  # type: ignore[union-attr]
+        return start + _path(str(Path(fault.folder, name))) if name in reproducer.files else word
+
+    words = _only(options, ("--backend", "--threads", *_DEVICE))
+    if reproducer.weight_bytes is None:
+        words += _only(options, ("--input", "--function"))
+    words += [f"--input={in_folder(value)}" for value in reproducer.inputs]
+    words += [f"--compile-flag={in_folder(flag)}" for flag in reproducer.own_flags]
+    if reproducer.verify != "auto":
+        words.append(f"--verify={reproducer.verify}")
+    if fault.symptom == "compile-timeout":
+        words.append(f"--compile-timeout={reproducer.timeout_s:g}")
+    releases = f"{_OLDEST_RELEASE}..{metadata.version(COMPILER_WHEEL)}"
+    model = in_folder(reproducer.model)
+    return _line("bisect", model, *words, "--releases", releases, "--metric", "status")

@@ -1,0 +1,86 @@
+"""A reduction as a folder for each fault, and as lines for the terminal."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from iree_bench.report.rendering import render
+from iree_bench.text import count, some_of
+from iree_bench.toolchain.identity import Toolchain
+from iree_bench.workflows.reducing.reduction import (
+    ErrorAfter,
+    Fault,
+    FaultyNode,
+    Reduction,
+    Reproducer,
+)
+
+TEXT_FILE = "README.md"
+SCRIPT_FILE = "reproduce.sh"
+_MOST_FIGURES = 8
+_SYMPTOMS = {
+    "import-error": "The import fails",
+    "compile-error": "The compile fails",
+    "compile-crash": "The compiler crashes",
+    "compile-timeout": "The compiler hangs",
+    "run-error": "The run fails",
+    "wrong-answer": "The answer is wrong",
+}
+_IMPORTERS = {
+    "onnx": "iree-import-onnx model.onnx --opset-version 17 -o /dev/null",
+    "tflite": "tosa-converter-for-tflite model.tflite --text -o /dev/null",
+    "pt2": "python3 -c 'import torch; from iree.compiler.extras.fx_importer import FxImporter\n"
+    'FxImporter().import_program(torch.export.load("model.pt2").run_decompositions())\'',
+    "jax": "python3 -c 'import jax\n"
+    'print(jax.export.deserialize(bytearray(open("model.jax", "rb").read())).mlir_module())\' |\n'
+    "  iree-compile - --compile-to=flow -o /dev/null",
+}
+
+
+def reduction_files(
+    reduction: Reduction, reproducers: Sequence[Reproducer]
+) -> dict[str, str | Path]:
+    """Each file's text, or what to copy there, by its path in the output folder."""
+    files: dict[str, str | Path] = {}
+    for fault, reproducer in zip(reduction.faults, reproducers, strict=True):
+        values = {"it": reduction, "fault": fault, "case": reproducer}
+        texts = {
+            TEXT_FILE: _render("fault.md.j2", **values),
+            SCRIPT_FILE: _render("fault.sh.j2", **values),
+        }
+        folder = Path(fault.folder).name
+        files |= {f"{folder}/{name}": file for name, file in (reproducer.files | texts).items()}
+    return files
+
+
+def render_reduction(reduction: Reduction, bisections: Sequence[str]) -> str:
+    """`bisections` has a command for each fault."""
+    return _render("reduction.txt.j2", it=reduction, bisections=bisections)
+
+
+def _render(template: str, **values: object) -> str:
+    helpers = {"title": _title, "names": _names, "figures": _figures, "version": _version}
+    return render(template, importers=_IMPORTERS, words=shlex.join, **helpers, **values)
+
+
+def _title(fault: Fault) -> str:
+    if fault.growth:
+        return "The error grows slowly over many layers, and no node is to blame"
+    operators = some_of(dict.fromkeys(node.op for node in fault.nodes), 4)
+    if not fault.is_smallest:
+        operators = f"a part of {count(len(fault.nodes), 'node')}" if fault.nodes else "the model"
+    return f"{_SYMPTOMS[fault.symptom]} for {operators}"
+
+
+def _names(nodes: Sequence[FaultyNode]) -> str:
+    return some_of((f"{node.name} ({node.op})" for node in nodes), 6)
+
+
+def _figures(growth: Sequence[ErrorAfter]) -> list[tuple[FaultyNode, str]]:
+    """A few, evenly spaced, with the last."""
+    shown = growth[:: -(len(growth) // _MOST_FIGURES + 1)][::-1]
+    return [(each.node, "NaN" if each.error is None else f"{each.error:.2g}") for each in shown]
+
+
+def _version(tools: Toolchain) -> str:
+    return " @ ".join(filter(None, (tools.version, tools.commit))) or "unknown"
