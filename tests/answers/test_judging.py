@@ -94,6 +94,14 @@ def test_noise_excuses_an_error_only_by_default(tmp_path):
         verify(tmp_path, [noisy], [RIGHT], noise=[NOISE])
 
 
+def test_coarser_rounding_in_a_few_values_is_no_fault(tmp_path):
+    limits = {"noise": [Noise(1e-3, 2e-5)], "allows_noise": True}
+    few = np.arange(1000) < 2
+    assert verdict(tmp_path, RIGHT * (1 + 0.01 * few), RIGHT, **limits) == "passed"
+    assert verdict(tmp_path, RIGHT * (1 + 0.1 * few), RIGHT, **limits) == "wrong"
+    assert verdict(tmp_path, RIGHT * 1.002, RIGHT, **limits) == "wrong"
+
+
 def test_one_unstable_value_excuses_no_error_in_all(tmp_path):
     noise = Noise(largest=0.1, overall=0.005)
     assert verdict(tmp_path, RIGHT * 1.1, RIGHT, noise=[noise], allows_noise=True) == "wrong"

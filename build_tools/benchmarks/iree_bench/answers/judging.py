@@ -16,7 +16,10 @@ from iree_bench.answers.similarity import Score, score
 from iree_bench.tree.manifest import Check, Cosine, Noise
 
 # Another order of sums is another draw of the same noise, and we have seen only a few draws.
-NOISE_MARGIN = 3.0
+_MARGIN = 3.0
+# Long sums in sequence, and short polynomials for exp or erf, round more coarsely than a framework.
+# A sensitive model shows that in a few values, while the error as a whole stays tiny.
+_COARSER_MARGIN, _TINY = 30.0, 1e-3
 # An output that cancels is nothing but noise, whose size depends much on the order of sums.
 _CANCELLED_MARGIN = 100.0
 
@@ -69,10 +72,10 @@ def _judge(actual: Array, expected: Array, limit: Limit) -> Judgement:
     errors, noise = relative_errors(actual, expected, limit.tolerance), limit.noise
     largest = float(errors.max())
     # One unstable value must not excuse an error of its size in all the others.
+    overall = root_mean_square(errors)
+    margin = _COARSER_MARGIN if overall <= _TINY else _MARGIN
     is_rounding = bool(
-        noise
-        and largest <= NOISE_MARGIN * noise.largest
-        and root_mean_square(errors) <= NOISE_MARGIN * noise.overall
+        noise and largest <= margin * noise.largest and overall <= margin * noise.overall
     )
     scores = [score(check, actual, expected) for check in limit.checks]
     agreement: Agreement = "wrong"
