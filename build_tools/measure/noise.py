@@ -21,13 +21,12 @@ from workbench import BIN, ROOT, TIMEOUT_S, build, write_project
 
 from iree_bench import processes
 from iree_bench.compare.comparison import CaseComparison, read_comparison
-from iree_bench.compare.request import DEFAULT_BUDGETS_S
 from iree_bench.tree.reader import open_tree
 
 BASE_PRODUCTS = 100
 # At least 5 s, though the machine's speed drifts after the calibration.
 SLOW_CALL_MS = 5750
-BUDGET_S = DEFAULT_BUDGETS_S["taking turns"]
+BUDGET_S = 30.0
 ONE_THREAD, TWO_THREADS = "local-sync", "local-task"
 # Three chains and six models on one thread, and one of the models on two.
 TEN_CASES = "/iree-local-sync__|HandLandmark.*/iree-[^/]*__2-thread"

@@ -9,7 +9,8 @@ from iree_bench.devices import host
 from iree_bench.devices.base import Launch
 from iree_bench.devices.station import Station
 from iree_bench.timing.cases import load_case
-from iree_bench.timing.staged import Sample, StagedCase
+from iree_bench.timing.schedules import Sample
+from iree_bench.timing.staged import StagedCase
 from iree_bench.toolchain.runtime import Runtime
 from iree_bench.tree.reader import open_tree
 from tests.projects import RUNTIME

@@ -1,12 +1,11 @@
 """What a search tries and believes, without a build."""
 
 import math
-import random
-from types import SimpleNamespace
 
 import pytest
 
 from iree_bench.errors import InputError
+from iree_bench.timing.contest import hold_contest
 from iree_bench.toolchain.compiler import Compiler
 from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.tuning import candidates, duels
@@ -16,6 +15,7 @@ from iree_bench.workflows.tuning.options import TuneOptions
 from iree_bench.workflows.tuning.settings import Setting
 from iree_bench.workflows.tuning.tune import tune
 from tests.projects import COMPILER
+from tests.simulated import SimulatedDevice
 
 PLAIN = Setting((), 1)
 A, B, C = (Candidate(name, (f"--{name}",)) for name in "abc")
@@ -80,39 +80,28 @@ def test_a_batch_has_one_thread_count():
     assert flags_of(agenda.next_batch(PLAIN, 9)) == ["--a", "--b"]
 
 
-def entrant(ms):
-    station = SimpleNamespace(device=SimpleNamespace(settle=dict))
-    staged = SimpleNamespace(ms=ms, station=station)
-    return SimpleNamespace(staged=staged, trial=SimpleNamespace(call=None))
+def estimate_of(rule, *entrants):
+    return hold_contest(entrants, rule).decision.estimate
 
 
 def test_one_slow_round_does_not_drop_a_candidate_but_two_do(monkeypatch):
-    for times, ratio in (([2.4, *[0.8] * 29], 0.8), ([2.4, 2.4], 2.4)):
-        timer = SimpleNamespace(round=([1.0, ms] for ms in times).__next__)
-        monkeypatch.setattr(duels, "Timer", lambda *_, timer=timer: timer)
-        assert duels.screen(entrant(1), entrant(1), 600).ratio == pytest.approx(ratio)
+    for slow_rounds, ratio in ((1, 0.8), (2, 2.4)):
+        device, times = SimulatedDevice(monkeypatch), []
+        sides = device.entrant(1), device.entrant(lambda: times.pop() if times else 0.8)  # noqa: B023
+        times += [2.4] * slow_rounds
+        assert estimate_of(duels.screening(600), *sides).ratio == pytest.approx(ratio, rel=0.05)
 
 
 @pytest.mark.parametrize(("ratio", "fewest", "most"), [(1.0, 0, 1), (0.9, 38, 40)])
 def test_best_of_many_is_claimed_only_if_the_gain_is_real(monkeypatch, ratio, fewest, most):
-    """Noise is 5% a launch, and the budget ends a duel after 25 rounds."""
-    noise = random.Random(1)
-
-    def timer(staged, _calls):
-        sides = [side.ms for side in staged]
-        return SimpleNamespace(round=lambda: [ms * math.exp(noise.gauss(0, 0.05)) for ms in sides])
-
-    def budget(_seconds):
-        return SimpleNamespace(rounds=lambda take: (take() for _ in range(25)), is_over=bool)
-
-    monkeypatch.setattr(duels, "Timer", timer)
-    monkeypatch.setattr(duels, "Budget", budget)
-    plain, other = entrant(1.0), entrant(ratio)
+    """Noise is 5% a launch, and the budget ends a contest after about 25 rounds."""
+    device = SimulatedDevice(monkeypatch, noise=0.05)
+    sides = device.entrant(20), device.entrant(20 * ratio)
     leads = claims = 0
     for _ in range(40):
-        if any(duels.is_faster(duels.screen(plain, other, 1)) for _ in range(8)):
+        if any(duels.is_faster(estimate_of(duels.screening(5), *sides)) for _ in range(8)):
             leads += 1
-            claims += duels.is_confirmed(duels.confirm(plain, other, 1))
+            claims += duels.is_confirmed(estimate_of(duels.confirmation(5), *sides))
     assert leads >= 10  # Screening alone would be fooled.
     assert fewest <= claims <= most
 

@@ -9,7 +9,7 @@ from iree_bench import tune_model
 from iree_bench.errors import BenchError
 from iree_bench.report.tuning import render_page, render_text
 from iree_bench.workflows.model_suite import ModelSuite
-from iree_bench.workflows.tuning import baseline, clock
+from iree_bench.workflows.tuning import clock
 from iree_bench.workflows.tuning.options import TuneOptions
 from iree_bench.workflows.tuning.tune import tune
 from tests.projects import COMPILER, execute, iree_bench, scale_mlir
@@ -95,11 +95,8 @@ def test_hang_costs_one_candidate_and_only_once(project, use_wrapper, monkeypatc
     assert "The defaults are best" in render_page(result)
 
 
-def test_failed_plain_build_gets_its_remedy_where_a_framework_checks_it(
-    project, use_wrapper, monkeypatch
-):
+def test_failed_plain_build_gets_its_remedy_where_a_framework_checks_it(project, use_wrapper):
     onnx = pytest.importorskip("onnx")
-    monkeypatch.setattr(baseline, "_ROUNDS", 2)
     use_wrapper(f"*{STACK}*) ;; *) echo 'error: exceeded stack allocation limit'; exit 1;;")
     text = '<ir_version: 8, opset_import: ["": 17]> g (float[4] x) => (float[4] y) { y = Relu(x) }'
     model = project.write("a.onnx", onnx.parser.parse_model(text).SerializeToString())

@@ -45,7 +45,7 @@ from iree_bench.tree import reader
 from iree_bench.tree.reader import Tree
 from iree_bench.workflows import building
 from iree_bench.workflows.arguments import check_exists, results_file_at
-from iree_bench.workflows.bisecting.bisection import Bisection, Metric
+from iree_bench.workflows.bisecting.bisection import Bisection
 from iree_bench.workflows.explaining.explanation import Explanation
 from iree_bench.workflows.model_project import (
     build_model_in,
@@ -240,7 +240,7 @@ def bisect_changes(
     commits: str = "",
     build_command: str = "",
     repository: StrPath | None = None,
-    metric: Metric = "latency",
+    metric: str = "latency",
     pattern: str | None = None,
     threshold_percent: float | None = None,
     budget_s: float | None = None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import click
 
@@ -14,7 +14,8 @@ from iree_bench.compare.thresholds import parse_percent
 from iree_bench.devices.connect import DeviceChoice
 from iree_bench.errors import InputError
 from iree_bench.results.earlier import check_report_files
-from iree_bench.workflows.bisecting.bisection import Bisection, Metric
+from iree_bench.timing.metrics import METRICS
+from iree_bench.workflows.bisecting.bisection import Bisection
 
 
 @click.command()
@@ -32,7 +33,7 @@ from iree_bench.workflows.bisecting.bisection import Bisection, Metric
 @click.option(
     "--repository", type=PATH, metavar="FOLDER", help="IREE's checkout, for that. [default: .]"
 )
-@click.option("--metric", type=click.Choice(get_args(Metric)), default="latency", show_default=True)
+@click.option("--metric", type=click.Choice(METRICS), default="latency", show_default=True)
 @click.option(
     "--threshold",
     "threshold_percent",

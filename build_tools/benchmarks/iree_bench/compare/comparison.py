@@ -9,7 +9,7 @@ import msgspec
 from iree_bench import stored
 from iree_bench.files import write_atomically
 from iree_bench.results.machine import Machine
-from iree_bench.results.runs import Caveat, Invocation, Results, StaticFigures
+from iree_bench.results.runs import Caveat, Invocation, Label, Results, StaticFigures
 
 FORMAT = 1
 _WHAT = "a comparison file"
@@ -77,6 +77,7 @@ class AnswerChange(msgspec.Struct, frozen=True):
 
 class CaseComparison(msgspec.Struct, frozen=True, kw_only=True):
     id: str
+    label: Label = Label("", "", "")  # Left out, it follows from the id.
     verdict: Verdict
     reason: str = ""
     code: ReasonCode = ""
@@ -104,6 +105,8 @@ class CaseComparison(msgspec.Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.method and None in (self.ratio, self.interval, self.base_ms, self.new_ms):
             raise ValueError(f"{self.id} was timed, but lacks its ratio, interval or times")
+        if not self.label.setting:
+            msgspec.structs.force_setattr(self, "label", Label.of(self.id))
         if self.verdict == "removed" and not self.lost:
             msgspec.structs.force_setattr(self, "lost", "removed")
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from iree_bench.compare.comparison import DispatchChange
+from iree_bench.timing.profiles import scaled_to
 
 _ENOUGH = 0.8
 _SMALLEST_SHARE = 0.05
@@ -40,14 +41,8 @@ def blame_dispatches(
     for match, share in most_of_the_growth(match_by_name(base, new), before, after):
         name, base_name = label(match.new, after), label(match.base, before)
         times = sum(before[n] for n in match.base), sum(after[n] for n in match.new)
-        changes.append(DispatchChange(name, *times, share, base_name * (base_name != name)))
+        changes.append(DispatchChange(name, *times, share, base_name if base_name != name else ""))
     return changes
-
-
-def scaled_to(times: Mapping[str, float], total_ms: float) -> dict[str, float]:
-    """A launch's speed is noisy, but the shares of its dispatches are steady."""
-    scale = total_ms / sum(times.values())
-    return {name: time * scale for name, time in times.items()}
 
 
 def most_of_the_growth(

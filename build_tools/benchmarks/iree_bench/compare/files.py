@@ -11,8 +11,8 @@ from pathlib import Path
 from iree_bench.compare.comparison import CaseComparison, Comparison, MetricChange, Side
 from iree_bench.compare.concluding import conclude
 from iree_bench.compare.dispatches import blame_dispatches
-from iree_bench.compare.memory import metric_of
-from iree_bench.compare.request import DEFAULT_THRESHOLDS, Request
+from iree_bench.compare.pairs import metric_of
+from iree_bench.compare.request import Request
 from iree_bench.compare.thresholds import Thresholds
 from iree_bench.compare.untimed import ABSENT, OK, Standing, State, verdict_before_timing
 from iree_bench.errors import InputError
@@ -22,6 +22,7 @@ from iree_bench.results.runs import CaseResult, Results, read_results
 from iree_bench.text import count
 from iree_bench.tree.manifest import IREE
 
+_THRESHOLD = 0.05
 DEFAULT_DRIFT = 0.10
 _MIN_DRIFT = 0.02
 # Fewer unchanged cases than this can only raise the drift above its default, not lower it.
@@ -128,7 +129,7 @@ def _by_time(
     error_rate: float,
     machines_differ: bool,
 ) -> CaseComparison:
-    threshold = thresholds.time.get(new.id, DEFAULT_THRESHOLDS["separate runs"])
+    threshold = thresholds.time.get(new.id, _THRESHOLD)
     within_runs = unpaired_estimate(base.samples_ms, new.samples_ms, error_rate)
     estimate = Estimate(within_runs.centre, within_runs.half_width + drift)
     verdict, reason = estimate.verdict(threshold), ""

@@ -3,24 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from iree_bench.compare.comparison import Method
 from iree_bench.compare.thresholds import Thresholds, by_case, parse_tolerance
 from iree_bench.errors import InputError
-from iree_bench.run.runner import RunOptions
+from iree_bench.timing.admission import DEFAULT_TIMEOUT_S
 from iree_bench.tree.reader import matching_ids
-
-# What each method can tell apart within its time on a shared machine.
-DEFAULT_THRESHOLDS: dict[Method, float] = {
-    "shared core": 0.01,
-    "taking turns": 0.05,
-    "alternating": 0.05,
-    "separate runs": 0.05,
-}
-DEFAULT_BUDGETS_S: dict[Method, float] = {
-    "shared core": 10.0,
-    "taking turns": 30.0,
-    "alternating": 30.0,
-}
 
 
 @dataclass(frozen=True)
@@ -31,7 +17,7 @@ class Request:
     size_thresholds: Sequence[str] = ()
     dispatch_thresholds: Sequence[str] = ()
     budget_s: float | None = None
-    timeout_s: float = RunOptions.timeout_s
+    timeout_s: float = DEFAULT_TIMEOUT_S
     drift: float | None = None
     memory_thresholds: Sequence[str] = ()
     compile_time_thresholds: Sequence[str] = ()

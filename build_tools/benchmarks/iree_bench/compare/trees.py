@@ -7,11 +7,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from iree_bench.compare.comparison import CaseComparison, Comparison, MetricChange, Side
-from iree_bench.compare.compile_times import Recipe, compare_compiles, recipe_of
 from iree_bench.compare.concluding import conclude, finished
 from iree_bench.compare.gates import gate_answers
-from iree_bench.compare.memory import measure_memory, metric_of
-from iree_bench.compare.pairs import BASE, NEW, BaseFailedError, Pair
+from iree_bench.compare.pairs import BASE, NEW, compare_metric, compare_times, metric_of
 from iree_bench.compare.request import Request
 from iree_bench.compare.thresholds import not_measured
 from iree_bench.compare.untimed import (
@@ -29,10 +27,14 @@ from iree_bench.errors import BenchError
 from iree_bench.results.intervals import SUITE_ERROR_RATE
 from iree_bench.run.provenance import machine_of, tool_versions
 from iree_bench.run.runner import code_of
+from iree_bench.timing.admission import Entrant, admit
 from iree_bench.timing.cases import Case, CaseError, load_case, static_figures
-from iree_bench.timing.caveats import caveats_of, spare_cores
+from iree_bench.timing.metrics import METRICS
 from iree_bench.timing.profiles import peak_device_bytes
-from iree_bench.timing.staged import StagedCase, Trial, check_can_run
+from iree_bench.timing.readers import EntrantError
+from iree_bench.timing.staged import check_can_run
+from iree_bench.timing.stop_rules import UntilDecided
+from iree_bench.toolchain.runtime import MissingToolError
 from iree_bench.tree.reader import Tree
 
 
@@ -52,8 +54,8 @@ class TreeComparison:
         self._standings: dict[str, list[Standing]] = {}
         self._verdicts: dict[str, CaseComparison] = {}
         self._to_run: dict[str, list[Case | None]] = {}
-        self._to_compile: set[str] = set()
-        self._compiled: dict[tuple[tuple[Recipe, ...], float], MetricChange] = {}
+        self._to_compile: dict[str, list[Entrant]] = {}
+        self._compiled: dict[object, MetricChange] = {}
         for case_id in ids:
             self._sort(case_id)
         # The cases that need the device, or the compiler.
@@ -106,7 +108,9 @@ class TreeComparison:
         else:
             self._verdicts[case_id] = verdict
         if case_id in self._thresholds.compile_time and all(c and not c.is_baseline for c in cases):
-            self._to_compile.add(case_id)
+            pairs = zip(filter(None, cases), self._sides, strict=True)
+            timeout_s = self._request.timeout_s
+            self._to_compile[case_id] = [Entrant(c, side.station, timeout_s) for c, side in pairs]
 
     def _load(self, side: int, case_id: str) -> tuple[Standing, Case | None]:
         tree, record = self._sides[side].tree, self._records[side].get(case_id)
@@ -115,10 +119,14 @@ class TreeComparison:
         is_baseline = record.is_baseline
         try:
             case = load_case(tree, record)
+            fingerprint = case.fingerprint(self._sides[side].station.runtime)
+        except MissingToolError as error:
+            return Standing(
+                State("failed", str(error), "run-failed"), is_baseline=is_baseline
+            ), None
         except CaseError as error:
             state = State(error.status, str(error), code_of(record, error))
             return Standing(state, is_baseline=is_baseline), None
-        fingerprint = case.fingerprint(self._sides[side].station.runtime)
         tolerance = case.expectation.tolerance if case.expectation else math.inf
         static = static_figures(tree, record)
         checks = case.expectation.checks if case.expectation else ()
@@ -130,82 +138,61 @@ class TreeComparison:
         self._standings[case_id][side] = self._standings[case_id][side]._replace(state=state)
 
     def _measure(self, case_id: str, error_rate: float) -> CaseComparison:
-        standings = self._standings[case_id]
-        staged: list[StagedCase] = []
-        trials: list[Trial] = []
+        standings, entrants = self._standings[case_id], []
         for side, case in enumerate(self._to_run[case_id]):
             try:
                 if case and standings[side].state == OK:
                     standings[side] = standings[side]._replace(was_launched=True)
-                    staged.append(
-                        StagedCase(case, self._sides[side].station, self._request.timeout_s)
-                    )
-                    trials.append(staged[-1].try_out())
-                    if not trials[-1].is_verified:
+                    entrants.append(admit(case, self._sides[side].station, self._request.timeout_s))
+                    if not entrants[-1].trial.is_verified:
                         standings[side] = standings[side]._replace(tolerance=math.inf)
             except CaseError as error:
                 self._note_failure(side, case_id, error)
         if verdict := verdict_without_timing(case_id, *(each.state for each in standings)):
             return verdict
         try:
-            return self._measure_both(case_id, staged, trials, error_rate)
-        except BaseFailedError as error:
-            reason = f"The base failed while it was timed: {error}"
-            return CaseComparison(
-                id=case_id, verdict="inconclusive", code="broken-in-base", reason=reason
-            )
+            return self._measure_both(case_id, entrants, error_rate)
         except CaseError as error:
+            if isinstance(error, EntrantError) and error.position == BASE:
+                reason = f"The base failed while it was timed: {error}"
+                return CaseComparison(
+                    id=case_id, verdict="inconclusive", code="broken-in-base", reason=reason
+                )
             return CaseComparison(id=case_id, verdict="failed", code="broken", reason=str(error))
 
     def _measure_both(
-        self, case_id: str, staged: list[StagedCase], trials: list[Trial], error_rate: float
+        self, case_id: str, sides: list[Entrant], error_rate: float
     ) -> CaseComparison:
         from iree_bench.compare.answers import compare_answers
 
         thresholds, budget_s = self._thresholds, self._request.budget_s
-        tolerance = thresholds.outputs.get(case_id)
-        is_checked = trials[NEW].is_verified or staged[NEW].case.is_baseline
-        answers = (
-            None if is_checked else compare_answers(staged[BASE], staged[NEW], tolerance or 0.0)
-        )
+        (base, new), tolerance = sides, thresholds.outputs.get(case_id)
+        is_checked = new.trial.is_verified or new.case.is_baseline
+        answers = None if is_checked else compare_answers(base.staged, new.staged, tolerance or 0)
         untimed = CaseComparison(id=case_id, verdict="unchanged", answers=answers)
         if (wrong := gate_answers(untimed, tolerance)).verdict == "failed":
             return wrong
 
-        # After the pushes and the cooling, which are no part of the budget.
-        conditions = self._sides[NEW].station.device.settle()
-        spare = [spare_cores(staged[NEW])]
-        pair = Pair(staged, [trial.call for trial in trials])
-        case = pair.compare(thresholds.time.get(case_id), budget_s, error_rate)
-        spare.append(spare_cores(staged[NEW]))
-        case = replace(
-            case,
-            conditions=conditions,
-            caveats=caveats_of(staged[NEW], trials[NEW], spare),
-            answers=answers,
-            memory=metric_of(*(trial.peak_memory_bytes for trial in trials)),
+        case = compare_times(
+            sides, UntilDecided(error_rate, thresholds.time.get(case_id), budget_s)
         )
+        memory = metric_of(base.trial.peak_memory_bytes, new.trial.peak_memory_bytes)
         if (limit := thresholds.memory.get(case_id)) is not None:
-            statics = (standing.static for standing in self._standings[case_id])
-            case = replace(
-                case,
-                memory=measure_memory(staged, trials, limit, budget_s, error_rate),
-                device_memory=metric_of(*map(peak_device_bytes, staged, trials, statics)),
-            )
-        return gate_answers(case, tolerance)
+            rule = UntilDecided(error_rate, limit, budget_s)
+            memory = memory and compare_metric(sides, rule, METRICS["memory"])
+            case = replace(case, device_memory=metric_of(*map(peak_device_bytes, sides)))
+        return gate_answers(replace(case, answers=answers, memory=memory), tolerance)
 
     def _with_compile_time(self, case_id: str, error_rate: float) -> CaseComparison:
         case, limit = self._verdicts[case_id], self._thresholds.compile_time[case_id]
-        trees = (side.tree for side in self._sides)
+        sides, metric = self._to_compile[case_id], METRICS["compile-time"]
         try:
-            recipes = tuple(map(recipe_of, trees, (records[case_id] for records in self._records)))
-            if recipes[BASE].work == recipes[NEW].work and not self._request.measure_identical:
+            base, new = map(metric.identity, sides)
+            if base == new and not self._request.measure_identical:
                 return case
-            # Many cases share each module.
-            if (recipes, limit) not in self._compiled:
-                self._compiled[recipes, limit] = compare_compiles(
-                    recipes, limit, self._request.budget_s, error_rate
-                )
+            if (key := (base, new, limit)) not in self._compiled:  # Many cases share each module.
+                rule = UntilDecided(error_rate, limit, self._request.budget_s)
+                self._compiled[key] = compare_metric(sides, rule, metric)
         except BenchError as error:
             return not_measured(case, f"Its compile time was not measured: {error}")
-        return replace(case, compile_time=self._compiled[recipes, limit])
+        return replace(case, compile_time=self._compiled[key])

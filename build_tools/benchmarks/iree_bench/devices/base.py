@@ -11,6 +11,8 @@ from typing import NamedTuple, Self
 from iree_bench.processes import Finished
 from iree_bench.results.machine import Machine
 
+_FINE_CLOCK_MS, _COARSEST_CLOCK_MS = 0.5, 10.0
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -61,6 +63,7 @@ class Device(ABC):
 
     machine: Machine
     runs_our_python = False  # Which baselines need.
+    cpu_clock_step_ms = 0.0  # Unless that clock is fine. `ulimit -t` and gVisor make it coarse.
 
     @abstractmethod
     def place(self, files: Sequence[Path]) -> list[str]:
@@ -80,6 +83,14 @@ class Device(ABC):
         A device that cannot hold a process gives each a single turn.
         """
         return [self.run([launch])[0] for launch in launches]
+
+    def choose_cores(self, cores: tuple[int, ...], count: int) -> list[int]:
+        """The later are the better. The same question always gets the same answer."""
+        return list(cores[-count:])
+
+    def note_clock_step(self, seen_ms: float) -> None:
+        if seen_ms > _FINE_CLOCK_MS:
+            self.cpu_clock_step_ms = max(self.cpu_clock_step_ms, min(seen_ms, _COARSEST_CLOCK_MS))
 
     def spare_cores(self) -> int:
         """How many cores no other program wants just now. It is negative if they queue."""

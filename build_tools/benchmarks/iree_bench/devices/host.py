@@ -1,8 +1,11 @@
 """This machine, perhaps behind an emulator."""
 
+import itertools
 import os
 import platform
 import shutil
+import socket
+import statistics
 import tempfile
 import threading
 import time
@@ -46,6 +49,9 @@ class HostDevice(Device):
         self.machine = machine
         self.runs_our_python = not launcher
         self._running: list[Child] = []
+        self._claims = ExitStack()
+        self._claimed: dict[int, bool] = {}
+        self.note_clock_step(_cpu_clock_step_ms())  # Our children inherit what makes it coarse.
         # Each launch has a folder of its own, where a relative path would mean something else.
         self._launcher = [
             str(Path(word).absolute()) if "/" in word and Path(word).exists() else word
@@ -67,6 +73,11 @@ class HostDevice(Device):
             rotate({child: folder / ready for _, child, folder in started}, turn_s)
             return [_finish(*process) for process in started]
 
+    def choose_cores(self, cores: tuple[int, ...], count: int) -> list[int]:
+        """Those that no other run of ours has chosen, as far as there are any."""
+        free = list(itertools.islice(filter(self._claim, reversed(cores)), count))
+        return [*free, *(core for core in reversed(cores) if core not in free)][:count]
+
     def spare_cores(self) -> int:
         readings = ""
         for _ in range(_LOAD_READINGS):
@@ -80,7 +91,17 @@ class HostDevice(Device):
             child.kill()
 
     def close(self) -> None:
-        """Nothing was changed."""
+        self._claims.close()
+
+    def _claim(self, core: int) -> bool:
+        """By a name that only one process can hold, and that Linux frees when it ends."""
+        if core not in self._claimed:
+            self._claimed[core] = False
+            with suppress(OSError):
+                name = self._claims.enter_context(socket.socket(socket.AF_UNIX))
+                name.bind(f"\0iree-bench-core-{core}")
+                self._claimed[core] = True
+        return self._claimed[core]
 
     @contextmanager
     def _started(
@@ -115,6 +136,13 @@ def _folder_for(launch: Launch) -> Iterator[Path]:
 
 def usable_cores() -> list[int]:
     return sorted(os.sched_getaffinity(0) if _CAN_PIN else range(os.cpu_count() or 1))
+
+
+def _cpu_clock_step_ms() -> float:
+    """By watching it tick, since clock_getres says 1 ns even where it is 10 ms."""
+    ticks = itertools.groupby(iter(time.process_time, None))
+    times = [seconds for seconds, _ in itertools.islice(ticks, 6)]
+    return statistics.median(b - a for a, b in itertools.pairwise(times)) * 1000
 
 
 def _read_facts() -> dict[str, str]:

@@ -7,10 +7,10 @@ from iree_bench.report.bisection_plot import Plot, plot_of
 from iree_bench.report.rendering import render
 from iree_bench.report.units import format_change, format_interval, format_ms
 from iree_bench.text import count, format_bytes
+from iree_bench.timing.metrics import METRICS
 from iree_bench.workflows.bisecting.bisection import (
     Bisection,
     CaseSearch,
-    Metric,
     Ratio,
     Revision,
     RevisionStep,
@@ -18,18 +18,16 @@ from iree_bench.workflows.bisecting.bisection import (
 
 
 class _Wording(NamedTuple):
-    title: str
     format: Callable[[float], str]
     more: str = "slower"
     less: str = "faster"
 
 
-_WORDINGS: dict[Metric, _Wording] = {
-    "latency": _Wording("latency", format_ms),
-    "startup": _Wording("start-up time", format_ms),
-    "memory": _Wording("peak memory", format_bytes, "larger", "smaller"),
-    "size": _Wording("module size", format_bytes, "larger", "smaller"),
-    "compile-time": _Wording("compile time", lambda seconds: format_ms(seconds * 1000)),
+# By a metric's unit.
+_WORDINGS = {
+    "ms": _Wording(format_ms),
+    "s": _Wording(lambda seconds: format_ms(seconds * 1000)),
+    "bytes": _Wording(format_bytes, "larger", "smaller"),
 }
 
 
@@ -63,7 +61,7 @@ def render_bisection_page(found: Bisection) -> str:
         title=_title(found),
         sections=_sections(found),
         found=found,
-        metric=_WORDINGS[found.metric].title,
+        metric=METRICS[found.metric].title,
     )
 
 
@@ -73,11 +71,11 @@ def _title(found: Bisection) -> str:
     first, last = found.revisions[0], found.revisions[-1]
     revisions = count(len(found.revisions), "release" if first.subject is None else "commit")
     span = f"{first.label} to {last.label} ({revisions})"
-    return f"{steps} in {_WORDINGS[found.metric].title} from {span}"
+    return f"{steps} in {METRICS[found.metric].title} from {span}"
 
 
 def _sections(found: Bisection) -> list[_Section]:
-    wording = _WORDINGS[found.metric]
+    wording = _WORDINGS[METRICS[found.metric].unit]
     by_name = {revision.name: revision for revision in found.revisions}
     sections = []
     for case in sorted(found.cases, key=lambda case: case.outcome != "found"):

@@ -11,7 +11,6 @@ from iree_bench.compare.comparison import CaseComparison, Comparison, Side
 from iree_bench.files import bytes_digest
 from iree_bench.results.runs import CaseResult, Invocation
 from iree_bench.toolchain.identity import Toolchain
-from iree_bench.tree.names import parse_case_id
 
 COMMIT_DIGITS = 12
 # Where a file does not say which tree it is from.
@@ -64,7 +63,7 @@ def after_regression(comparison: Comparison, case: CaseComparison) -> list[Comma
         if base.invocation:
             own_tools = _only(base.invocation.options, ["--tool-dir"])
             options += [option.replace("--", "--base-", 1) for option in own_tools]
-        words = [*map(_path, trees), "--filter", case.id, *options, "-o", _folder_for(case.id)]
+        words = [*map(_path, trees), "--filter", case.id, *options, "-o", _folder_for(case)]
         return [Command("Find the kernels", _line("explain", *words))]
     compilers = [Toolchain.of_compiler(side.tools.get("compiler", ""), "") for side in (base, new)]
     return bisections(invocation, case.id, [base.commit, new.commit], compilers, *_grown(case))
@@ -133,10 +132,10 @@ def _tree_of(side: Side, case: CaseComparison) -> str:
     return "" if case.method == "separate runs" else side.name
 
 
-def _folder_for(case_id: str) -> str:
+def _folder_for(case: CaseComparison) -> str:
     """A model has many cases, and each needs a folder of its own."""
-    model = re.sub(r"[^\w-]+", "-", parse_case_id(case_id).suite)[:40]
-    return f"explain-{model}-{bytes_digest(case_id.encode())[:4]}"
+    model = re.sub(r"[^\w-]+", "-", case.label.model)[:40]
+    return f"explain-{model}-{bytes_digest(case.id.encode())[:4]}"
 
 
 def _only(options: Iterable[str], names: Sequence[str]) -> list[str]:

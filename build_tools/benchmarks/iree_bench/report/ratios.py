@@ -23,7 +23,7 @@ def describe_ratio(ratio: float, interval: tuple[float, float], other: str) -> s
 
 def ratios_of(case: CaseResult) -> list[str]:
     found = filter(None, (case.versus_plain, case.versus))
-    wrong = ", but with a wrong answer" * (case.status != "ok")
+    wrong = "" if case.status == "ok" else ", but with a wrong answer"
     return [describe_ratio(v.ratio, v.interval, v.name or v.id) + wrong for v in found]
 
 
@@ -31,7 +31,7 @@ def geometric_means(cases: Iterable[CaseResult]) -> list[str]:
     """A line for each setting in which several models of a category have the same rival."""
     groups: dict[tuple[str, str, str], list[Versus]] = defaultdict(list)
     for case in cases:
-        category, name = case.id.partition("/")[0], case.id.rpartition("/")[2]
+        category, name = case.label.category, case.label.setting
         for versus in filter(None, (case.versus_plain, case.versus)):
             if case.status == "ok":
                 groups[category, name, versus.name].append(versus)

@@ -42,7 +42,7 @@ def _time(milliseconds: float | None) -> str:
 
 
 _COLUMNS: _Columns = {
-    "Median": lambda case: format_ms(case.median_ms) + "*" * (case.timed == "process"),
+    "Median": lambda case: format_ms(case.median_ms) + ("*" if case.timed == "process" else ""),
     "Spread": lambda case: format_spread(case.samples_ms),
     "Memory": lambda case: format_bytes(case.peak_memory_bytes) if case.peak_memory_bytes else "",
     "Error": _error,
@@ -129,7 +129,7 @@ def _table(cases: list[CaseResult], columns: _Columns, is_narrow: bool) -> Table
         table.add_column(heading, justify="right", no_wrap=True)
     suite = None
     for case in cases:
-        folder, _, name = case.id.rpartition("/")
+        folder, name = case.label.suite, case.label.setting
         if (folder, case.inputs) != suite:
             suite = folder, case.inputs
             inputs = f" ({some_of(case.inputs, _INPUTS_SHOWN)})" if case.inputs else ""
@@ -148,8 +148,7 @@ def _ratios(cases: list[CaseResult]) -> list[str]:
     if means := geometric_means(cases):
         paragraphs.append("Geometric means:\n" + indent("\n".join(means)))
     if any(case.versus for case in cases):
-        trust = "Trust a ratio over the two medians, which met different noise."
-        paragraphs.append("\n".join([*fairness(cases), trust]))
+        paragraphs.append("\n".join(fairness(cases)))
     return [f"\n{paragraph}" for paragraph in paragraphs if paragraph]
 
 

@@ -13,7 +13,7 @@ from iree_bench.results.machine import Machine
 from iree_bench.results.old_results import convert_old_results, is_old_results
 from iree_bench.toolchain.identity import Toolchain
 from iree_bench.toolchain.vmfb import Sizes
-from iree_bench.tree.manifest import IREE, Throughput
+from iree_bench.tree.manifest import IREE, CaseFacts, Throughput
 
 FORMAT = 1
 _WHAT = "a results file"
@@ -23,7 +23,7 @@ _STORED_XFAIL = "it is expected not to compile (XFAIL): "
 Status = Literal["ok", "failed", "timeout", "skipped"]
 # Why a case has no time. Its `reason` says it in words, on which nothing may depend.
 ResultCode = Literal["", "expected-failure", "build-failed", "unfit-device", "run-failed"]
-Caveat = Literal["busy", "threads", "no-ratio", "unchecked", "check"]
+Caveat = Literal["busy", "threads", "no-ratio", "unchecked", "check", "percentiles"]
 Milliseconds = Annotated[float, msgspec.Meta(gt=0, lt=1e12)]
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 
@@ -79,8 +79,26 @@ class Versus(msgspec.Struct, frozen=True):
     name: str = ""  # What reports call the other, as "LiteRT".
 
 
+class Label(msgspec.Struct, frozen=True):
+    """How reports name and group a case."""
+
+    category: str
+    model: str
+    setting: str  # Its configuration, target and mode.
+
+    @classmethod
+    def of(cls, case_id: str) -> "Label":
+        return cls(*["", "", *case_id.rsplit("/", 2)][-3:])
+
+    @property
+    def suite(self) -> str:
+        return "/".join(filter(None, (self.category, self.model)))
+
+
 class CaseResult(msgspec.Struct, frozen=True, kw_only=True):
     id: str
+    label: Label = Label("", "", "")  # Left out, it follows from the id.
+    facts: CaseFacts | None = None  # As its tree gives them.
     status: Status
     reason: str = ""
     code: ResultCode = ""
@@ -105,6 +123,10 @@ class CaseResult(msgspec.Struct, frozen=True, kw_only=True):
     conditions: dict[str, float] = {}
     fingerprint: Fingerprint | None = None
     static: StaticFigures | None = None
+
+    def __post_init__(self) -> None:
+        if not self.label.setting:
+            msgspec.structs.force_setattr(self, "label", Label.of(self.id))
 
     @property
     def median_ms(self) -> float:

@@ -15,7 +15,8 @@ def merge_results(parts: dict[Path, Results]) -> Results:
     cases: dict[str, CaseResult] = {}
     for path, part in parts.items():
         unlike = differences(first.machine, part.machine)
-        unlike += [f"commit: {first.commit} and {part.commit}"] * (first.commit != part.commit)
+        if first.commit != part.commit:
+            unlike.append(f"commit: {first.commit} and {part.commit}")
         if unlike:
             raise InputError(
                 f"{first_path} and {path} are not shards of one run ({'; '.join(unlike)}). "

@@ -9,7 +9,8 @@ from iree_bench.files import bytes_digest, write_atomically
 from iree_bench.results.benchmark_output import as_valid_json, parse_benchmark_output
 from iree_bench.results.runs import CaseResult, Results
 from iree_bench.timing.cases import Case
-from iree_bench.timing.staged import Schedule, StagedCase
+from iree_bench.timing.schedules import Schedule
+from iree_bench.timing.staged import StagedCase
 from iree_bench.tree.names import parse_case_id
 
 _REPETITIONS = 10

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,14 +17,14 @@ from iree_bench.results.runs import (
     Fingerprint,
     ResultCode,
     Results,
-    Versus,
     write_results,
 )
 from iree_bench.run.measuring import RunOptions as RunOptions
-from iree_bench.run.measuring import Tried, measure_alone, with_ratios
+from iree_bench.run.measuring import measure_together
 from iree_bench.run.provenance import empty_results, machine_of
+from iree_bench.timing.admission import Entrant, admit
 from iree_bench.timing.cases import Case, CaseError, load_case, static_figures
-from iree_bench.timing.staged import StagedCase, check_can_run
+from iree_bench.timing.staged import check_can_run
 from iree_bench.toolchain.runtime import MissingToolError
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree
@@ -37,10 +38,9 @@ def partners_of(record: CaseRecord) -> tuple[str, str]:
     return (record.facts.baseline, record.facts.plain) if record.facts else ("", "")
 
 
-def _running_order(record: CaseRecord) -> tuple[str, int, str]:
-    """By model; and a case comes after those that it is timed against."""
-    baseline, plain = partners_of(record)
-    return record.id.rpartition("/")[0] + "/", 2 if plain else bool(baseline), record.id
+def group_of(record: CaseRecord) -> str:
+    """The same for all the cases that are timed together."""
+    return next(filter(None, partners_of(record)), record.id)
 
 
 def code_of(record: CaseRecord, error: CaseError) -> ResultCode:
@@ -65,8 +65,6 @@ class Run:
             self._header = replace(self._header, invocation=options.invocation)
         self._done: dict[str, CaseResult] = {}
         self._runnable: dict[str, Case] = {}
-        self._partner_ids = {other for record in tree.cases for other in partners_of(record)}
-        self._tried: dict[str, Tried] = {}
         self._next_save = 0.0
         self.lacks_a_tool = False
         self.pending: list[tuple[CaseRecord, Case]] = []
@@ -84,9 +82,10 @@ class Run:
         before = {case.id: case for case in earlier.cases} if earlier else {}
         chosen = {record.id for record in records}
         # What an earlier run measured under another filter stays too, for as long as it holds.
-        for record in sorted(self._tree.cases, key=_running_order):
+        for record in self._tree.cases:
             if record.id in chosen or record.id in before:
                 self._select(record, before.get(record.id), record.id in chosen)
+        self._list_pending()
 
     def _select(self, record: CaseRecord, before: CaseResult | None, is_chosen: bool) -> None:
         case = None
@@ -98,43 +97,54 @@ class Run:
             self._done[record.id] = self._unmeasured(record, error, case)
             return
         if before and before.fingerprint == fingerprint:
-            before = self._without_outdated_ratios(before)
-            ratios = before.versus, before.versus_plain
-            wants_more = any(
-                other in self._runnable and not ratio
-                for other, ratio in zip(partners_of(record), ratios, strict=True)
-            ) or (self._options.dispatch_times and not (before.dispatches_ms or case.is_baseline))
-            if not is_chosen or (before.status == "ok" and not wants_more):
-                self._done[record.id] = before
+            self._done[record.id] = before
         if is_chosen:
             self._runnable[case.id] = case
-            if record.id not in self._done:
-                self.pending.append((record, case))
 
-    def _without_outdated_ratios(self, before: CaseResult) -> CaseResult:
-        """A ratio holds only while the other case's result is kept too."""
+    def _list_pending(self) -> None:
+        """A group is measured whole, so that each ratio is of the times beside it."""
+        records = [record for record in self._tree.cases if record.id in self._runnable]
+        groups = {group_of(record) for record in records if not self._is_done(record)}
+        for record in sorted(records, key=lambda each: (group_of(each), each.is_baseline, each.id)):
+            if group_of(record) in groups:
+                self.pending.append((record, self._runnable[record.id]))
+                self._done.pop(record.id, None)
+        for case_id, kept in self._done.items():
+            ratios = {name: getattr(kept, name) for name in ("versus", "versus_plain")}
+            outdated = [
+                name for name, ratio in ratios.items() if ratio and not self._has_time(ratio.id)
+            ]
+            if outdated:
+                self._done[case_id] = replace(kept, **dict.fromkeys(outdated))
 
-        def kept(versus: Versus | None) -> Versus | None:
-            other = self._done.get(versus.id) if versus else None
-            return versus if other and other.status == "ok" else None
+    def _is_done(self, record: CaseRecord) -> bool:
+        if not self._has_time(record.id):
+            return False
+        before = self._done[record.id]
+        ratios = zip(partners_of(record), (before.versus, before.versus_plain), strict=True)
+        wants_dispatches = self._options.dispatch_times and not record.is_baseline
+        lacks_a_ratio = any(other in self._runnable and not ratio for other, ratio in ratios)
+        return not lacks_a_ratio and bool(before.dispatches_ms or not wants_dispatches)
 
-        return replace(before, versus=kept(before.versus), versus_plain=kept(before.versus_plain))
+    def _has_time(self, case_id: str) -> bool:
+        return case_id in self._done and self._done[case_id].status == "ok"
 
     def measure_all(self, on_result: Callable[[CaseResult], None]) -> Results:
         # An earlier run's file is worth more than one that says only what is still to do.
         has_news = not self.pending or not (self._output and self._output.exists())
         try:
             while self.pending:
-                record, case = self.pending[0]
-                self._done[case.id] = self._measure(record, case)
-                self.pending.pop(0)
+                results = self._measure(self._next_group())
+                self._done |= {result.id: result for result in results}
+                del self.pending[: len(results)]
                 has_news = True
                 if time.monotonic() >= self._next_save and not (
                     self._output and is_stream(self._output)
                 ):
                     self._save()
-                on_result(self._done[case.id])
-                if self._done[case.id].status != "ok" and not self._options.keep_going:
+                for result in results:
+                    on_result(result)
+                if not self._options.keep_going and any(r.status != "ok" for r in results):
                     break
         finally:
             if has_news:
@@ -163,34 +173,37 @@ class Run:
             self.lacks_a_tool = True
             raise CaseError(str(error)) from error
 
-    def _measure(self, record: CaseRecord, case: Case) -> CaseResult:
-        try:
-            tried = self._try_out(case, even_if_wrong=self._options.time_wrong_answers)
-            result = measure_alone(tried, self._options, static_figures(self._tree, record))
-            baseline, plain = (self._partner(case_id) for case_id in partners_of(record))
-            result = with_ratios(result, tried, baseline, plain)
-        except CaseError as error:
-            return self._unmeasured(record, error, case)
-        return self._described(result, record, case)
+    def _next_group(self) -> list[tuple[CaseRecord, Case]]:
+        if self._options.sampler:
+            return self.pending[:1]
+        group = group_of(self.pending[0][0])
+        return list(takewhile(lambda each: group_of(each[0]) == group, self.pending))
 
-    def _try_out(self, case: Case, *, even_if_wrong: bool) -> Tried:
-        staged = StagedCase(case, self._station, self._options.timeout_s)
-        tried = staged, staged.try_out(even_if_wrong=even_if_wrong)
-        if case.id in self._partner_ids:
-            self._tried[case.id] = tried
-        return tried
-
-    def _partner(self, case_id: str) -> Tried | None:
-        """The case to time another against, if it was chosen and works."""
-        case, result = self._runnable.get(case_id), self._done.get(case_id)
-        if not case or not result or result.status != "ok" or self._options.sampler:
-            return None
-        try:  # After --resume, its own time may be from the earlier run.
-            return self._tried.get(case_id) or self._try_out(case, even_if_wrong=False)
-        except CaseError as error:
-            failure = {"status": error.status, "reason": str(error), "code": "run-failed"}
-            self._done[case_id] = replace(result, samples_ms=[], **failure)
-            return None
+    def _measure(self, group: list[tuple[CaseRecord, Case]]) -> list[CaseResult]:
+        options, entrants, found = (
+            self._options,
+            list[Entrant](),
+            dict[str, CaseResult | CaseError](),
+        )
+        for record, case in group:
+            try:
+                if (
+                    record.is_baseline and not group[0][0].is_baseline and not entrants
+                ):  # IREE's cases come first.
+                    raise CaseError("IREE's case failed, so there is nothing to compare", "skipped")
+                wrong_too = options.time_wrong_answers
+                entrants.append(
+                    admit(case, self._station, options.timeout_s, even_if_wrong=wrong_too)
+                )
+            except CaseError as error:
+                found[case.id] = error
+        found |= measure_together(entrants, {r.id: partners_of(r) for r, _ in group}, options)
+        return [
+            self._unmeasured(record, outcome, case)
+            if isinstance(outcome := found[case.id], CaseError)
+            else self._described(outcome, record, case)
+            for record, case in group
+        ]
 
     def _unmeasured(self, record: CaseRecord, error: CaseError, case: Case | None) -> CaseResult:
         result = CaseResult(
@@ -208,7 +221,7 @@ class Run:
         if facts := record.facts:
             inputs = list(facts.inputs)
             result = replace(
-                result, engine=facts.engine, inputs=inputs, throughput=facts.throughput
+                result, facts=facts, engine=facts.engine, inputs=inputs, throughput=facts.throughput
             )
         return replace(result, static=static_figures(self._tree, record))
 

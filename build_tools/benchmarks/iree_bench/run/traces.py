@@ -19,7 +19,8 @@ from iree_bench.files import bytes_digest, check_writable, staged
 from iree_bench.processes import Child, Finished
 from iree_bench.results.runs import CaseResult
 from iree_bench.timing.cases import Case, CaseError
-from iree_bench.timing.staged import Schedule, StagedCase
+from iree_bench.timing.schedules import Schedule
+from iree_bench.timing.staged import StagedCase
 from iree_bench.toolchain.programs import architecture_of_program
 from iree_bench.toolchain.runtime import Runtime
 from iree_bench.toolchain.tools import find_in, find_runtime_folder

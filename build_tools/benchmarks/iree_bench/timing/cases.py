@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 from iree_bench.digests import current_digest, stamp_of
 from iree_bench.errors import BenchError
@@ -23,7 +24,7 @@ from iree_bench.tree.flagfile import (
     parse_flagfile,
     threads_of,
 )
-from iree_bench.tree.manifest import IREE, CaseRecord, Expectation, ModuleRecord
+from iree_bench.tree.manifest import IREE, BuildTools, CaseRecord, Expectation, ModuleRecord
 from iree_bench.tree.names import CaseName, check_name, parse_case_id
 from iree_bench.tree.reader import Tree
 from iree_bench.tree.signatures import declared_function
@@ -49,6 +50,12 @@ class CaseError(BenchError):
         self.status = status
         self.verification = verification
 
+    @property
+    def code(self) -> Literal["unfit-device", "wrong-answer", "timeout", "run-failed"]:
+        if self.status == "failed":
+            return "wrong-answer" if self.verification else "run-failed"
+        return "timeout" if self.status == "timeout" else "unfit-device"
+
 
 @dataclass(frozen=True)
 class Case:
@@ -64,6 +71,7 @@ class Case:
     record: ModuleRecord | None = None
     engine: str = IREE
     unchecked: str = ""  # Why it has no `expectation`, though its suite asked for one.
+    tools: BuildTools | None = None  # While its tree lies in its build directory.
 
     @property
     def is_baseline(self) -> bool:
@@ -86,10 +94,16 @@ class Case:
         return next(iter(flag_values(self.flags, "device")), "local-task")
 
     @property
+    def own_cores(self) -> list[int]:
+        """Those that its flags give IREE's workers, one for each."""
+        ids = ",".join(flag_values(self.flags, "task_topology_cpu_ids")).split(",")
+        return [int(core) for core in ids if core.isdecimal()]
+
+    @property
     def threads(self) -> int | None:
         """How many CPU threads do the work, if the case says."""
         given = flag_values(self.flags, "threads") if self.is_baseline else []
-        return threads_of(
+        return len(self.own_cores) or threads_of(
             self.device, [*self.name.modes, *(f"{n}-thread" for n in given)], self.flags
         )
 
@@ -165,6 +179,7 @@ def load_case(tree: Tree, record: CaseRecord) -> Case:
         tree.module_of(record),
         engine,
         record.unchecked,
+        tree.tools,
     )
 
 

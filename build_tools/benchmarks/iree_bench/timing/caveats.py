@@ -2,7 +2,8 @@
 
 from iree_bench.results.runs import Caveat
 from iree_bench.text import count
-from iree_bench.timing.staged import StagedCase, Trial
+from iree_bench.timing.admission import Entrant
+from iree_bench.timing.staged import StagedCase
 
 # A thread that computes all the time and gets less of its core than this is sharing it.
 _OWN_CORE = 0.6
@@ -15,7 +16,8 @@ def spare_cores(staged: StagedCase) -> int:
     return staged.station.device.spare_cores() - needed
 
 
-def caveats_of(staged: StagedCase, trial: Trial, spare: list[int]) -> dict[Caveat, str]:
+def caveats_of(entrant: Entrant, spare: list[int]) -> dict[Caveat, str]:
+    staged, trial = entrant.staged, entrant.trial
     caveats: dict[Caveat, str] = {}
     has_lost_its_core = staged.case.threads == 1 and trial.call.utilisation < _OWN_CORE
     if max(spare) < 0 or (min(spare) < 0 and has_lost_its_core):

@@ -5,12 +5,14 @@ import statistics
 from collections.abc import Sequence
 
 from iree_bench.results.runs import Percentiles
-from iree_bench.timing.staged import ONE_CALL, Schedule, StagedCase
+from iree_bench.timing.schedules import ONE_CALL, Schedule
+from iree_bench.timing.staged import StagedCase
 
 # With these many, two calls are slower than the percentile. With fewer it would be the maximum.
 _FEWEST_CALLS = {50: 5, 90: 20, 99: 200}
 _MOST_CALLS = 1000
 _WARM_UP_SHARE = 0.1
+_AGREEMENT = 1.1
 _STARTS = 3
 _STARTS_MS = 250.0
 
@@ -33,6 +35,15 @@ def percentiles_of(calls_ms: Sequence[float]) -> Percentiles:
         for percent, fewest in _FEWEST_CALLS.items()
     )
     return Percentiles(p50, p90, p99)
+
+
+def why_p50_differs(latency: Percentiles | None, time_ms: float) -> str:
+    if not latency or not latency.p50 or 1 / _AGREEMENT < latency.p50 / time_ms < _AGREEMENT:
+        return ""
+    return (
+        "p50 is over 10% from the median. Percentiles come from a later launch, which stops "
+        "between calls: that slows short calls, and the machine's speed drifts."
+    )
 
 
 def start_up_ms(staged: StagedCase) -> float:

@@ -3,14 +3,16 @@
 import dataclasses
 import tempfile
 from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 
 from iree_bench import processes
 from iree_bench.errors import UnreachableError
-from iree_bench.results.runs import StaticFigures
-from iree_bench.timing.staged import ONE_CALL, Schedule, StagedCase, Trial
+from iree_bench.timing.admission import Entrant
+from iree_bench.timing.schedules import ONE_CALL, Schedule, schedule_for
+from iree_bench.timing.staged import StagedCase
 from iree_bench.toolchain.backends import driver_of
 from iree_bench.toolchain.tools import BENCHMARK_TOOL, RUNTIME_FOLDER, find_in, wheel_folder
 
@@ -18,6 +20,7 @@ _PROFILE = "profile.bin"
 _READER = "iree-profile"
 _READ_TIMEOUT_S = 120
 _MOST_PROFILED_CALLS = 20
+_PROFILE_LAUNCH_S, _MOST_PROFILES, _PROFILES_S = 0.04, 6, 10.0
 _SIGNS = {"queue_alloca": 1, "queue_dealloca": -1}
 
 
@@ -38,19 +41,50 @@ class ProfileRecord(msgspec.Struct, frozen=True):
     valid: bool = True
 
 
-def peak_device_bytes(staged: StagedCase, trial: Trial, static: StaticFigures | None) -> int | None:
-    """The allocator's peak leaves out transient memory, which a call takes from its queue."""
-    if trial.peak_allocated_bytes is None:
-        return None
-    if records := profile(staged, ONE_CALL, "memory-events"):
-        return trial.peak_allocated_bytes + transient_bytes(records)
+def peak_device_bytes(entrant: Entrant) -> int | None:
+    """The allocator's peak leaves out transient memory, where a call takes that from a queue."""
+    case, allocated = entrant.case, entrant.trial.peak_allocated_bytes
+    if allocated is None or driver_of(case.device) == "local-sync":
+        return allocated
+    if records := profile(entrant.staged, ONE_CALL, "memory-events"):
+        return allocated + transient_bytes(records)
     # The compiler's figure is for all the functions of a module together.
-    if static and static.transient_bytes is not None and not staged.case.contents.declarations[1:]:
-        return trial.peak_allocated_bytes + static.transient_bytes
+    if (
+        case.record
+        and case.record.transient_bytes is not None
+        and not case.contents.declarations[1:]
+    ):
+        return allocated + case.record.transient_bytes
     return None
 
 
-def dispatch_times(staged: StagedCase, schedule: Schedule) -> dict[str, float]:
+def dispatch_times(
+    entrants: Sequence[Entrant], calls_ms: Sequence[float]
+) -> list[dict[str, float]]:
+    """Each one's dispatches, in all no more than its call. Empty if a driver cannot tell."""
+    rounds = round(_PROFILES_S / (sum(calls_ms) / 1000 * 3))
+    fastest: list[dict[str, float]] = [{} for _ in entrants]
+    for _ in range(max(1, min(_MOST_PROFILES, rounds))):
+        for entrant, call_ms, known in zip(entrants, calls_ms, fastest, strict=True):
+            times = _one_profile(entrant.staged, schedule_for(call_ms, _PROFILE_LAUNCH_S))
+            if not sum(times.values()):
+                return [{} for _ in entrants]
+            # Noise only ever adds to a dispatch's time.
+            known |= {name: min(ms, known.get(name, ms)) for name, ms in times.items()}
+    # The profiler has a cost, and threads run dispatches side by side.
+    return [
+        scaled_to(times, min(call_ms, sum(times.values())))
+        for times, call_ms in zip(fastest, calls_ms, strict=True)
+    ]
+
+
+def scaled_to(times: Mapping[str, float], total_ms: float) -> dict[str, float]:
+    """A launch's speed is noisy, but the shares of its dispatches are steady."""
+    scale = total_ms / sum(times.values())
+    return {name: time * scale for name, time in times.items()}
+
+
+def _one_profile(staged: StagedCase, schedule: Schedule) -> dict[str, float]:
     """Each dispatch's milliseconds in one call. It is empty where the driver cannot tell."""
     if staged.case.tool != BENCHMARK_TOOL:
         return {}

@@ -36,12 +36,12 @@ class Budget:
         self._deadline = time.monotonic() + seconds
         self._round_s = 0.0
 
-    def rounds(self, take: Callable[[], Sequence[float]]) -> Iterator[tuple[float, float]]:
+    def rounds(self, take: Callable[[], Sequence[float]]) -> Iterator[Sequence[float]]:
         while True:
             started = time.monotonic()
-            base, new = take()
+            readings = take()
             self._round_s = time.monotonic() - started
-            yield base, new
+            yield readings
 
     def is_over(self) -> bool:
         return time.monotonic() + self._round_s >= self._deadline

@@ -15,7 +15,8 @@ from iree_bench.results.benchmark_output import BenchmarkOutput, parse_benchmark
 from iree_bench.results.runs import Verification
 from iree_bench.timing.cases import Case, CaseError
 from iree_bench.timing.layout import padded_path, padding
-from iree_bench.timing.pinning import cores_for
+from iree_bench.timing.pinning import cores_for, with_pinned_workers
+from iree_bench.timing.schedules import ONE_CALL, Sample, Schedule, schedule_for
 from iree_bench.toolchain.engines import ENGINES
 from iree_bench.toolchain.tools import BENCHMARK_TOOL, RUN_TOOL, find_in
 from iree_bench.tree.flagfile import FLAGFILE, file_named_by, flag_values
@@ -25,9 +26,6 @@ REPORT = "report.json"
 _BASELINE_TOOL = (sys.executable, "-P", "-m", "iree_bench.baselines.tool")
 _TRIAL_S = 0.05
 _TRIAL_PART_MS = 5.0
-# A launch times itself in parts, and the first part warms it up.
-_PARTS = 5
-_SLOW_CALL_MS = 500.0
 # A launch of one call that is quicker than this can end before its memory is seen.
 _BRIEF_CALL_MS = 100.0
 # While its memory is not seen, a case is launched again for longer, within a budget.
@@ -35,30 +33,6 @@ _WATCH_S = (0.05, 0.1, 0.2, 0.4, 0.8)
 _WATCH_BUDGET_S = 10.0
 # By default glibc keeps some freed buffers, and how many depends on the heap's layout.
 _RETURN_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "131072"}
-
-
-class Sample(NamedTuple):
-    """One launch's time for one call of the function. Noise only ever adds to a part's time."""
-
-    wall_ms: float  # The median of its parts.
-    cpu_ms: float  # The mean of the faster half.
-    best_ms: float  # The mean of the fastest tenth.
-
-    @property
-    def utilisation(self) -> float:
-        return self.cpu_ms / self.wall_ms
-
-
-class Schedule(NamedTuple):
-    iterations: int  # In each part.
-    parts: int
-
-    @property
-    def timed_iterations(self) -> int:
-        return self.iterations * max(1, self.parts - 1)
-
-
-ONE_CALL = Schedule(1, 1)
 
 
 class Trial(NamedTuple):
@@ -73,15 +47,6 @@ class Trial(NamedTuple):
     @property
     def is_verified(self) -> bool:
         return bool(self.verification and self.verification.passed)
-
-
-def schedule_for(call_ms: float, seconds: float, part_ms: float | None = None) -> Schedule:
-    """How to spend about `seconds` of a launch: in a few parts, or in parts of `part_ms`."""
-    calls = max(1, round(seconds * 1000 / call_ms))
-    fewest_parts = 2 if call_ms > _SLOW_CALL_MS else 3
-    wanted_parts = calls // max(1, round(part_ms / call_ms)) if part_ms else min(_PARTS, calls)
-    parts = max(fewest_parts, wanted_parts)
-    return Schedule(max(1, calls // parts), parts)
 
 
 def check_can_run(case: Case, station: Station) -> None:
@@ -104,7 +69,7 @@ class StagedCase:
         self.case = case
         self.station = station
         self.timeout_s = timeout_s
-        self.cores = cores_for(case, station.device.machine)
+        self.cores = cores_for(case, station.device.machine, station.device.choose_cores)
         self.times_itself = case.tool == BENCHMARK_TOOL or case.is_baseline
         self.workers = 0  # The threads of IREE's pool, once `try_out` has seen them.
         self._tool = _BASELINE_TOOL if case.is_baseline else (station.tool(case.tool),)
@@ -167,9 +132,14 @@ class StagedCase:
             return Sample(*[launched.finished.wall_s * 1000] * 3)
         timed = rows[1:] or rows
         walls, cpus = sorted(row.wall_ms for row in timed), sorted(row.cpu_ms for row in timed)
+        if len(self.cores) == 1:  # One core cannot give more CPU time than has passed.
+            excess_ms = max((row.cpu_ms - row.wall_ms) * row.iterations for row in rows)
+            self.station.device.note_clock_step(excess_ms)
+        # With a coarse clock, the faster half would be those that were rounded down.
+        kept = len(cpus) if self.station.device.cpu_clock_step_ms else (len(cpus) + 1) // 2
         return Sample(
             wall_ms=statistics.median(walls),
-            cpu_ms=statistics.fmean(cpus[: (len(cpus) + 1) // 2]),
+            cpu_ms=statistics.fmean(cpus[:kept]),
             best_ms=statistics.fmean(walls[: (len(walls) + 9) // 10]),
         )
 
@@ -242,8 +212,9 @@ class StagedCase:
 
         names = output_names(output_types)
         flags = [f"--output=@{name}" for name in names]
-        more = ["--enable_output_processing"] * (self.times_itself and bool(names))
-        more += ["--print_statistics"] * (self.case.tool in (BENCHMARK_TOOL, RUN_TOOL))
+        more = ["--enable_output_processing"] if self.times_itself and names else []
+        if self.case.tool in (BENCHMARK_TOOL, RUN_TOOL):
+            more.append("--print_statistics")
         launch = self._launch(ONE_CALL, [*flags, *more], names, watch_memory=True)
         (launched,) = self.station.device.run([launch])
         self.output_of(launched)
@@ -295,6 +266,6 @@ class StagedCase:
             flag.removesuffix(file_named_by(flag) or "") + padded_path(self._link_names[flag])
             if flag in self._link_names
             else flag
-            for flag in self.case.flags
+            for flag in with_pinned_workers(self.case, self.cores)
         ]
         return "\n".join([*lines, f"# {padding()}\n"])

@@ -8,13 +8,8 @@ from iree_bench.results.machine import Machine
 
 FORMAT = 1
 
-Metric = Literal["latency", "startup", "memory", "size", "compile-time"]
 SearchOutcome = Literal["found", "same", "unclear", "unusable"]
 Part = Literal["compiler", "runtime", "suite"]
-
-# The smallest step to look for. Rebuilt code moves a time by a percent or two all by itself.
-DEFAULT_THRESHOLD = 0.03
-DEFAULT_SIZE_THRESHOLD = 0.01
 
 
 class Revision(msgspec.Struct, frozen=True):
@@ -64,7 +59,7 @@ class CaseSearch(msgspec.Struct, frozen=True, kw_only=True):
 class Bisection(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     created: str
-    metric: Metric
+    metric: str  # A key of METRICS.
     threshold: float
     machine: Machine
     steps: list[RevisionStep]

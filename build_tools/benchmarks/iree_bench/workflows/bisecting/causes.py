@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 from iree_bench.compare.answers import compare_answers
 from iree_bench.digests import current_digest
+from iree_bench.timing.admission import Entrant
 from iree_bench.timing.cases import DATA_FLAGS, CaseError
 from iree_bench.workflows.bisecting.bisection import Part, Ratio
-from iree_bench.workflows.bisecting.entrants import Entrant
 from iree_bench.workflows.bisecting.histories import UnusableError
-from iree_bench.workflows.bisecting.metrics import STATIC_METRICS
 from iree_bench.workflows.bisecting.probe import Probe, RejectedMidwayError, ratio_of, reason_for
 from iree_bench.workflows.privacy import masked_flags
 
@@ -27,22 +26,22 @@ class Blame(NamedTuple):
 def blame(probe: Probe, old: Entrant, new: Entrant, *, suite_may_change: bool) -> Blame:
     before, after = old.fingerprint, new.fingerprint
     has_other_runtime = before.runtime != after.runtime
-    if probe.setting.metric in STATIC_METRICS or not has_other_runtime:
+    if probe.setting.metric.is_of_the_build or not has_other_runtime:
         return _by_what_built_it(old, new, suite_may_change=suite_may_change)
-    if old.on_runtime_of(new).fingerprint == after:
+    if old.case.fingerprint(new.station.runtime) == after:
         return Blame(["runtime"], {})
     built = _by_what_built_it(old, new, suite_may_change=suite_may_change)
     if not built.causes:
         return Blame([], {}, "The suite, the compiler and the runtime all changed here.")
     (builder,) = built.causes
-    mixes: list[tuple[Entrant, tuple[Part, Part]]] = [
-        (old.on_runtime_of(new), ("runtime", builder)),
-        (new.on_runtime_of(old), (builder, "runtime")),
+    mixes: list[tuple[Entrant, Entrant, tuple[Part, Part]]] = [
+        (old, new, ("runtime", builder)),
+        (new, old, (builder, "runtime")),
     ]
     refusal = ""
-    for mixed, (first, second) in mixes:
+    for with_module, with_runtime, (first, second) in mixes:
         try:
-            probe.setting.trials.of(mixed)
+            mixed = probe.setting.admissions.of(with_module.case, with_runtime.station)
             changes = {
                 first: probe.measure(old, mixed, "confirmation"),
                 second: probe.measure(mixed, new, "confirmation"),
@@ -54,18 +53,17 @@ def blame(probe: Probe, old: Entrant, new: Entrant, *, suite_may_change: bool) -
             shares = {part: ratio_of(change) for part, change in changes.items()}
             if not causes:
                 return Blame([], shares, "Neither share is clear by itself.")
-            return Blame(causes, shares, built.note * (builder in causes))
+            return Blame(causes, shares, built.note if builder in causes else "")
     note = "Neither side's module runs on the other's runtime, so it may be either."
     return Blame([], {}, f"{note} The older module: {refusal}")
 
 
-def note_on_answers(probe: Probe, old: Entrant, new: Entrant) -> str:
+def note_on_answers(old: Entrant, new: Entrant) -> str:
     """Where nothing verifies a case, a step may be a miscompile."""
     if new.case.expectation or _source_of(old) != _source_of(new):
         return ""
-    trials = probe.setting.trials
-    with suppress(UnusableError, CaseError):
-        answers = compare_answers(trials.of(old)[0], trials.of(new)[0])
+    with suppress(CaseError):
+        answers = compare_answers(old.staged, new.staged)
         if (answers.largest or 0) > _OTHER_ANSWER:
             return f"One side may be wrong. {answers.text}"
     return ""
@@ -74,7 +72,7 @@ def note_on_answers(probe: Probe, old: Entrant, new: Entrant) -> str:
 def _by_what_built_it(old: Entrant, new: Entrant, *, suite_may_change: bool) -> Blame:
     if not suite_may_change:
         return Blame(["compiler"], {})
-    if len({each.tree.tools and each.tree.tools.compiler_digest for each in (old, new)}) == 1:
+    if len({each.case.tools and each.case.tools.compiler_digest for each in (old, new)}) == 1:
         return Blame(["suite"], {}, _what_the_suite_changed(old, new))
     if _declaration_of(old) == _declaration_of(new):
         return Blame(["compiler"], {})

@@ -1,91 +1,76 @@
-"""A case as one revision built it, checked and ready to be measured."""
+"""Which revisions' cases are fit to be measured."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
 
+from iree_bench.compare.answers import compare_answers
 from iree_bench.devices.station import Station
 from iree_bench.errors import DeviceLostError, UnreachableError
-from iree_bench.results.runs import Fingerprint
-from iree_bench.timing.cases import Case, CaseError, load_case
-from iree_bench.timing.staged import StagedCase, Trial, check_can_run
-from iree_bench.tree.manifest import CaseRecord
-from iree_bench.tree.reader import Tree
+from iree_bench.timing.admission import Entrant, admit
+from iree_bench.timing.cases import Case, CaseError
+from iree_bench.timing.metrics import Metric
 from iree_bench.workflows.bisecting.histories import UnusableError
+
+_REFUSALS = {"unfit-device": "It cannot run on this device", "wrong-answer": "Its answer is wrong"}
 
 
 class UnfitError(UnusableError):
     """The case is for another device."""
 
 
-@dataclass(frozen=True)
-class Entrant:
-    tree: Tree
-    record: CaseRecord
-    case: Case
-    station: Station
-    fingerprint: Fingerprint
+class Admissions:
+    """Equal cases on one runtime are admitted once."""
 
-    def on_runtime_of(self, other: "Entrant") -> "Entrant":
-        fingerprint = self.case.fingerprint(other.station.runtime)
-        return replace(self, station=other.station, fingerprint=fingerprint)
-
-
-def entrant_in(tree: Tree, case_id: str, station: Station) -> Entrant:
-    record = next((record for record in tree.cases if record.id == case_id), None)
-    if record is None:
-        raise UnusableError("Its build did not write this case.")
-    try:
-        case = load_case(tree, record)
-        return Entrant(tree, record, case, station, case.fingerprint(station.runtime))
-    except (CaseError, UnreachableError) as error:
-        raise UnusableError(str(error)) from error
-
-
-class Trials:
-    """The untimed launches, which verify. Equal modules on one runtime share theirs."""
-
-    def __init__(self, timeout_s: float) -> None:
+    def __init__(self, metric: Metric, timeout_s: float) -> None:
+        self._metric = metric
         self._timeout_s = timeout_s
-        self._known: dict[Fingerprint, tuple[StagedCase, Trial] | UnusableError] = {}
+        self._known: dict[object, Entrant | UnusableError] = {}
 
-    def of(self, entrant: Entrant) -> tuple[StagedCase, Trial]:
-        """Raise UnusableError if it does not run, or gives a wrong answer."""
-        if entrant.fingerprint not in self._known:
-            self._known[entrant.fingerprint] = self._try_out(entrant)
-        if isinstance(known := self._known[entrant.fingerprint], UnusableError):
-            raise known
-        return known
-
-    def has_passed(self, entrant: Entrant) -> bool:
-        return isinstance(self._known.get(entrant.fingerprint), tuple)
-
-    def spoilt_beside(self, suspect: Entrant, sound: Entrant) -> str:
-        """Why `suspect` is wrong, if it gives NaN or infinity where `sound` gives numbers."""
-        from iree_bench.compare.answers import compare_answers
-
-        staged, trial = self.of(suspect)
-        with suppress(CaseError):
-            if not trial.is_verified:
-                answers = compare_answers(self.of(sound)[0], staged)
-                return (
-                    f"Its answer is wrong: {answers.text}" if answers.kind == "not finite" else ""
-                )
-        return ""
-
-    def reject(self, entrant: Entrant, reason: str) -> None:
-        self._known[entrant.fingerprint] = UnusableError(reason)
-
-    def _try_out(self, entrant: Entrant) -> tuple[StagedCase, Trial] | UnusableError:
+    def of(self, case: Case, station: Station) -> Entrant:
+        """Raise UnusableError if it does not run, gives a wrong answer, or lacks the metric."""
+        entrant = Entrant(case, station, self._timeout_s)
         try:
-            check_can_run(entrant.case, entrant.station)
-            staged = StagedCase(entrant.case, entrant.station, self._timeout_s)
-            return staged, staged.try_out()
+            if (key := _key_of(entrant)) not in self._known:
+                self._known[key] = self._admit(entrant)
+            if isinstance(known := self._known[key], UnusableError):
+                raise known
+            # Its own record, since two revisions can give one module from different sources.
+            if self.has_run(known):
+                entrant.trial = known.trial
+            self._metric.identity(entrant)
         except CaseError as error:
-            if error.status == "skipped":
-                return UnfitError(f"It cannot run on this device: {error}")
-            what = "Its answer is wrong" if error.verification else "It does not run"
-            return UnusableError(f"{what}: {error}")
+            raise UnusableError(f"It cannot be measured: {error}") from error
         except DeviceLostError:
             raise
         except UnreachableError as error:
-            return UnusableError(f"Its runtime does not work: {error}")
+            raise UnusableError(f"Its runtime does not work: {error}") from error
+        return entrant
+
+    @staticmethod
+    def has_run(entrant: Entrant) -> bool:
+        return hasattr(entrant, "trial")
+
+    def spoilt_beside(self, suspect: Entrant, sound: Entrant) -> str:
+        """Why `suspect` is wrong, if it gives NaN or infinity where `sound` gives numbers."""
+        if self.has_run(suspect) and self.has_run(sound) and not suspect.trial.is_verified:
+            with suppress(CaseError):
+                answers = compare_answers(sound.staged, suspect.staged)
+                if answers.kind == "not finite":
+                    return f"Its answer is wrong: {answers.text}"
+        return ""
+
+    def reject(self, entrant: Entrant, reason: str) -> None:
+        self._known[_key_of(entrant)] = UnusableError(reason)
+
+    def _admit(self, entrant: Entrant) -> Entrant | UnusableError:
+        try:
+            return admit(entrant.case, entrant.station, self._timeout_s)
+        except CaseError as error:
+            reason = f"{_REFUSALS.get(error.code, 'It does not run')}: {error}"
+            if error.code != "unfit-device":
+                return UnusableError(reason)
+            return entrant if self._metric.is_of_the_build else UnfitError(reason)
+
+
+def _key_of(entrant: Entrant) -> object:
+    """Two cases can differ in nothing but the mode that chooses their cores."""
+    return entrant.case.id, entrant.fingerprint

@@ -27,7 +27,7 @@ from iree_bench.workflows.bisecting.probe import (
 from iree_bench.workflows.bisecting.search import Revisions, Span, find_steps
 
 # An exact ratio counts as one with an interval this wide.
-_NARROWEST = 1e-4
+_NARROWEST = 1e-6
 
 
 class Findings(NamedTuple):
@@ -81,7 +81,7 @@ def _search(probe: Probe) -> tuple[CaseSearch, list[Span]]:
         id=probe.case_id,
         outcome="found",
         change=ratio_of(whole),
-        values={} if whole.verdict == "identical" else _values(probe, whole.base),
+        values={} if whole.verdict == "identical" else _values(probe, whole.base, spans),
         notes=_notes(probe, ends, whole, spans),
     )
     if spans:
@@ -134,20 +134,20 @@ def _notes(probe: Probe, ends: Span, whole: MetricChange, spans: list[Span]) -> 
         )
     if not probe.entrants[ends[1]].case.expectation:
         notes.append("The case has no VERIFY, so a revision with a wrong answer counts too.")
-    elif any(not probe.setting.trials.has_passed(probe.entrants[end]) for end in ends):
+    elif any(not probe.setting.admissions.has_run(probe.entrants[end]) for end in ends):
         notes.append("The case cannot run on this device, so its answers were not checked.")
-    elif check := probe.setting.trials.of(probe.entrants[ends[1]])[1].verification:
-        notes += filter(None, [check.unchecked])
-    return notes
+    return [*notes, *probe.caveats.values()]
 
 
-def _values(probe: Probe, first: float) -> dict[str, float]:
+def _values(probe: Probe, first: float, steps: list[Span]) -> dict[str, float]:
     """The figures that best fit all measured ratios. Only ratios are free of the machine's mood."""
     positions = sorted({position for span in probe.changes for position in span})
     rows, logs = np.zeros((len(probe.changes), len(positions))), np.zeros(len(probe.changes))
     for row, (span, change) in enumerate(probe.changes.items()):
         ratio = ratio_of(change)
-        weight = 1 / max(_NARROWEST, math.log(ratio.interval[1] / ratio.interval[0]))
+        # A step's percentage must follow from the two figures beside it.
+        width = 0 if span in steps else math.log(ratio.interval[1] / ratio.interval[0])
+        weight = 1 / max(_NARROWEST, width)
         rows[row, list(map(positions.index, span))] = -weight, weight
         logs[row] = weight * math.log(ratio.ratio)
     levels = [0.0, *np.linalg.lstsq(rows[:, 1:], logs, rcond=None)[0]]
@@ -163,7 +163,7 @@ def _step(probe: Probe, span: Span, *, suite_may_change: bool) -> RevisionStep:
     old, new = probe.entrants[before], probe.entrants[after]
     probe.setting.workspace.say(f"  Looking for the cause at {probe.label(after)}")
     causes, shares, note = blame(probe, old, new, suite_may_change=suite_may_change)
-    notes = [_why_a_range(probe, span), note, note_on_answers(probe, old, new)]
+    notes = [_why_a_range(probe, span), note, note_on_answers(old, new)]
     return RevisionStep(
         case=probe.case_id,
         before=revisions[before].name,
@@ -182,5 +182,5 @@ def _why_a_range(probe: Probe, span: Span) -> str:
     if any(position in probe.entrants and position not in probe.skipped for position in inside):
         return "No part of this range shows the change alone: it is gradual, or noise hides it."
     failed = sum(position in probe.skipped for position in inside)
-    untried = f", and {len(inside) - failed} more were not tried" * (failed < len(inside))
-    return f"{count(failed, 'revision')} between could not be measured{untried}." * bool(inside)
+    untried = f", and {len(inside) - failed} more were not tried" if failed < len(inside) else ""
+    return f"{count(failed, 'revision')} between could not be measured{untried}." if inside else ""

@@ -3,30 +3,33 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from iree_bench.compare.comparison import MetricChange
+from iree_bench.compare.pairs import change_in
 from iree_bench.devices.station import Station
+from iree_bench.results.runs import Caveat
 from iree_bench.text import shorten
-from iree_bench.timing.timer import EntrantError
+from iree_bench.timing.admission import Entrant
+from iree_bench.timing.cases import CaseError, load_case
+from iree_bench.timing.contest import hold_contest
+from iree_bench.timing.metrics import Metric
+from iree_bench.timing.readers import EntrantError
+from iree_bench.timing.stop_rules import UntilDecided
 from iree_bench.tree.reader import Tree
 from iree_bench.urls import redact
-from iree_bench.workflows.bisecting.bisection import Metric, Ratio, Revision
+from iree_bench.workflows.bisecting.bisection import Ratio, Revision
 from iree_bench.workflows.bisecting.builds import Builds
-from iree_bench.workflows.bisecting.entrants import Entrant, Trials, UnfitError, entrant_in
+from iree_bench.workflows.bisecting.entrants import Admissions
 from iree_bench.workflows.bisecting.histories import UnusableError, Workspace
 from iree_bench.workflows.bisecting.journal import Journal
-from iree_bench.workflows.bisecting.metrics import (
-    STATIC_METRICS,
-    Effort,
-    Purpose,
-    identity_of,
-    measure,
-)
 from iree_bench.workflows.bisecting.search import Evidence, Span
 
+Purpose = Literal["ends", "search", "confirmation"]
+
 # A wrong turn is caught by the confirmation, so the search may be quick.
-_SEARCH_ERROR_RATE = 0.25
+_SEARCH_ERROR_RATE, _SEARCH_BUDGETS = 0.25, 2
 # An undecided change of this many times the threshold is followed like a decided one.
 _STRONG = 2
 _IDENTICAL = MetricChange(1, 1, (1, 1), "identical")
@@ -43,7 +46,7 @@ class BisectContext:
     revisions: list[Revision]
     builds: Builds
     station_for: Callable[[Tree], Station]
-    trials: Trials
+    admissions: Admissions
     journal: Journal
     workspace: Workspace
     metric: Metric
@@ -74,6 +77,8 @@ class Probe:
         self.entrants: dict[int, Entrant] = {}
         self.skipped: dict[int, UnusableError] = {}
         self.changes: dict[Span, MetricChange] = {}  # The latest of each.
+        self.caveats: dict[Caveat, str] = {}
+        self._trees: dict[int, Tree] = {}
         self._say = setting.workspace.say
 
     def is_usable(self, position: int) -> bool:
@@ -117,44 +122,47 @@ class Probe:
 
     def measure(self, old: Entrant, new: Entrant, purpose: Purpose) -> MetricChange:
         setting, pair = self.setting, (old, new)
-        identities = [identity_of(each, setting.metric) for each in pair]
+        identities = list(map(setting.metric.identity, pair))
         if identities[0] == identities[1]:
             return _IDENTICAL
-        self._pass_over_a_spoilt_answer(pair)
         is_fresh = purpose == "confirmation"
-        error_rate = _SEARCH_ERROR_RATE if purpose == "search" else setting.error_rate
-        effort = Effort(setting.threshold, error_rate, setting.budget_s, purpose)
-        try:
-            return setting.journal.get(
-                (self.case_id, identities, is_fresh, str(old.station.device.machine)),
-                lambda: measure(setting.metric, pair, setting.trials, effort),
-            )
-        except EntrantError as error:
-            reason = f"It failed while it was timed: {error}"
-            setting.trials.reject(pair[error.position], reason)
-            raise RejectedMidwayError(reason) from error
+        rule = UntilDecided(
+            setting.error_rate, setting.threshold, setting.budget_s, sharpens=is_fresh
+        )
+        if purpose == "search":
+            rule = replace(rule, error_rate=_SEARCH_ERROR_RATE, most_budgets=_SEARCH_BUDGETS)
+        facts = self.case_id, identities, is_fresh, str(old.station.device.machine)
+        return setting.journal.get(facts, lambda: self._contest(pair, rule))
 
     def label(self, position: int) -> str:
         return self.setting.revisions[position].label
 
-    def _pass_over_a_spoilt_answer(self, pair: tuple[Entrant, Entrant]) -> None:
-        """Without a reference, only the other revision shows that a NaN is not the model's own."""
-        trials = self.setting.trials
-        if not all(map(trials.has_passed, pair)):  # The case is for another device.
-            return
+    def _contest(self, pair: tuple[Entrant, Entrant], rule: UntilDecided) -> MetricChange:
+        # Without a reference, only the other revision shows that a NaN is not the model's own.
         for sound, suspect in (pair, pair[::-1]):
-            if reason := trials.spoilt_beside(suspect, sound):
-                trials.reject(suspect, reason)
-                raise RejectedMidwayError(reason)
+            if reason := self.setting.admissions.spoilt_beside(suspect, sound):
+                raise self._rejected(suspect, reason)
+        try:
+            contest = hold_contest(pair, rule, self.setting.metric)
+        except EntrantError as error:
+            raise self._rejected(pair[error.position], f"It cannot be measured: {error}") from error
+        self.caveats |= contest.caveats[1]
+        return change_in(contest)
+
+    def _rejected(self, entrant: Entrant, reason: str) -> RejectedMidwayError:
+        self.setting.admissions.reject(entrant, reason)
+        return RejectedMidwayError(reason)
 
     def _try(self, position: int) -> None:
-        setting = self.setting
-        if position not in self.entrants:
+        if position not in self._trees:
             self._say(f"  Building {self.label(position)}")
-            tree = setting.builds.tree(position, self.case_id)
-            self.entrants[position] = entrant_in(tree, self.case_id, setting.station_for(tree))
+            self._trees[position] = self.setting.builds.tree(position, self.case_id)
+        tree = self._trees[position]
+        record = next((record for record in tree.cases if record.id == self.case_id), None)
+        if record is None:
+            raise UnusableError("Its build did not write this case.")
         try:
-            setting.trials.of(self.entrants[position])
-        except UnfitError:
-            if setting.metric not in STATIC_METRICS:
-                raise
+            case = load_case(tree, record)
+        except CaseError as error:
+            raise UnusableError(str(error)) from error
+        self.entrants[position] = self.setting.admissions.of(case, self.setting.station_for(tree))

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from iree_bench import files
 from iree_bench.devices.connect import DeviceChoice, connect
@@ -14,18 +14,18 @@ from iree_bench.devices.station import Station
 from iree_bench.errors import InputError
 from iree_bench.results.intervals import SUITE_ERROR_RATE
 from iree_bench.run.provenance import runtime_for
-from iree_bench.run.runner import RunOptions
 from iree_bench.suite.plan import PLAN_FILE, read_plan
 from iree_bench.text import count
+from iree_bench.timing.admission import DEFAULT_TIMEOUT_S
+from iree_bench.timing.metrics import METRICS
 from iree_bench.toolchain.runtime import Runtime
 from iree_bench.tree.manifest import MANIFEST_FILE, TREE_FOLDER
 from iree_bench.tree.reader import matching_ids
 from iree_bench.urls import scheme_of
 from iree_bench.workflows.arguments import check_exists
-from iree_bench.workflows.bisecting import bisection
-from iree_bench.workflows.bisecting.bisection import Bisection, CaseSearch, Metric, Skipped
+from iree_bench.workflows.bisecting.bisection import Bisection, CaseSearch, Skipped
 from iree_bench.workflows.bisecting.builds import Builds, NotConfiguredError
-from iree_bench.workflows.bisecting.entrants import Trials
+from iree_bench.workflows.bisecting.entrants import Admissions
 from iree_bench.workflows.bisecting.findings import Findings, nothing_usable, search_case
 from iree_bench.workflows.bisecting.histories import (
     Releases,
@@ -50,10 +50,10 @@ class BisectOptions:
     commits: str = ""
     build_command: str = ""
     repository: Path | None = None
-    metric: Metric = "latency"
+    metric: str = "latency"
     threshold: float | None = None
     budget_s: float | None = None
-    timeout_s: float = RunOptions.timeout_s
+    timeout_s: float = DEFAULT_TIMEOUT_S
     pattern: str | None = None
     definitions: Sequence[str] = ()
     device: DeviceChoice = field(default_factory=DeviceChoice)
@@ -66,8 +66,8 @@ class BisectOptions:
             raise InputError("--build-command builds the tools of a commit. Use it with --commits.")
         if self.repository and not self.build_command:
             raise InputError("--repository is IREE's. Say how to build it with --build-command.")
-        if self.metric not in get_args(Metric):
-            raise InputError(f'"{self.metric}" is no metric. Use {", ".join(get_args(Metric))}.')
+        if self.metric not in METRICS:
+            raise InputError(f'"{self.metric}" is no metric. Use {", ".join(METRICS)}.')
 
 
 def subject_at(location: str, model: Mapping[str, Any]) -> ModelSuite | Path:
@@ -111,9 +111,8 @@ def _bisect_in(
     journal = Journal(workspace.progress / "journal.json")
     if len(journal):
         workspace.say(f"Resuming, with {count(len(journal), 'measurement')} from the last run")
-    is_size = options.metric == "size"
-    default = bisection.DEFAULT_SIZE_THRESHOLD if is_size else bisection.DEFAULT_THRESHOLD
-    threshold = default if options.threshold is None else options.threshold
+    metric = METRICS[options.metric]
+    threshold = metric.threshold if options.threshold is None else options.threshold
     builds = Builds(subject, history, options.definitions, workspace)
     with connect(options.device, runtime_for(None, options.tool_dir)) as device:
         station_at = functools.cache(lambda folder: Station(device, Runtime(folder)))
@@ -122,10 +121,10 @@ def _bisect_in(
             history.revisions,
             builds,
             lambda tree: station_at(runtime_for(tree, options.tool_dir).folder),
-            Trials(options.timeout_s),
+            Admissions(metric, options.timeout_s),
             journal,
             workspace,
-            options.metric,
+            metric,
             threshold,
             SUITE_ERROR_RATE / max(1, len(case_ids)),
             options.budget_s,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from iree_bench.compare.dispatches import Match, match_by_name, most_of_the_growth
 from iree_bench.results.intervals import SUITE_ERROR_RATE
 from iree_bench.text import some_of
+from iree_bench.timing.stop_rules import UntilDecided
 from iree_bench.workflows.explaining.dissecting import Dispatch, Dissection
 from iree_bench.workflows.explaining.explanation import SIDES, AloneOutcome, DispatchFacts, Finding
 from iree_bench.workflows.explaining.grouping import match_by_source
@@ -32,7 +33,7 @@ class Investigation(NamedTuple):
     in_model: Times | None
     slowdown_ms: float
     threshold: float
-    budget_s: float
+    budget_s: float | None
     say: Say
 
     @property
@@ -85,7 +86,7 @@ class Investigation(NamedTuple):
         alone = Alone([[], []], None)
         if is_covered:
             base, new = (list(side.values()) for side in ready)
-            alone = time_alone(base, new, self.threshold, self.budget_s, error_rate)
+            alone = time_alone(base, new, UntilDecided(error_rate, self.threshold, self.budget_s))
 
         def facts(side: int) -> list[DispatchFacts]:
             alone_ms = dict(zip(ready[side], alone.ms[side], strict=False))
@@ -124,7 +125,7 @@ class Investigation(NamedTuple):
         lines = [self._dispatch(side, name).lines for side in sides for name in match[side]]
         operations = self.dissections[1].operations(frozenset[int]().union(*lines))
         more = len(operations) - _MOST_OPERATIONS
-        return operations[:_MOST_OPERATIONS] + [f"// and {more:,} more"] * (more > 0)
+        return [*operations[:_MOST_OPERATIONS], f"// and {more:,} more"] if more > 0 else operations
 
     def _lowering_diff(self, match: Match) -> list[str]:
         is_pair = len(match.base) == len(match.new) == 1
@@ -133,7 +134,8 @@ class Investigation(NamedTuple):
         for side in (0, 1):
             lines = []
             for name in match[side]:
-                lines += [*[f"// {name}"] * (not is_pair), *self._dispatch(side, name).lowering]
+                lines += [] if is_pair else [f"// {name}"]
+                lines += self._dispatch(side, name).lowering
             texts.append(lines + [line for line in targets[side] if line not in targets[1 - side]])
         whole = max(map(len, texts))
         return list(difflib.unified_diff(texts[0], texts[1], *SIDES, n=whole, lineterm=""))

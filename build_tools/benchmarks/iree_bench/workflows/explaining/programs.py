@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from iree_bench.devices.station import Station
 from iree_bench.steps.compile.errors import explain_failure
-from iree_bench.timing.cases import CaseError
-from iree_bench.timing.staged import Sample, Schedule, StagedCase, schedule_for
+from iree_bench.timing.admission import Entrant, admit
+from iree_bench.timing.cases import Case, CaseError
+from iree_bench.timing.schedules import Schedule
+from iree_bench.timing.staged import StagedCase
 from iree_bench.toolchain.tools import BENCHMARK_TOOL
 from iree_bench.toolchain.vmfb import inspect_module
 from iree_bench.workflows.explaining.dissecting import Dispatch
@@ -19,13 +21,11 @@ from iree_bench.workflows.progress import Say
 _BATCH_MS = 1.0
 _LARGEST_BATCH = 1000
 _FIRST_BATCH = 1
-_TRIAL_S = 0.03
 
 
 class Ready(NamedTuple):
     program: Program
-    staged: StagedCase
-    call: Sample  # Of one run.
+    entrant: Entrant  # A call is one run.
     runs: int
 
 
@@ -62,20 +62,20 @@ class DispatchPrograms:
         try:
             batch = _FIRST_BATCH
             for _ in range(2):  # A small batch of a quick dispatch shows mostly the submission.
-                run_ms = self._staged(module, batch).sample(Schedule(1, 3)).best_ms
+                trial = StagedCase(self._case(module, batch), self._station, self._timeout_s)
+                run_ms = trial.sample(Schedule(1, 3)).best_ms
                 batch = max(1, min(_LARGEST_BATCH, round(_BATCH_MS / run_ms)))
-            staged = self._staged(module, batch)
-            call = staged.sample(schedule_for(run_ms, _TRIAL_S, _BATCH_MS))
+            entrant = admit(self._case(module, batch), self._station, self._timeout_s)
         except CaseError as error:
             self._say(f"The {side.name} {name} does not run alone: {str(error).splitlines()[0]}")
             return "its program does not run"
-        return Ready(Program(dispatch.program, batch), staged, call, dispatch.runs)
+        return Ready(Program(dispatch.program, batch), entrant, dispatch.runs)
 
-    def _staged(self, module: Path, batch: int) -> StagedCase:
+    def _case(self, module: Path, batch: int) -> Case:
         """As a case with the model's device, threads and cores."""
         model, module_flag = self._side.case, f"--module={module.name}"
         call = [f"--device={model.device}", f"--batch_size={batch}"]
-        case = dataclasses.replace(
+        return dataclasses.replace(
             model,
             tool=BENCHMARK_TOOL,
             flags=[module_flag, *call, *self._side.program_runtime_flags],
@@ -83,6 +83,6 @@ class DispatchPrograms:
             module=module,
             contents=inspect_module(module),
             expectation=None,
+            unchecked="",
             record=None,
         )
-        return StagedCase(case, self._station, self._timeout_s)

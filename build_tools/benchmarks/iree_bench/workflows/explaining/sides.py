@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from iree_bench import processes
-from iree_bench.compare.compile_times import Recipe, recipe_of
 from iree_bench.digests import DigestMemo
 from iree_bench.errors import BenchError, InputError
 from iree_bench.processes import Finished
 from iree_bench.text import count, indent
 from iree_bench.timing.cases import Case, CaseError, load_case
+from iree_bench.timing.compiles import Recipe, recipe_of
 from iree_bench.toolchain.compiler import Compiler, environment_for
 from iree_bench.toolchain.flags import name_and_value
 from iree_bench.tree.manifest import IREE, STATE_FOLDER, CaseRecord, ModuleRecord
@@ -71,7 +71,7 @@ def choose_case(trees: Sequence[Tree], pattern: str | None) -> str:
     if not own:
         raise InputError("A baseline has no dispatches to explain. Give the id of an IREE case.")
     if own[1:]:
-        more = [f"and {len(own) - _MOST_LISTED:,} more"] * (len(own) > _MOST_LISTED)
+        more = [f"and {len(own) - _MOST_LISTED:,} more"] if own[_MOST_LISTED:] else []
         listed = indent("\n".join([*own[:_MOST_LISTED], *more]))
         subject = f'"{pattern}" matches' if pattern else "The trees have"
         raise InputError(
@@ -96,7 +96,7 @@ def open_side(name: str, tree: Tree, case_id: str) -> ExplainedSide:
             "module's source is not known. Declare the case in a suite, and build it."
         )
     try:
-        recipe = recipe_of(tree, record)
+        recipe = recipe_of(case)
     except BenchError as error:
         raise InputError(
             f"{error}\nexplain compiles both sides again, so it needs both build directories, "

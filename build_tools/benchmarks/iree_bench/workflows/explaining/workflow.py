@@ -7,12 +7,12 @@ from importlib import metadata
 from pathlib import Path
 
 from iree_bench.compare.comparison import CaseComparison
-from iree_bench.compare.request import DEFAULT_BUDGETS_S
 from iree_bench.devices.connect import connect
 from iree_bench.devices.station import Station
 from iree_bench.errors import BenchError, InputError
 from iree_bench.run.provenance import machine_of, runtime_for
-from iree_bench.timing.staged import StagedCase
+from iree_bench.timing.admission import Entrant
+from iree_bench.timing.profiles import dispatch_times, scaled_to
 from iree_bench.toolchain.backends import driver_of
 from iree_bench.toolchain.identity import Toolchain
 from iree_bench.toolchain.runtime import Runtime
@@ -24,7 +24,6 @@ from iree_bench.workflows.explaining.explanation import SIDES, Explanation, Side
 from iree_bench.workflows.explaining.findings import Investigation
 from iree_bench.workflows.explaining.programs import DispatchPrograms
 from iree_bench.workflows.explaining.sides import ExplainedSide, choose_case, open_side
-from iree_bench.workflows.explaining.timing import times_in_model
 from iree_bench.workflows.privacy import masked_flags, public_source
 from iree_bench.workflows.progress import Say
 
@@ -52,15 +51,16 @@ def explain_regression(base: Path, new: Path, options: CompareOptions, say: Say)
             folder.mkdir()
             dissections.append(dissect(side, folder))
             programs.append(DispatchPrograms(side, station, folder, timeout_s, say))
-            models.append(StagedCase(side.case, station, timeout_s))
+            models.append(Entrant(side.case, station, timeout_s))
         device.settle()
+        in_model = dispatch_times(models, calls_ms)
         investigation = Investigation(
             dissections,
             programs,
-            times_in_model(models, calls_ms),
+            list(map(scaled_to, in_model, calls_ms)) if all(in_model) else None,
             case.new_ms - case.base_ms,
             case.threshold or 0.0,
-            options.request.budget_s or DEFAULT_BUDGETS_S[case.method],
+            options.request.budget_s,
             say,
         )
         findings, unranked = investigation.findings(), investigation.unranked()

@@ -1,7 +1,6 @@
 """From a built setting to one that is fit to be timed: it runs, and its answer is right."""
 
 import dataclasses
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,9 +9,8 @@ import msgspec
 from iree_bench.compare.answers import compare_answers
 from iree_bench.devices.station import Station
 from iree_bench.errors import BenchError
-from iree_bench.run.runner import RunOptions
+from iree_bench.timing.admission import DEFAULT_TIMEOUT_S, Entrant, admit
 from iree_bench.timing.cases import Case, CaseError, load_case
-from iree_bench.timing.staged import StagedCase, Trial, check_can_run
 from iree_bench.workflows.tuning.builds import Built
 from iree_bench.workflows.tuning.clock import Clock
 from iree_bench.workflows.tuning.outcome import Fate
@@ -23,11 +21,9 @@ _TOLERANCE = 1e-3
 _OUTPUT = "tuned.vmfb"
 
 
-class Entrant(NamedTuple):
+class Contender(NamedTuple):
     setting: Setting
-    staged: StagedCase
-    trial: Trial
-    trial_s: float
+    entrant: Entrant
     compile_command: str
     baseline: Case | None  # Of the same thread count.
 
@@ -45,9 +41,10 @@ class NoReferenceError(BenchError):
 
 
 def rejected_for(error: CaseError) -> CandidateError:
-    fate: Fate = "timeout" if error.status == "timeout" else "failed"
-    reason = "A launch took too long." if fate == "timeout" else str(error).partition("\n")[0]
-    return CandidateError("wrong" if error.verification else fate, reason)
+    if error.code == "timeout":
+        return CandidateError("timeout", "A launch took too long.")
+    fate: Fate = "wrong" if error.code == "wrong-answer" else "failed"
+    return CandidateError(fate, str(error).partition("\n")[0])
 
 
 class Gate:
@@ -55,23 +52,23 @@ class Gate:
 
     def __init__(self, station: Station, clock: Clock, tolerance: float | None) -> None:
         self.station = station
-        self.plain: Entrant | None = None  # Even if its answer is wrong.
+        self.plain: Contender | None = None  # Even if its answer is wrong.
         self._clock = clock
         self._tolerance = tolerance
-        self._timeout_s = min(RunOptions.timeout_s, clock.budget_s / 2)
+        self._timeout_s = min(DEFAULT_TIMEOUT_S, clock.budget_s / 2)
 
-    def admit_plain(self, setting: Setting, built: Built) -> Entrant:
+    def admit_plain(self, setting: Setting, built: Built) -> Contender:
         plain = self.plain = self._stage(setting, built, even_if_wrong=True)
-        self._timeout_s = self._clock.limit_for(plain.trial_s)
-        if plain.trial.wrong_answer:
-            raise CandidateError("wrong", plain.trial.wrong_answer)
+        self._timeout_s = self._clock.limit_for(plain.entrant.trial_s)
+        if plain.entrant.trial.wrong_answer:
+            raise CandidateError("wrong", plain.entrant.trial.wrong_answer)
         return plain
 
-    def admit(self, setting: Setting, built: Built) -> Entrant:
-        entrant = self._stage(setting, built, even_if_wrong=False)
-        if entrant.trial.is_verified:
-            return entrant
-        if self.plain is None or self.plain.trial.wrong_answer:
+    def admit(self, setting: Setting, built: Built) -> Contender:
+        contender = self._stage(setting, built, even_if_wrong=False)
+        if contender.entrant.trial.is_verified:
+            return contender
+        if self.plain is None or self.plain.entrant.trial.wrong_answer:
             raise NoReferenceError(
                 "The plain build fails, and the model has no framework to check other builds. It "
                 "runs with these, so give them and check its answer yourself: "
@@ -79,25 +76,22 @@ class Gate:
             )
         allowed = _TOLERANCE if self._tolerance is None else self._tolerance
         try:
-            change = compare_answers(self.plain.staged, entrant.staged, allowed)
+            change = compare_answers(self.plain.entrant.staged, contender.entrant.staged, allowed)
         except CaseError as error:
             raise rejected_for(error) from error
         if change.kind == "not compared":
             raise CandidateError("skipped", change.text)
         if change.largest is None or change.largest > allowed:
             raise CandidateError("wrong", change.text)
-        return entrant
+        return contender
 
-    def _stage(self, setting: Setting, built: Built, *, even_if_wrong: bool) -> Entrant:
+    def _stage(self, setting: Setting, built: Built, *, even_if_wrong: bool) -> Contender:
         tree, record = built
         if record.state != "built":
             raise CandidateError("timeout" if built.timed_out else "failed", built.error)
         try:
             case = self._with_tolerance(load_case(tree, record))
-            check_can_run(case, self.station)
-            staged = StagedCase(case, self.station, self._timeout_s)
-            started = time.monotonic()
-            trial = staged.try_out(even_if_wrong=even_if_wrong)
+            entrant = admit(case, self.station, self._timeout_s, even_if_wrong=even_if_wrong)
         except CaseError as error:
             if error.status == "skipped":  # No flag changes the device.
                 raise BenchError(
@@ -106,11 +100,9 @@ class Gate:
                 ) from error
             raise rejected_for(error) from error
         own = [each for each in tree.cases if record.facts and each.id == record.facts.baseline]
-        return Entrant(
+        return Contender(
             setting,
-            staged,
-            trial,
-            time.monotonic() - started,
+            entrant,
             tree.compile_command(record.compile_key, str(Path.cwd() / _OUTPUT)),
             load_case(tree, own[0]) if own else None,
         )

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 from iree_bench.errors import BenchError
 from iree_bench.results.intervals import Estimate
-from iree_bench.timing.timer import EntrantError
+from iree_bench.timing.contest import hold_contest
+from iree_bench.timing.readers import EntrantError
 from iree_bench.workflows.building import BuildTimeoutError
 from iree_bench.workflows.tuning.agenda import Agenda, Proposal
 from iree_bench.workflows.tuning.builds import Builder, Built
 from iree_bench.workflows.tuning.candidates import Candidate
 from iree_bench.workflows.tuning.clock import Clock
-from iree_bench.workflows.tuning.duels import FAR_SLOWER, MIN_GAIN, is_faster, screen
-from iree_bench.workflows.tuning.entrants import CandidateError, Entrant, Gate, rejected_for
+from iree_bench.workflows.tuning.duels import FAR_SLOWER, MIN_GAIN, is_faster, screening
+from iree_bench.workflows.tuning.entrants import CandidateError, Contender, Gate, rejected_for
 from iree_bench.workflows.tuning.outcome import Fate, Tried
 from iree_bench.workflows.tuning.settings import Setting
 
@@ -25,7 +26,7 @@ _PRUNING_SHARE = 0.3
 
 class Ranked(NamedTuple):
     name: str
-    entrant: Entrant
+    contender: Contender
     # Its time over that of the first setting that worked. That is the plain one, as a rule.
     standing: Estimate
 
@@ -38,7 +39,7 @@ class Search:
     ) -> None:
         self.tried: list[Tried] = []
         self.best: Ranked | None = None
-        self.first: Entrant | None = None
+        self.first: Contender | None = None
         self.plain_problem = ""
         self._builder = builder
         self._gate = gate
@@ -119,20 +120,22 @@ class Search:
             reason=reason,
             ratio=standing.ratio if standing else None,
             interval=standing.interval if standing and has_interval else None,
-            ms=standing.ratio * self.first.trial.call.best_ms if standing and self.first else None,
+            ms=standing.ratio * self.first.entrant.trial.call.wall_ms
+            if standing and self.first
+            else None,
         )
         self.tried.append(tried)
         self._on_tried(tried)
 
     @property
     def _best_setting(self) -> Setting:
-        return self.best.entrant.setting if self.best else self._plain
+        return self.best.contender.setting if self.best else self._plain
 
     def _build(
         self, settings: list[Setting], reserved_s: float, winner: Ranked | None = None
     ) -> list[Built]:
         """Nothing, if the time is up."""
-        kept = [self._best_setting, *([winner.entrant.setting] if winner else [])]
+        kept = [self._best_setting, *([winner.contender.setting] if winner else [])]
         if (seconds := self._clock.left_s - reserved_s) <= 0:
             return []
         try:
@@ -144,24 +147,24 @@ class Search:
         """`holder` was the best when the batch began, so each candidate shows its own effect."""
         name, setting = proposal.candidate.name, proposal.setting
         holder = holder or self.best
-        if holder and holder.entrant.setting != self._plain and _extends(setting, holder):
+        if holder and holder.contender.setting != self._plain and _extends(setting, holder):
             name = f"{holder.name} + {name}"
         if earlier := self._earlier_name(proposal, built, name):
             self._agenda.timed(proposal, 0, helps=False, is_out=False)
             self.record(name, setting, "identical", f"It is the same module as: {earlier}.")
             return
         try:
-            entrant = self._gate.admit(setting, built)
-            effect = self._screen(holder, entrant) if holder else _SAME
+            contender = self._gate.admit(setting, built)
+            effect = self._screen(holder, contender) if holder else _SAME
         except CandidateError as error:
             self._reject(proposal, error, name)
             return
-        ranked = Ranked(name, entrant, _chained(holder.standing, effect) if holder else _SAME)
+        ranked = Ranked(name, contender, _chained(holder.standing, effect) if holder else _SAME)
         helps = holder is None or is_faster(effect)
         self._agenda.timed(proposal, effect.centre, helps=helps, is_out=effect.centre > FAR_SLOWER)
-        self.first = self.first or entrant
+        self.first = self.first or contender
         if holder and helps:
-            self._beaten[setting] = holder.entrant.setting
+            self._beaten[setting] = holder.contender.setting
         if helps and (self.best is None or ranked.standing.centre < self.best.standing.centre):
             self.best = ranked
         self.record(name, setting, _fate_of(effect) if holder else "works", "", ranked.standing)
@@ -170,31 +173,32 @@ class Search:
         """Each removal is held against the whole winner, so that small losses cannot add up."""
         name = f"without {flag}"
         try:
-            entrant = self._gate.admit(setting, built)
-            is_same = _identity(built, setting) == _identity_of(winner.entrant)
-            loss = _SAME if is_same else self._loss(winner, entrant)
+            contender = self._gate.admit(setting, built)
+            is_same = _identity(built, setting) == _identity_of(winner.contender)
+            loss = _SAME if is_same else self._loss(winner, contender)
         except CandidateError as error:
             self.record(name, setting, "needed", str(error))
             return
         standing = _chained(winner.standing, loss)
         if loss.centre < MIN_GAIN:
-            self.best = Ranked(winner.name, entrant, standing)
+            self.best = Ranked(winner.name, contender, standing)
         self.record(name, setting, "removed" if loss.centre < MIN_GAIN else "needed", "", standing)
 
-    def _screen(self, holder: Ranked, entrant: Entrant, *, reverse: bool = False) -> Estimate:
+    def _screen(self, holder: Ranked, contender: Contender, *, reverse: bool = False) -> Estimate:
         shortest, longest = _SCREENING_S
         seconds = min(max(_SCREENING_SHARE * self._clock.budget_s, shortest), longest)
-        first, second = (entrant, holder.entrant) if reverse else (holder.entrant, entrant)
+        first, second = (contender, holder.contender) if reverse else (holder.contender, contender)
         try:
-            return screen(first, second, min(seconds, self._clock.left_s / 4))
+            rule = screening(min(seconds, self._clock.left_s / 4))
+            return hold_contest([first.entrant, second.entrant], rule).decision.estimate
         except EntrantError as error:
-            if (first, second)[error.position] is entrant:
+            if (first, second)[error.position] is contender:
                 raise rejected_for(error) from error
             raise BenchError(f'"{holder.name}" worked at first, and now fails: {error}') from error
 
-    def _loss(self, winner: Ranked, entrant: Entrant) -> Estimate:
+    def _loss(self, winner: Ranked, contender: Contender) -> Estimate:
         """A flag stays by the same test that it would have to pass as a candidate."""
-        gain = self._screen(winner, entrant, reverse=True)
+        gain = self._screen(winner, contender, reverse=True)
         return Estimate(-gain.centre, gain.half_width)
 
     def _reject(self, proposal: Proposal, error: CandidateError, name: str = "plain") -> None:
@@ -215,12 +219,12 @@ def _identity(built: Built, setting: Setting) -> tuple[str, int]:
     return built.record.module.rpartition("/")[2], setting.threads
 
 
-def _identity_of(entrant: Entrant) -> tuple[str, int]:
-    return entrant.staged.case.module.name, entrant.setting.threads
+def _identity_of(contender: Contender) -> tuple[str, int]:
+    return contender.entrant.case.module.name, contender.setting.threads
 
 
 def _extends(setting: Setting, holder: Ranked) -> bool:
-    return set(holder.entrant.setting.flags) <= set(setting.flags)
+    return set(holder.contender.setting.flags) <= set(setting.flags)
 
 
 def _chained(first: Estimate, second: Estimate) -> Estimate:

@@ -9,19 +9,21 @@ from iree_bench.results.intervals import Estimate
 from iree_bench.run.provenance import machine_of
 from iree_bench.suite.sources import is_script
 from iree_bench.text import count
+from iree_bench.timing.admission import Entrant, admit
 from iree_bench.timing.cases import CaseError
 from iree_bench.timing.caveats import caveats_of, spare_cores
-from iree_bench.timing.timer import EntrantError
+from iree_bench.timing.contest import hold_contest
+from iree_bench.timing.readers import EntrantError
 from iree_bench.toolchain.model_formats import FORMATS, model_format_of
 from iree_bench.urls import redact
 from iree_bench.workflows.building import BuildTimeoutError
 from iree_bench.workflows.model_suite import ModelSuite
-from iree_bench.workflows.tuning.baseline import OwnRuntime
+from iree_bench.workflows.tuning.baseline import time_beside
 from iree_bench.workflows.tuning.builds import Builder, Built
 from iree_bench.workflows.tuning.candidates import Candidate
 from iree_bench.workflows.tuning.clock import Clock
-from iree_bench.workflows.tuning.duels import confirm, is_confirmed
-from iree_bench.workflows.tuning.entrants import Entrant, Gate
+from iree_bench.workflows.tuning.duels import confirmation, is_confirmed
+from iree_bench.workflows.tuning.entrants import Contender, Gate
 from iree_bench.workflows.tuning.outcome import Baseline, Tried, Tuning, TuningOutcome
 from iree_bench.workflows.tuning.search import Search
 from iree_bench.workflows.tuning.settings import Setting
@@ -56,7 +58,8 @@ class TuningSession:
         self._gate = gate
         self._clock = clock
         self._notes: list[str] = []
-        self._own_runtime: OwnRuntime | None = None
+        self._own_runtime: Entrant | None = None
+        self._plain_ms: float | None = None  # From the confirmation.
         self._baseline: Baseline | None = None
         self._outcome: TuningOutcome = "unconfirmed"
         self._gain: Estimate | None = None
@@ -77,13 +80,13 @@ class TuningSession:
         self._time_own_runtime()
 
     def result(self) -> Tuning:
-        chosen, gain, plain = self._chosen, self._gain_so_far(), self._gate.plain
+        chosen, gain = self._chosen, self._gain_so_far()
         setting = chosen.setting if chosen else Setting((), self._suite.threads)
         flags = (*self._suite.flags, *setting.flags)
         suite = replace(self._suite, flags=flags, threads=setting.threads)
-        if not (chosen and chosen.staged.case.expectation):
+        if not (chosen and chosen.entrant.case.expectation):
             suite = replace(suite, verify="off")
-        module = chosen and chosen.staged.case.record
+        module = chosen and chosen.entrant.case.record
         return Tuning(
             model=redact(self._suite.source),
             machine=str(machine_of(self._gate.station)),
@@ -93,7 +96,7 @@ class TuningSession:
             threads=setting.threads,
             ratio=gain.ratio if gain else None,
             interval=gain.interval if gain else None,
-            plain_ms=plain.trial.call.best_ms if plain else None,
+            plain_ms=self._plain_time(),
             tuned_ms=self._tuned_ms(),
             baseline=self._baseline,
             tried=self.search.tried,
@@ -105,20 +108,24 @@ class TuningSession:
         )
 
     @property
-    def _chosen(self) -> Entrant | None:
+    def _chosen(self) -> Contender | None:
         if self._outcome == "defaults":
             return self._gate.plain
-        return self.search.best.entrant if self.search.best else None
+        return self.search.best.contender if self.search.best else None
 
     def _gain_so_far(self) -> Estimate | None:
         best = self.search.best
         return self._gain or (best.standing if best and not self.search.plain_problem else None)
 
+    def _plain_time(self) -> float | None:
+        plain = self._gate.plain
+        return self._plain_ms or (plain.entrant.trial.call.wall_ms if plain else None)
+
     def _tuned_ms(self) -> float | None:
-        chosen, gain, plain = self._chosen, self._gain_so_far(), self._gate.plain
-        if plain and gain:
-            return plain.trial.call.best_ms * gain.ratio
-        return chosen.trial.call.best_ms if chosen else None
+        chosen, gain, plain_ms = self._chosen, self._gain_so_far(), self._plain_time()
+        if plain_ms and gain:
+            return plain_ms * gain.ratio
+        return chosen.entrant.trial.call.wall_ms if chosen else None
 
     def _build_plain(self) -> Built:
         try:
@@ -134,11 +141,14 @@ class TuningSession:
         if best is None:
             self._outcome = "failed"
             return
-        spare, gain = spare_cores(best.entrant.staged), None
-        if plain and best.entrant.setting != plain.setting:
+        leader, gain = best.contender.entrant, None
+        caveats = caveats_of(leader, [spare_cores(leader.staged)])
+        if plain and best.contender.setting != plain.setting:
             seconds = min(self._confirmation_s(), self._clock.left_s - self._baseline_s())
             try:
-                gain = confirm(plain, best.entrant, seconds)
+                contest = hold_contest([plain.entrant, leader], confirmation(seconds))
+                gain, self._plain_ms = contest.decision.estimate, contest.figures[0]
+                caveats = contest.caveats[1]
             except EntrantError as error:
                 if error.position == 0:
                     raise BenchError(
@@ -160,14 +170,13 @@ class TuningSession:
                     f'"{best.name}" seemed faster, but fresh samples did not confirm it: it took '
                     f"{low:.3g} to {high:.3g} of the plain time."
                 )
-        staged, trial = best.entrant.staged, best.entrant.trial
-        self._notes += caveats_of(staged, trial, [spare, spare_cores(staged)]).values()
+        self._notes += caveats.values()
 
-    def _start_own_runtime(self, entrant: Entrant | None) -> None:
-        if entrant and entrant.baseline:
+    def _start_own_runtime(self, contender: Contender | None) -> None:
+        if contender and contender.baseline:
             timeout_s = _MOST_SHARE * self._clock.budget_s / _BASELINE_LAUNCHES
             try:
-                self._own_runtime = OwnRuntime(entrant.baseline, self._gate.station, timeout_s)
+                self._own_runtime = admit(contender.baseline, self._gate.station, timeout_s)
             except CaseError as error:
                 self._note_no_baseline(error)
 
@@ -176,8 +185,9 @@ class TuningSession:
         if not self._gate.plain:
             self._start_own_runtime(chosen)
         if self._own_runtime and chosen and tuned_ms:
+            seconds = min(self._baseline_s(), self._clock.left_s - 1)
             try:
-                self._baseline = self._own_runtime.beside(chosen, tuned_ms, self._clock.left_s - 1)
+                self._baseline = time_beside(self._own_runtime, chosen, tuned_ms, seconds)
             except CaseError as error:
                 self._note_no_baseline(error)
 
@@ -189,12 +199,12 @@ class TuningSession:
     def _confirmation_s(self) -> float:
         budget_s, plain = self._clock.budget_s, self._gate.plain
         usual_s = min(_CONFIRMATION_SHARE * budget_s, _CONFIRMATION_S)
-        needed_s = _FEWEST_ROUNDS * plain.trial_s if plain else 0
+        needed_s = _FEWEST_ROUNDS * plain.entrant.trial_s if plain else 0
         return min(max(usual_s, needed_s), _MOST_SHARE * budget_s)
 
     def _baseline_s(self) -> float:
         own = self._own_runtime
-        return _BASELINE_S + _BASELINE_LAUNCHES * own.launch_s if own else 1
+        return _BASELINE_S + own.trial_s if own else 1
 
     def _reserved_s(self) -> float:
         return self._confirmation_s() + self._baseline_s()
@@ -205,7 +215,7 @@ class TuningSession:
             notes.append(f"The plain build {'is wrong' if plain else 'fails'}: {problem}")
             if advice := _ADVICE.get(self.search.tried[0].fate):
                 notes.append(advice)
-        elif plain and not plain.trial.is_verified:
+        elif plain and not plain.entrant.trial.is_verified:
             notes.append("No framework checked the answers. The plain build's was the reference.")
         if untried := sum(each.fate == "not tried" for each in self.search.tried):
             notes.append(

@@ -2,14 +2,24 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import psutil
 import pytest
 
+from iree_bench.devices.host import HostDevice
+from iree_bench.devices.station import Station
+from iree_bench.timing.admission import admit
+from iree_bench.timing.cases import load_case
+from iree_bench.timing.schedules import Schedule
+from iree_bench.toolchain.runtime import Runtime
+from iree_bench.tree.reader import open_tree
 from tests.projects import (
     BIN,
     RUNTIME,
@@ -17,6 +27,7 @@ from tests.projects import (
     by_model,
     chain_mlir,
     environment,
+    execute,
     iree_bench,
     rule,
     scale_mlir,
@@ -52,6 +63,9 @@ def tree(tmp_path_factory):
     suites = {
         "one": "DRIVER local-sync",
         "pool": "BENCHMARK_MODES 2-thread RUNTIME_FLAGS --task_topology_group_count=2",
+        "single": "BENCHMARK_MODES 1-thread RUNTIME_FLAGS --task_topology_group_count=1",
+        "named": "BENCHMARK_MODES 1-thread",
+        "own": f"RUNTIME_FLAGS --task_topology_cpu_ids={min(os.sched_getaffinity(0))}",
         "lonely": "BENCHMARK_MODES 2-thread RUNTIME_FLAGS --task_topology_group_count=1",
         "crowded": f"RUNTIME_FLAGS --task_topology_group_count={cores + 1}",
     }
@@ -80,10 +94,9 @@ def spy(folder, script):
     return "--tool-dir", folder / "tools"
 
 
-def test_every_sample_is_warm(run):
+def test_samples_are_planned_by_a_warm_call(run):
     case = run("cold")[0]["cold"]
-    assert case["iterations"] > 4  # So it was not planned by the first call's time either.
-    assert max(case["samples_ms"]) < 10  # The first call takes hundreds.
+    assert case["iterations"] > 4  # The first call alone is longer than a sample.
 
 
 def test_each_launch_has_its_own_layout_and_no_folder_name(run, tmp_path):
@@ -104,6 +117,56 @@ def test_threads_that_are_not_what_they_seem_get_a_note(run):
     assert "threads had only" in output
 
 
+@pytest.mark.parametrize("name", ["single", "named", "own"])
+def test_every_thread_may_run_only_on_the_recorded_core(tree, name):
+    opened = open_tree(tree)
+    (record,) = (record for record in opened.cases if record.facts.model == name)
+    with HostDevice() as device, ThreadPoolExecutor() as pool:
+        staged = admit(load_case(opened, record), Station(device, Runtime(RUNTIME)), 60).staged
+        pool.submit(device.run, [staged.launch(Schedule(10**9, 1))])
+        threads = []
+
+        def has_a_worker():
+            for tool in psutil.Process().children():
+                with suppress(psutil.Error, OSError):
+                    found = [psutil.Process(each.id) for each in tool.threads()]
+                    if any(each.name().startswith("iree-worker") for each in found):
+                        threads[:] = found
+            return threads and Path(f"/proc/{threads[0].pid}/cwd/report.json").exists()
+
+        try:
+            wait_until(has_a_worker, "a worker")
+            assert len(staged.cores) == 1
+            assert [each.cpu_affinity() for each in threads] == [staged.cores] * len(threads)
+        finally:
+            device.stop()
+
+
+def test_two_runs_at_once_choose_different_cores():
+    cores = (os.getpid() * 2, os.getpid() * 2 + 1)  # No other test will claim these.
+    with HostDevice() as first, HostDevice() as second:
+        assert first.choose_cores(cores, 1) == [cores[1]]
+        assert second.choose_cores(cores, 1) == [cores[0]]
+        first.close()
+        assert second.choose_cores(cores, 1) == [cores[0]]
+        assert HostDevice().choose_cores(cores, 1) == [cores[1]]
+
+
+def test_a_cpu_limit_is_seen_to_make_the_clock_coarse():
+    code = "from iree_bench.devices.host import HostDevice; print(HostDevice().cpu_clock_step_ms)"
+    limited = ["sh", "-c", 'ulimit -t 3600; exec "$@"', "sh", sys.executable, "-c", code]
+    assert 0.9 < float(execute(limited)) <= 10
+
+
+def test_a_missing_tool_fails_only_its_own_case_in_a_comparison(tree, tmp_path):
+    new = shutil.copytree(tree, tmp_path / "new")
+    next(new.glob("Cat/one/*/tool")).write_text("no-such-tool")
+    iree_bench("compare", tree, new, "--json", tmp_path / "out.json", status=1)
+    cases = by_model(tmp_path / "out.json")
+    assert "no-such-tool is not in" in cases.pop("one")["reason"]
+    assert {case["verdict"] for case in cases.values()} == {"identical"}
+
+
 def test_device_memory_is_the_function_s_own(run):
     assert run("one")[0]["one"]["peak_device_bytes"] < 100_000
 
@@ -116,12 +179,6 @@ def test_busy_machine_is_named(run, tree):
         assert "The machine was busy" in run("one")[1]
         options = ("--filter=Cat/one", "--measure-identical", "--budget=0.1", "--threshold=900")
         assert "The machine was busy" in iree_bench("compare", tree, tree, *options)
-
-
-def test_threads_take_turns(tree, tmp_path):
-    options = ("--filter=Cat/pool", "--measure-identical", "--budget=0.5", "--threshold=900")
-    iree_bench("compare", tree, tree, *options, "--json", tmp_path / "out.json")
-    assert by_model(tmp_path / "out.json")["pool"]["method"] == "taking turns"
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])

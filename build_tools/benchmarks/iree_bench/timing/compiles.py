@@ -1,0 +1,120 @@
+"""Compiling both sides again, here and at once on one core, to compare their CPU times.
+
+The times that a build records cannot gate: each met other noise, and one that came from a cache
+may be another machine's.
+"""
+
+import random
+import re
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from iree_bench.devices.host import pinned_to, usable_cores
+from iree_bench.files import file_digest
+from iree_bench.processes import Child, Finished
+from iree_bench.steps.compile.flags import exporting_beside
+from iree_bench.timing.admission import Entrant
+from iree_bench.timing.cases import Case, CaseError
+from iree_bench.timing.readers import Reader, blaming
+from iree_bench.toolchain.compiler import environment_for
+
+_TIMEOUT_S = 4 * 3600
+BETWEEN_PASSES = "(between the passes)"
+_TIMING_FLAGS = ("--mlir-disable-threading", "--mlir-timing", "--mlir-timing-display=list")
+# A line is its seconds, their share, and a name. The totals of nested pipelines are no passes.
+_PASS = re.compile(
+    r"^ +([\d.]+) \( *[\d.]+%\) +(?!root$|Total$|Pipeline Coll|')(\S.*)$", re.MULTILINE
+)
+
+
+class Recipe(NamedTuple):
+    """How a module was compiled."""
+
+    compiler: Path
+    folder: Path
+    input: str
+    flags: tuple[str, ...]
+    environment: tuple[tuple[str, str], ...]
+    module: Path
+    compiler_digest: str
+
+    @property
+    def work(self) -> tuple[object, ...]:
+        """Equal for two compiles that do the same. A work folder is named by what it holds."""
+        return (
+            self.compiler_digest or self.compiler.resolve(),
+            self.folder.name,
+            self.flags,
+            self.environment,
+            self.module.name,
+        )
+
+
+def recipe_of(case: Case) -> Recipe:
+    module, tools = case.record, case.tools
+    if module is None or tools is None:
+        raise CaseError(f"{case.root} is not in its build directory, where its sources are.")
+    recipe = Recipe(
+        Path(tools.compiler),
+        case.root.parent / module.work_folder,
+        module.input,
+        tuple(module.flags),
+        tuple(sorted(module.environment.items())),
+        case.module,
+        tools.compiler_digest,
+    )
+    for path in (recipe.compiler, recipe.folder / recipe.input):
+        if not path.is_file():
+            raise CaseError(f"{path} is gone. Build the tree again.")
+    return recipe
+
+
+class Compiles(Reader):
+    budget_s = 30.0
+    fewest_rounds = 6  # The budget holds one or two compiles of a real model, too few to pass.
+
+    def __init__(self, entrants: Sequence[Entrant]) -> None:
+        self._recipes = [recipe_of(each.case) for each in entrants]
+        # The seconds of each pass, over all rounds.
+        self.passes: list[dict[str, float]] = [defaultdict(float) for _ in entrants]
+
+    def round(self) -> list[float]:
+        core, seconds = random.choice(usable_cores()), [0.0] * len(self._recipes)
+        with ExitStack() as stack:
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="iree-bench-")))
+            children = {}
+            for side in random.sample(range(len(seconds)), len(seconds)):
+                with pinned_to([core]):
+                    child = _start(self._recipes[side], scratch / str(side))
+                    children[side] = stack.enter_context(child)
+            for side, child in children.items():
+                with blaming(side):
+                    seconds[side] = self._cpu_s(side, child.wait(), scratch / str(side))
+        return seconds
+
+    def _cpu_s(self, side: int, finished: Finished, module: Path) -> float:
+        recipe = self._recipes[side]
+        if not finished.ok:
+            raise CaseError(f"{recipe.compiler} {finished.ending}: {finished.last_line}")
+        if file_digest(module) != file_digest(recipe.module):
+            raise CaseError(
+                f"{recipe.compiler} no longer gives {recipe.module.name}, so it is not the "
+                "compiler that built it. Keep each side's tools in a folder of its own."
+            )
+        for time, name in _PASS.findall(finished.stderr):
+            self.passes[side][BETWEEN_PASSES if name == "Rest" else name] += float(time)
+        return finished.cpu_s
+
+
+def _start(recipe: Recipe, output: Path) -> Child:
+    flags = exporting_beside(output, recipe.flags)
+    return Child(
+        [recipe.compiler, recipe.input, *flags, *_TIMING_FLAGS, "-o", output],
+        timeout_s=_TIMEOUT_S,
+        cwd=recipe.folder,
+        env={**environment_for(recipe.compiler), **dict(recipe.environment)},
+    )
