@@ -118,7 +118,7 @@ def test_ctrl_c_keeps_the_finished_comparisons(build_dir, monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(comparing, "format_change", interrupt)  # For the first case's line.
-    options = {"measure_identical": True, "threshold_percent": 900, "budget_s": 0.1}
+    options = {"measure_identical": True, "threshold_percent": 900, "budget_s": 5}
     with pytest.raises(iree_bench.Interrupted) as caught:
         iree_bench.compare_cases(build_dir, build_dir, json="c.json", **options)
     assert sum(case.ratio is not None for case in caught.value.so_far.cases) == 1

@@ -62,7 +62,7 @@ def test_a_model_that_cannot_be_checked_is_timed_and_marked_in_every_report(chec
         "--filter=zeros",
         "--budget=0.1",
     )
-    assert "The answer is unchecked" in again
+    assert "The answer is unchecked" in again and "the base gives only zeros" in again
 
 
 def test_tune_rejects_a_build_that_gives_zeros_for_small_values(warm_project):

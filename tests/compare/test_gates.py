@@ -73,9 +73,9 @@ def test_finite_answer_that_is_no_longer_finite_fails(compare):
     assert compare("nan", status=1)[0]["code"] == "not-finite"
 
 
-def test_base_with_no_finite_value_proves_nothing(compare, sides):
-    case, _ = compare("nan", *QUICK, "--output-tolerance=0", trees=sides[::-1])
-    assert (case["verdict"], case["answers"]["kind"]) == ("inconclusive", "not compared")
+def test_base_with_no_finite_value_is_compared_on_inputs_where_it_has_some(compare, sides):
+    case, _ = compare("nan", "--output-tolerance=0", trees=sides[::-1], status=1)
+    assert case["code"] == "outputs-differ"
 
 
 def test_changed_model_that_overflows_only_on_our_own_inputs_does_not_fail(compare):

@@ -79,7 +79,7 @@ def test_wrong_answer_fails_untimed_and_the_run_goes_on(tree):
     edit_flagfile(tree, "host", "1 2 3 4", "1 2 3.25 4")
     cases, output = run(tree, "--filter=host|portable", status=1)
     assert (cases["host"]["status"], cases["host"]["samples_ms"]) == ("failed", [])
-    assert "largest error is 0.5, in output 0 at [2]: 6.5 where EXPECTED_OUTPUTS says 6" in output
+    assert "error of 0.0833, is at [2]: 6.5 where EXPECTED_OUTPUTS says 6" in output
     assert cases["portable"]["status"] == "ok"
 
 

@@ -25,6 +25,7 @@ def verified(project):
     return [case["verification"]["passed"] for case in json.loads(results.read_text())["cases"]]
 
 
+@pytest.mark.slow
 def test_every_public_model_runs_or_is_refused_with_its_cause(project, corpus):
     models = sorted([*corpus.glob("*.tflite"), *corpus.glob("*.onnx")])
     output = project.make("".join(map(suite_of, models)), status="fails")

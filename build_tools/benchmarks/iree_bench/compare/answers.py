@@ -55,7 +55,7 @@ def _changes(base: StagedCase, new: StagedCase, tolerance: float) -> list[Answer
         except CaseError as error:
             text = f"On seeded inputs, where the base works: {error}"
             raise CaseError(text, error.status) from error
-        if change.kind == "not finite" and not is_one_model:
+        if change.kind == "not finite" and not is_one_model and values in (None, SIGNED):
             overflows.append(change)  # A changed model may do so on inputs that nobody gave it.
         elif any(map(holds_numbers, before)) or change.kind == "not finite":
             changes.append(change)

@@ -177,7 +177,7 @@ def _in_order(named_results: Mapping[str, Results]) -> tuple[list[str], list[str
         f"The commit's date is unknown for {count(len(unplaced), 'run')}, so the date of the run "
         f"stands in for it: {some_of(unplaced)}."
     )
-    return sorted(made, key=place), [note] * bool(landed and unplaced)
+    return sorted(made, key=place), [note] if landed and unplaced else []
 
 
 def _moment(text: str) -> datetime | None:

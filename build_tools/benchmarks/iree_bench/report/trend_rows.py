@@ -9,6 +9,7 @@ from iree_bench.compare.trend import CaseTrend, Step, Trend
 from iree_bench.report.commands import run_again
 from iree_bench.report.ratios import ratios_of
 from iree_bench.report.trend_changes import Suspects, run_label, suspects_of
+from iree_bench.results.runs import Label
 from iree_bench.text import count, shorten
 
 # From the worst to the least remarkable.
@@ -29,6 +30,7 @@ _MISSING = "It was removed, renamed or filtered out."
 
 class TrendRow(msgspec.Struct, frozen=True):
     id: str
+    label: Label
     outcome: TrendOutcome
     reason: str  # Why it has no present time, and since when.
     # For each run: the median in milliseconds, or the status, or None if the case is missing.
@@ -90,6 +92,7 @@ def _row(trend: Trend, case: CaseTrend) -> TrendRow:
         outcome, change = _movement(case)
     return TrendRow(
         case.id,
+        present[last].label,
         outcome,
         reason,
         points,

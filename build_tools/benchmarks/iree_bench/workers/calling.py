@@ -49,6 +49,9 @@ def run_worker(name: str, request: dict[str, object], output: Path, log: Path) -
 
 
 def not_installed(package: str, extra: str = "") -> BenchError:
+    if package == "tosa-converter-for-tflite" and sys.version_info >= (3, 14):
+        why = f"{package} has no wheel for this Python"
+        return StepError(f"TFLite models need Python 3.11 to 3.13: {why}.", "machine")
     requirement = f"iree-benchmark-suites[{extra}]" if extra else package
     command = shlex.join([sys.executable, "-m", "pip", "install", requirement])
     return StepError(f"This needs {package}, which is not installed. Run: {command}", "machine")

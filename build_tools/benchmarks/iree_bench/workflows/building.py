@@ -82,7 +82,10 @@ def build_configured(
 
 
 def _program(name: str) -> str:
-    own = Path(sys.executable).with_name(name)
+    """CMake's wheel has a launcher in bin/, which would start Python each time."""
+    from cmake import CMAKE_BIN_DIR
+
+    own = Path(CMAKE_BIN_DIR, name) if name == "cmake" else Path(sys.executable).with_name(name)
     return str(own) if own.exists() else name
 
 

@@ -89,8 +89,9 @@ function showCases({ wordOf, views, tag = () => "", why, panels, legend }) {
   }
 
   function caseRows(row, isOpen) {
-    const cut = row.id.lastIndexOf("/") + 1;
-    const name = [row.id.slice(0, cut) || row.id, cut && html("small", { "data-tag": tag(row) }, row.id.slice(cut))];
+    const { category, model, setting } = row.label;
+    const suite = [category, model].filter(Boolean).map((part) => `${part}/`).join("");
+    const name = [suite || setting, suite && html("small", { "data-tag": tag(row) }, setting)];
     const button = html("button", { type: "button", "aria-expanded": isOpen }, name);
     const reason = why(row) && html("small", { class: "why" }, why(row));
     const cells = columns.map((column) => html("td", { class: column.style ?? "", "data-label": column.title }, column.cell(row)));

@@ -57,7 +57,7 @@ def with_resources(program: str, source: str) -> str:
     found = (re.search(rf'^ +{re.escape(name)}: "0x\w+"', source, re.MULTILINE) for name in names)
     entries = ",\n".join(entry[0] for entry in found if entry)
     section = f"{{-#\n  dialect_resources: {{\n    builtin: {{\n{entries}\n    }}\n  }}\n#-}}\n"
-    return program + section * bool(entries)
+    return program + section if entries else program
 
 
 def sites(text: str, function: str, file: str) -> list[Site]:
