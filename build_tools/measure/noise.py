@@ -1,6 +1,8 @@
 """How often `iree-bench compare` is right.
 
-    scripts/venv.sh python build_tools/measure/noise.py [same] [folders] [single] [multi] [slow]
+    scripts/venv.sh python build_tools/measure/noise.py [PART...]
+
+The parts are same, folders, single, multi, slow, clock and quotients.
 
 Each comparison gets copies of its two trees in folders of different, random lengths. The work is
 a chain of matrix products, where "5% more" is 105 of them in place of 100, and trained models.
@@ -9,6 +11,7 @@ a chain of matrix products, where "5% more" is 105 of them in place of 100, and 
 import argparse
 import os
 import random
+import resource
 import shutil
 import statistics
 import tempfile
@@ -17,10 +20,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from more_work import chain_mlir, looped_chain_mlir, with_more_work
-from workbench import BIN, ROOT, TIMEOUT_S, build, write_project
+from workbench import BIN, ROOT, TIMEOUT_S, build, execute, write_project
 
 from iree_bench import processes
 from iree_bench.compare.comparison import CaseComparison, read_comparison
+from iree_bench.results.runs import read_results
 from iree_bench.tree.reader import open_tree
 
 BASE_PRODUCTS = 100
@@ -35,6 +39,11 @@ HAND_LANDMARK = (
     "NAME HandLandmark VERIFY 1e-3 SOURCE "
     "pypi://mediapipe==0.10.14/mediapipe/modules/hand_landmark/hand_landmark_lite.tflite "
     "SHA256 048edd3645c9bf7397d19a9f6e3a42957d6e414c9bea6598030a2e9b624156e6"
+)
+IRIS_LANDMARK = (
+    "NAME IrisLandmark VERIFY 1e-3 SOURCE "
+    "pypi://mediapipe==0.10.14/mediapipe/modules/iris_landmark/iris_landmark.tflite "
+    "SHA256 d1744d2a09c25f501d39eba4faff47e53ecca8852c5ce19bce8eeac39357521f"
 )
 DATA_TILING = "TRANSLATION_FLAGS --iree-opt-level=O2 --iree-opt-data-tiling"
 
@@ -54,9 +63,9 @@ def tree_of(folder: Path, suites: str, files: dict[str, str] | None = None) -> P
     return place / "build/benchmark_suites"
 
 
-def chain_tree(folder: Path, percent_more: int, more_suites: str = "") -> Path:
-    mlir = chain_mlir(BASE_PRODUCTS * (100 + percent_more) // 100)
-    return tree_of(folder, suites_of("Chain.mlir") + more_suites, {"Chain.mlir": mlir})
+def chain_tree(folder: Path, percent_more: int, products: int = BASE_PRODUCTS) -> Path:
+    mlir = chain_mlir(products * (100 + percent_more) // 100)
+    return tree_of(folder, suites_of("Chain.mlir"), {"Chain.mlir": mlir})
 
 
 def verdicts(base: Path, new: Path, pattern: str, *options: str) -> list[CaseComparison]:
@@ -140,13 +149,46 @@ def single(folder: Path) -> None:
 
 def multi(folder: Path) -> None:
     for what, tree_with in (
-        ("A chain", lambda n: chain_tree(folder, n)),
+        ("A chain of 60", lambda n: chain_tree(folder, n, products=60)),
         ("HandLandmark", model_trees(folder)),
     ):
         title = f"{what}, two threads, 5% more"
         cases = measure(title, tree_with(0), tree_with(5), TWO_THREADS, 10, "--threshold=2")
         in_time = sum(case.verdict == "regressed" and case.seconds <= BUDGET_S for case in cases)
         print(f"  {in_time} of them within {BUDGET_S} s.", flush=True)
+
+
+def clock(folder: Path) -> None:
+    """Any limit on CPU time makes the CPU clock coarse. It holds for this process from then on."""
+    chains = []
+    for size in ("64x64", "128x128", "256x256"):
+        texts = (chain_mlir(products).replace("128x128", size) for products in (16, 18))
+        base, new = (tree_of(folder, suites_of("Chain.mlir"), {"Chain.mlir": t}) for t in texts)
+        fine = [case for _ in range(3) for case in verdicts(base, new, ONE_THREAD)]
+        chains.append((base, new, fine[0].base_ms, statistics.median(c.ratio or 1 for c in fine)))
+    resource.setrlimit(resource.RLIMIT_CPU, (TIMEOUT_S, TIMEOUT_S))
+    for base, new, call_ms, true in chains:
+        title = f"Coarse clock, 16 and 18 products, {call_ms:.2g} ms, truly {true - 1:+.1%}"
+        ratios = sorted(case.ratio or 1 for case in measure(title, base, new, ONE_THREAD, 10))
+        print(f"  From {ratios[0] - 1:+.1%} to {ratios[-1] - 1:+.1%}.", flush=True)
+    measure("Coarse clock, a chain against itself", chains[1][0], chains[1][0], ONE_THREAD, 20)
+
+
+def quotients(folder: Path) -> None:
+    """How far the ratios that `run` prints are from the quotients of the medians that it prints."""
+    more = 'BASELINES auto VARIANTS o3 "--iree-opt-level=O3"'
+    trees = [tree_of(folder, suites_of(model, more)) for model in (HAND_LANDMARK, IRIS_LANDMARK)]
+    gaps = []
+    for number in range(20):
+        tree, threads = trees[number % 2], ("local-task|litert.*2-", "local-sync|litert.*_full")
+        options = ["--filter", threads[number % 10 > 1], "--samples=4", "--min-time=0.1"]
+        execute([BIN / "iree-bench", "run", tree, *options, "-o", folder / "results.json"])
+        cases = {case.id: case for case in read_results(folder / "results.json").cases}
+        shown = {name: float(f"{case.median_ms:.3g}") for name, case in cases.items()}
+        for case in cases.values():
+            ratios = filter(None, (case.versus, case.versus_plain))
+            gaps += [abs(each.ratio * shown[each.id] / shown[case.id] - 1) for each in ratios]
+    print(f"{len(gaps)} ratios in 20 runs, at most {max(gaps):.2%} from the quotient.", flush=True)
 
 
 def slow(folder: Path) -> None:
@@ -164,7 +206,7 @@ def slow(folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (same, folders, single, multi, slow)}
+    parts = {part.__name__: part for part in (same, folders, single, multi, slow, quotients, clock)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

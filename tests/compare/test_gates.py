@@ -27,9 +27,9 @@ def vmvx(record, more=""):
 
 
 @pytest.fixture(scope="module")
-def sides(tmp_path_factory):
+def sides(tmp_path_factory, shared_cache):
     folder = tmp_path_factory.mktemp("gates")
-    projects = [Project(folder / name, cache=folder / "cache") for name in ("base", "new")]
+    projects = [Project(folder / name, cache=shared_cache) for name in ("base", "new")]
     for is_new, project in enumerate(projects):
         project.write("square.mlir", UNARY.format("arith.mulf %x, %x"))
         project.write("nan.mlir", UNARY.format("math.absf %x") if not is_new else NOT_A_NUMBER)

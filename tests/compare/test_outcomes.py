@@ -34,10 +34,10 @@ def vmvx(record, more=""):
 
 
 @pytest.fixture(scope="module")
-def sides(tmp_path_factory):
+def sides(tmp_path_factory, shared_cache):
     """Two builds, under a folder whose name IREE would cut. Each case is one kind of change."""
     folder = tmp_path_factory.mktemp("outcomes") / "job@2=x"
-    base, new = (Project(folder / name, cache=folder / "cache") for name in ("base", "new"))
+    base, new = (Project(folder / name, cache=shared_cache) for name in ("base", "new"))
     for project, products in ((base, 1), (new, 10)):
         project.write("a.mlir", scale_mlir())
         project.write("bad.mlir", "not MLIR")

@@ -125,7 +125,7 @@ def test_base_may_not_read_a_changed_file_of_the_working_tree(project):
     (project.source / "link.mlir").symlink_to(project.source / "linked.mlir")
     top = project.source
     record = f"SOURCE;{top}/absolute.mlir;FUNCTION_INPUTS;4xf32=@{top}/x.bin"
-    target = f"TARGET_BACKEND llvm-cpu DRIVER local-sync TRANSLATION_FLAGS @{top}/flags.txt"
+    target = f"TARGET_BACKEND vmvx DRIVER local-sync TRANSLATION_FLAGS @{top}/flags.txt"
     project.declare(rule(f'MODULES "{record}" link.mlir {top}/ignored.mlir {target}'))
     commit_base(project)
     assert "Passed: 3 identical" in presubmit(0)

@@ -23,8 +23,8 @@ def vmvx(model, more=""):
 
 
 @pytest.fixture
-def sides(tmp_path):
-    projects = [Project(tmp_path / name, cache=tmp_path / "cache") for name in ("base", "new")]
+def sides(tmp_path, shared_cache):
+    projects = [Project(tmp_path / name, cache=shared_cache) for name in ("base", "new")]
     for project in projects:
         for name in ("a", "b", "c", "d"):
             project.write(f"{name}.mlir", scale_mlir())

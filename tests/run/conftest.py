@@ -22,9 +22,9 @@ TARGETS = {
 
 
 @pytest.fixture(scope="session")
-def many_targets(tmp_path_factory):
+def many_targets(tmp_path_factory, shared_cache):
     """A built project with one verified case for each of TARGETS. Tests must not change it."""
-    project = Project(tmp_path_factory.mktemp("many-targets"))
+    project = Project(tmp_path_factory.mktemp("many-targets"), cache=shared_cache)
     project.write("a.mlir", scale_mlir(2))
     project.write("matmul.mlir", MATMUL)
     body = "".join(

@@ -54,7 +54,11 @@ def test_runs_what_suits_the_machine_and_says_why_not_the_rest(tree):
     assert "CPU features" in cases["matmul"]["reason"]
     assert "4 ok, 4 skipped" in output
 
-    assert 0 < sum(cases["vulkan"]["dispatches_ms"].values()) < cases["vulkan"]["startup_ms"]
+    assert (
+        0
+        < sum(cases["vulkan"]["dispatches_ms"].values())
+        <= max(cases["vulkan"]["samples_ms"]) * 1.0001
+    )
     host = cases["host"]
     assert len(host["cores"]) == 1
     assert 1e6 < host["peak_memory_bytes"] < 25e6  # The tool's own, and not that of our Python.

@@ -55,8 +55,8 @@ LARGE_SECOND_FUNCTION = chain_mlir(3).replace("64x64", "2048x2048").replace("@ma
 
 
 @pytest.fixture(scope="module")
-def tree(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("timing"))
+def tree(tmp_path_factory, shared_cache):
+    project = Project(tmp_path_factory.mktemp("timing"), cache=shared_cache)
     project.write("a.mlir", scale_mlir() + LARGE_SECOND_FUNCTION)
     project.write("cold.mlir", SLOW_START)
     cores = len(os.sched_getaffinity(0))
