@@ -128,8 +128,8 @@ def test_the_tools_history_resumes(project, tmp_path, monkeypatch):
     options = session.BisectOptions(
         commits=f"{first}..main", build_command=command, repository=iree, metric="size"
     )
-    measured, measure = [], probe.measure
-    monkeypatch.setattr(probe, "measure", lambda *a: measured.append(a) or measure(*a))
+    measured, measure = [], probe.hold_contest
+    monkeypatch.setattr(probe, "hold_contest", lambda *a: measured.append(a) or measure(*a))
 
     def interrupt(line):
         if "(the ends)" in line:
