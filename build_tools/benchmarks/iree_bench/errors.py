@@ -4,7 +4,8 @@ import errno
 import io
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from iree_bench.text import plain
@@ -52,6 +53,15 @@ _REMEDIES = {
     errno.EACCES: "Change its permissions, or choose another place.",
     errno.EROFS: "Choose a place that can be written.",
 }
+
+
+@contextmanager
+def about(keyword: str) -> Iterator[None]:
+    """Say where a wrong value was written."""
+    try:
+        yield
+    except BenchError as error:
+        raise InputError(f"{keyword}: {error}") from error
 
 
 def raise_if_disk_is_full(folder: Path) -> None:

@@ -7,7 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from iree_bench.errors import InputError
+from iree_bench.errors import InputError, about
 from iree_bench.suite import sources
 from iree_bench.suite.arguments import Fields
 from iree_bench.suite.checks import parse_checks
@@ -171,10 +171,8 @@ def _is_file(folder: Path, name: str) -> bool:
 def _values(keyword: str, fields: Fields, folder: Path) -> tuple[str, ...]:
     """Inputs or outputs, with each file as `@` and its absolute path."""
     values = []
-    try:
+    with about(keyword):
         pieces = split_values(",".join(fields.get(keyword, [])), partial(_is_file, folder))
-    except InputError as error:
-        raise InputError(f"{keyword}: {error}") from error
     for value in pieces:
         tensor = parse_tensor(value)
         if tensor and tensor.contents.startswith("@"):

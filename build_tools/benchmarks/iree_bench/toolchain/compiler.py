@@ -11,7 +11,7 @@ from pathlib import Path
 from iree_bench import processes
 from iree_bench.digests import DigestMemo, stamp_of
 from iree_bench.errors import UnreachableError
-from iree_bench.files import bytes_digest
+from iree_bench.files import bytes_digest, first_bytes
 from iree_bench.toolchain.programs import linked_libraries
 from iree_bench.toolchain.tools import COMPILER, wheel_compiler_folder
 
@@ -109,16 +109,19 @@ def compile_command(
     environment: Mapping[str, str] | None = None,
 ) -> str:
     # The source's path goes into the module, so the command has to run in the source's folder.
-    arguments = shlex.join([str(compiler), source, *flags, "-o", out])
+    words = [str(compiler), source, *flags, "-o", out]
     settings = {**environment_for(compiler), **(environment or {})}
-    variables = "".join(f"{name}={shlex.quote(value)} " for name, value in settings.items())
-    return f"cd {shlex.quote(str(folder))} && {variables}{arguments}"
+    return f"cd {shlex.quote(str(folder))} && {shell_command(settings, words)}"
+
+
+def shell_command(environment: Mapping[str, str], words: list[str]) -> str:
+    variables = "".join(f"{name}={shlex.quote(value)} " for name, value in environment.items())
+    return variables + shlex.join(words)
 
 
 def _programs_behind_script(path: Path) -> list[Path]:
     """The compilers that a wrapper script or a wheel's launcher starts."""
-    with path.open("rb") as file:
-        head = file.read(64 * 1024)
+    head = first_bytes(path, 64 * 1024)
     if not head.startswith(b"#!"):
         return []
     script = os.fsdecode(head)

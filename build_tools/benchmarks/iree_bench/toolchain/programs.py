@@ -7,6 +7,7 @@ import struct
 from pathlib import Path
 
 from iree_bench import processes
+from iree_bench.files import first_bytes
 
 _LDD_TIMEOUT_S = 60
 # ELF's machine number, with the word size where one number serves two.
@@ -22,8 +23,7 @@ _ELF_MACHINES = {
 
 def architecture_of_program(path: Path) -> str | None:
     """The CPU architecture that a program was built for. A script has none."""
-    with path.open("rb") as file:
-        head = file.read(20)
+    head = first_bytes(path, 20)
     if len(head) < 20 or not head.startswith(b"\x7fELF"):
         return None
     return _ELF_MACHINES.get((struct.unpack_from("<H", head, 18)[0], head[4]))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from iree_bench.digests import current_digest
 from iree_bench.errors import UnreachableError
-from iree_bench.files import bytes_digest
+from iree_bench.files import bytes_digest, first_bytes
 from iree_bench.toolchain.identity import Toolchain
 from iree_bench.toolchain.programs import linked_libraries
 from iree_bench.toolchain.tools import BENCHMARK_TOOL, RUN_TOOL, find_in, find_runtime_folder
@@ -84,7 +84,6 @@ class Runtime:
 
 def _native_tool(path: Path) -> Path:
     """A wheel's launcher in bin/ says nothing of the runtime, and adds Python to every launch."""
-    with path.open("rb") as file:
-        is_launcher = b"iree._runtime" in file.read(1024)
+    is_launcher = b"iree._runtime" in first_bytes(path, 1024)
     native = path.parent.parent.glob(f"lib*/python*/*-packages/iree/_runtime_libs/{path.name}")
     return next(native, path) if is_launcher else path

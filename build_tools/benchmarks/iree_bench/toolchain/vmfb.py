@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from iree_bench.errors import InputError
+from iree_bench.files import first_bytes
 
 _FLATBUFFER = "module.fb"
 _IDENTIFIER = b"IREE"
@@ -61,8 +62,7 @@ def inspect_module(path: Path) -> ModuleContents:
 
 def _open(path: Path) -> tuple[bytes, Sizes]:
     total = path.stat().st_size
-    with path.open("rb") as file:
-        head = file.read(12)
+    head = first_bytes(path, 12)
     if _IDENTIFIER in (head[4:8], head[8:12]):  # Compiled without the zip wrapper.
         return path.read_bytes(), Sizes(total, total, 0, 0)
     try:

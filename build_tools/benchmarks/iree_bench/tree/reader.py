@@ -1,7 +1,6 @@
 """Opening a tree, wherever it has been moved."""
 
 import re
-import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from iree_bench import stored
 from iree_bench.errors import InputError
 from iree_bench.files import stays_inside
 from iree_bench.text import some_of
-from iree_bench.toolchain.compiler import compile_command
+from iree_bench.toolchain.compiler import compile_command, shell_command
 from iree_bench.toolchain.tools import COMPILER
 from iree_bench.tree import manifest
 from iree_bench.tree.manifest import BuildTools, CaseRecord, Manifest, ModuleRecord
@@ -37,9 +36,8 @@ class Tree:
         """A shell command that compiles a module, or a case's `compile_key`, into `output`."""
         record = self.twins.get(module) or self.modules[module]
         if self.tools is None:
-            variables = (f"{name}={shlex.quote(v)} " for name, v in record.environment.items())
-            command = shlex.join([COMPILER, record.input, *record.flags, "-o", output])
-            return "".join(variables) + command
+            words = [COMPILER, record.input, *record.flags, "-o", output]
+            return shell_command(record.environment, words)
         compiler, folder = Path(self.tools.compiler), self.root.parent / record.work_folder
         return compile_command(
             compiler, folder, record.input, record.flags, output, record.environment

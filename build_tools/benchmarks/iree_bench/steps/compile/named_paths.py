@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from iree_bench.errors import BenchError
-from iree_bench.files import bytes_digest
+from iree_bench.files import bytes_digest, first_bytes
 from iree_bench.steps.context import Context
 from iree_bench.steps.user_files import digest_of_user_file
 from iree_bench.toolchain.programs import linked_libraries
@@ -52,8 +52,7 @@ def find_paths(name: str, text: str, folder: Path) -> Iterator[slice]:
 
 def is_program(path: Path) -> bool:
     """A linker or a plugin, say, which would not work away from its installation."""
-    with path.open("rb") as file:
-        head = file.read(4)
+    head = first_bytes(path, 4)
     can_run = os.access(path, os.X_OK) or ".so" in path.suffixes
     return can_run and head.startswith((b"\x7fELF", b"#!"))
 

@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from iree_bench.errors import about
 from iree_bench.steps.cache.entries import HeldFile, Key, T, held, write_info
 from iree_bench.steps.context import Context
 from iree_bench.steps.fetch.formats import refuse_stand_ins
-from iree_bench.steps.models.entry_point import Value, about, check_elements
+from iree_bench.steps.models.entry_point import Value, check_elements
 from iree_bench.steps.user_files import snapshot
 from iree_bench.tree.elements import element_of
 from iree_bench.tree.manifest import Noise

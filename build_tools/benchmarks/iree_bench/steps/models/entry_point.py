@@ -2,11 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
-from iree_bench.errors import BenchError, InputError
+from iree_bench.errors import InputError, about
 from iree_bench.steps.cache.entries import HeldFile
 from iree_bench.text import did_you_mean, some_of
 from iree_bench.tree.signatures import Argument, Signature
@@ -90,15 +88,6 @@ def check_elements(tensor: Tensor, keyword: str) -> None:
     """A tensor's values are all written out, or one stands for all, and its type holds them."""
     with about(keyword):
         numbers_of(tensor)
-
-
-@contextmanager
-def about(keyword: str) -> Iterator[None]:
-    """Say where a wrong value was written."""
-    try:
-        yield
-    except BenchError as error:
-        raise InputError(f"{keyword}: {error}") from error
 
 
 def _default_function(functions: dict[str, list[Argument]], shown: str) -> str:

@@ -10,7 +10,7 @@ import msgspec
 
 from iree_bench import processes
 from iree_bench.errors import BenchError, InputError
-from iree_bench.files import CHUNK_BYTES, link_or_copy, mapped
+from iree_bench.files import CHUNK_BYTES, first_bytes, link_or_copy, mapped
 from iree_bench.steps.cache.entries import Entry, HeldFile, Key, held, write_info
 from iree_bench.steps.context import Context, RejectedError
 from iree_bench.steps.fetch.formats import Format, format_of
@@ -190,8 +190,7 @@ def _take_as_it_is(context: Context, original: Original) -> Entry:
 
 def _copy_as_plain_utf8(source: Path, target: Path) -> None:
     """Drop a byte order mark, which the compiler rejects, and CRs, which would change the key."""
-    with source.open("rb") as file:
-        encoding = encoding_of(file.read(2))
+    encoding = encoding_of(first_bytes(source, 2))
     errors = "replace" if encoding == "utf-16" else "surrogateescape"
     with (
         source.open(encoding=encoding, errors=errors) as reader,

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from buildgrid.common.protos.build.bazel.remote.execution.v2 import remote_execution_pb2 as api
 
 from iree_bench.digests import DigestMemo
+from iree_bench.files import first_bytes
 from iree_bench.steps.compile.job import MODULE_FILE, CompileJob
 from iree_bench.steps.remote.blobs import Blob
 from iree_bench.steps.remote.service import UnavailableError
@@ -49,9 +50,9 @@ class Action(NamedTuple):
 def tool_files(compiler: Compiler, memo: DigestMemo) -> dict[str, Blob]:
     """The compiler and all that it needs to start, by their paths in an action's tree."""
     program, *parts = compiler.parts
-    if parts and b"iree.compiler.tools" in _head(program):  # A wheel's launcher adds nothing.
-        program, *parts = parts
-    if not _head(program).startswith(b"\x7fELF"):
+    if parts and b"iree.compiler.tools" in first_bytes(program, 4096):
+        program, *parts = parts  # A wheel's launcher adds nothing.
+    if first_bytes(program, 4) != b"\x7fELF":
         raise UnavailableError(
             f"{compiler.path} is a script or not a Linux program, so it cannot be sent. Point "
             "IREE_HOST_BIN_DIR at the compiler itself."
@@ -100,11 +101,6 @@ def cpu_seconds(stdout: str) -> float:
     """Add up what the script's `times` printed."""
     times = re.findall(r"(\d+)m(\d+(?:\.\d+)?)s", stdout)
     return sum(60 * int(minutes) + float(seconds) for minutes, seconds in times)
-
-
-def _head(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(4096)
 
 
 def _add_folder(files: dict[str, Blob], blobs: list[Blob]) -> api.Digest:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from iree_bench.errors import BenchError
 from iree_bench.files import file_digest
 from iree_bench.steps.compile.errors import explain_failure
-from iree_bench.steps.compile.flags import EXPORT_FLAG
+from iree_bench.steps.compile.flags import exporting_beside
 from iree_bench.text import decode, shorten
 from iree_bench.tree.flagfile import flag_values
 from iree_bench.workflows.explaining import mlir_text
@@ -101,10 +101,7 @@ def _optimize(side: ExplainedSide, folder: Path, *arguments: str | Path) -> bool
 
 
 def _compile(side: ExplainedSide, model: Path, dumps: Path, output: Path) -> None:
-    flags = [
-        f"{export[1]}{output}.irpa" if (export := EXPORT_FLAG.fullmatch(flag)) else flag
-        for flag in side.compile_flags
-    ]
+    flags = exporting_beside(output, side.compile_flags)
     flags += [f"--iree-hal-dump-executable-benchmarks-to={dumps}", "--emit-mlir-bytecode"]
     finished = side.run(
         [side.compiler.path, model, *flags, f"--compile-to={CONFIGURED}", "-o", output],
