@@ -7,6 +7,7 @@ import os
 import shutil
 import stat
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -101,8 +102,6 @@ def _descriptor(path: Path) -> int | None:
 
 @contextmanager
 def _sent_to(stream: Path) -> Iterator[Path]:
-    import tempfile
-
     with tempfile.TemporaryDirectory(prefix="iree-bench-") as folder:
         yield (temporary := Path(folder, temporary_name()))
         sys.stdout.flush()

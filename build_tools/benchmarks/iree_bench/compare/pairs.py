@@ -10,7 +10,6 @@ from iree_bench.timing.admission import Entrant
 from iree_bench.timing.cases import CaseError
 from iree_bench.timing.compiles import BETWEEN_PASSES, Compiles
 from iree_bench.timing.contest import Contest, hold_contest
-from iree_bench.timing.metrics import Metric
 from iree_bench.timing.profiles import dispatch_times
 from iree_bench.timing.readers import EntrantError
 from iree_bench.timing.schedules import Sample
@@ -46,10 +45,6 @@ def compare_times(sides: Sequence[Entrant], rule: UntilDecided) -> CaseCompariso
         seconds=contest.seconds,
         conditions=contest.conditions,
     )
-
-
-def compare_metric(sides: Sequence[Entrant], rule: UntilDecided, metric: Metric) -> MetricChange:
-    return change_in(hold_contest(sides, rule, metric))
 
 
 def change_in(contest: Contest) -> MetricChange:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from iree_bench.compare.comparison import CaseComparison, Comparison, MetricChange, Side
 from iree_bench.compare.concluding import conclude, finished
 from iree_bench.compare.gates import gate_answers
-from iree_bench.compare.pairs import BASE, NEW, compare_metric, compare_times, metric_of
+from iree_bench.compare.pairs import BASE, NEW, change_in, compare_times, metric_of
 from iree_bench.compare.request import Request
 from iree_bench.compare.thresholds import not_measured
 from iree_bench.compare.untimed import (
@@ -29,6 +29,7 @@ from iree_bench.run.provenance import machine_of, tool_versions
 from iree_bench.run.runner import code_of
 from iree_bench.timing.admission import Entrant, admit
 from iree_bench.timing.cases import Case, CaseError, load_case, static_figures
+from iree_bench.timing.contest import hold_contest
 from iree_bench.timing.metrics import METRICS
 from iree_bench.timing.profiles import peak_device_bytes
 from iree_bench.timing.readers import EntrantError
@@ -179,7 +180,7 @@ class TreeComparison:
         memory = metric_of(base.trial.peak_memory_bytes, new.trial.peak_memory_bytes)
         if (limit := thresholds.memory.get(case_id)) is not None:
             rule = UntilDecided(error_rate, limit, budget_s)
-            memory = memory and compare_metric(sides, rule, METRICS["memory"])
+            memory = memory and change_in(hold_contest(sides, rule, METRICS["memory"]))
             case = replace(case, device_memory=metric_of(*map(peak_device_bytes, sides)))
         return gate_answers(replace(case, answers=answers, memory=memory), tolerance)
 
@@ -192,7 +193,7 @@ class TreeComparison:
                 return case
             if (key := (base, new, limit)) not in self._compiled:  # Many cases share each module.
                 rule = UntilDecided(error_rate, limit, self._request.budget_s)
-                self._compiled[key] = compare_metric(sides, rule, metric)
+                self._compiled[key] = change_in(hold_contest(sides, rule, metric))
         except BenchError as error:
             return not_measured(case, f"Its compile time was not measured: {error}")
         return replace(case, compile_time=self._compiled[key])

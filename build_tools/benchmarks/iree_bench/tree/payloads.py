@@ -25,7 +25,8 @@ def place_payloads(root: Path, payloads: dict[str, Payload], memo: DigestMemo) -
     placed: dict[str, Path] = {}
     for name, payload in payloads.items():
         target = root / name
-        is_shared = target.parent.name == DATA_FOLDER and _is_large(payload.source)
+        is_data = target.parent.name == DATA_FOLDER
+        is_shared = is_data and payload.source.stat().st_size >= _LARGE_BYTES
         if not target.is_file() or memo.digest(target) != payload.sha256:
             changed = True
             with replaced(target) as temporary:
@@ -40,10 +41,6 @@ def place_payloads(root: Path, payloads: dict[str, Payload], memo: DigestMemo) -
         if is_shared:
             placed[payload.sha256] = target
     return changed
-
-
-def _is_large(path: Path) -> bool:
-    return path.stat().st_size >= _LARGE_BYTES
 
 
 def _unshared(source: Path) -> Path:

@@ -105,9 +105,8 @@ def literal_input(tensor: Tensor) -> str | None:
     if tensor.element in _READABLE_FLOATS:
         least, most = _READABLE_FLOATS[tensor.element]
         is_short = max(map(len, words)) <= _LONGEST_READABLE_WORD
-        if not is_short or not all(
-            least <= abs(n) <= most or _is_zero(w) for n, w in zip(numbers, words, strict=True)
-        ):
+        nonzero = (n for n, word in zip(numbers, words, strict=True) if not Decimal(word).is_zero())
+        if not is_short or not all(least <= abs(n) <= most for n in nonzero):
             return None
     elif (element := element_of(tensor.element)).kind == "integer" and element.fits_npy:
         # The runtime reads 010 as octal, an i1 as hex, and an i64 only as a signed number.
@@ -167,10 +166,6 @@ def _number(word: str, name: str) -> complex:
             f"{most}. Correct the value or the type."
         )
     return int(exact)
-
-
-def _is_zero(word: str) -> bool:
-    return Decimal(word).is_zero()
 
 
 def _is_list_of_numbers(text: str) -> bool:

@@ -47,7 +47,8 @@ def tools_for_both(
         missing = [pin for pin in pins if not is_installed(pin)]
         if not missing and not release:
             return None
-        say(f"{side} gets IREE {release}" if release else f"{side} pins {_listed(missing)}")
+        listed = " and ".join(map(str, missing))
+        say(f"{side} gets IREE {release}" if release else f"{side} pins {listed}")
         try:
             provide_cached_tools(missing, downloads / name, cache_for(definitions), say)
         except UnreachableError as error:
@@ -70,7 +71,3 @@ def tools_for_both(
         base_tools or provided("The base", "base", base_pins, base_release),
         provided("The change", "new", new_pins, new_release),
     )
-
-
-def _listed(pins: list[Pin]) -> str:
-    return " and ".join(map(str, pins))

@@ -1,6 +1,7 @@
 """A step's key and its result. A result is a folder that can prove that it is whole."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -86,12 +87,10 @@ def parse_index(content: bytes, key: Key) -> Index | None:
 
 def open_entry(folder: Path, key: Key, digest: Callable[[Path], str] = file_digest) -> Entry | None:
     """The result in `folder`, if every file is there and has the right bytes."""
-    try:
+    with suppress(OSError):
         index = parse_index((folder / INDEX_FILE).read_bytes(), key)
         if index and all(digest(folder / name) == wanted for name, wanted in index.files.items()):
             return Entry(folder, index)
-    except OSError:
-        pass
     return None
 
 

@@ -12,7 +12,7 @@ from iree_bench.errors import describe_os_error
 from iree_bench.steps.cache.entries import INDEX_FILE, Entry, Key, open_entry, parse_index, seal
 from iree_bench.steps.cache.local import LocalCache
 from iree_bench.steps.console import Console
-from iree_bench.steps.long_work import WORKER_LIMIT, working
+from iree_bench.steps.long_work import working
 from iree_bench.steps.once import Once
 
 Origin = Literal["build directory", "local cache", "shared cache", "made"]
@@ -21,8 +21,6 @@ Producer = Callable[[Path], None]
 
 # How long to wait for another build that is doing the same step, before doing it too.
 _PATIENCE_S = 900
-# What a step is said to be doing, and its limit, unless its producer says something more exact.
-_DOING = {"reference": ("computing a model's reference outputs", WORKER_LIMIT)}
 
 
 class NotBuiltError(Exception):
@@ -113,8 +111,7 @@ class StepStore:
     def _make(self, key: Key, produce: Producer) -> Entry:
         folder = self.work / key.name
         files.remove(folder)
-        doing = _DOING.get(key.kind, (f"running the {key.kind} step", ""))
-        with working(*doing), files.staged(folder) as temporary:
+        with working(f"running the {key.kind} step"), files.staged(folder) as temporary:
             temporary.mkdir()
             produce(temporary)
             entry = Entry(folder, seal(temporary, key))

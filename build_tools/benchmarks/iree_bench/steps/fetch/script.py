@@ -5,6 +5,7 @@ import os
 import shlex
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -133,8 +134,6 @@ def _facts(context: Context, model: Model) -> dict[str, str]:
 def _version_of(package: str) -> str:
     # Several frameworks install one import name under the names of several builds.
     for distribution in (package, f"{package}-cpu"):
-        try:
+        with suppress(metadata.PackageNotFoundError):
             return metadata.version(distribution)
-        except metadata.PackageNotFoundError:
-            continue
     raise not_installed(package, _EXTRA_OF_PACKAGE.get(package, ""))

@@ -13,7 +13,7 @@ from iree_bench.workflows.explaining.dissecting import Dispatch, Dissection
 from iree_bench.workflows.explaining.explanation import SIDES, AloneOutcome, DispatchFacts, Finding
 from iree_bench.workflows.explaining.grouping import match_by_source
 from iree_bench.workflows.explaining.programs import DispatchPrograms, Ready
-from iree_bench.workflows.explaining.timing import Alone, fastest_alone, time_alone
+from iree_bench.workflows.explaining.timing import Alone, rough_ms, time_alone
 from iree_bench.workflows.progress import Say
 
 # Of one side of a group. They all run at once, each with its own buffers.
@@ -66,12 +66,10 @@ class Investigation(NamedTuple):
         total = sum(len(dissection.dispatches) for dissection in self.dissections)
         self.say(f"The runtime gives no times by dispatch, so all {total} programs are tried")
 
-        return fastest_alone(
-            [
-                {name: self._program(side, name) for name in dissection.dispatches}
-                for side, dissection in enumerate(self.dissections)
-            ]
-        )
+        return [
+            {name: rough_ms(self._program(side, name)) for name in dissection.dispatches}
+            for side, dissection in enumerate(self.dissections)
+        ]
 
     def _finding(self, match: Match, share: float, times: Times, error_rate: float) -> Finding:
         slowest_first = sorted(match.new, key=lambda name: -times[1][name])

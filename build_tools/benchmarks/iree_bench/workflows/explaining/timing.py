@@ -1,6 +1,6 @@
 """The time of dispatches by themselves."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from iree_bench.timing.contest import hold_contest
@@ -14,18 +14,15 @@ class Alone(NamedTuple):
     decision: Decision | None  # None if the base has no program.
 
 
-def fastest_alone(sides: Sequence[Mapping[str, Ready | str]]) -> list[dict[str, float]]:
-    """A rough time for all the runs of each dispatch. It is 0 for one that has no program."""
-    return [
-        {name: _rough_ms(each) if isinstance(each, Ready) else 0.0 for name, each in side.items()}
-        for side in sides
-    ]
+def rough_ms(program: Ready | str) -> float:
+    """A rough time for all the runs of a dispatch. It is 0 for one that has no program."""
+    return program.entrant.trial.call.best_ms * program.runs if isinstance(program, Ready) else 0.0
 
 
 def time_alone(base: Sequence[Ready], new: Sequence[Ready], rule: UntilDecided) -> Alone:
     """Compare the sum of the base's programs with the sum of the new ones."""
     if not base:
-        return Alone([[], list(map(_rough_ms, new))], None)
+        return Alone([[], list(map(rough_ms, new))], None)
 
     def by_side(calls_ms: Sequence[float]) -> list[list[float]]:
         weighted = [ms * each.runs for ms, each in zip(calls_ms, [*base, *new], strict=True)]
@@ -37,7 +34,3 @@ def time_alone(base: Sequence[Ready], new: Sequence[Ready], rule: UntilDecided) 
     base_ms, new_ms = by_side(contest.figures)
     scale = sum(base_ms) * contest.decision.estimate.ratio / sum(new_ms)
     return Alone([base_ms, [ms * scale for ms in new_ms]], contest.decision)
-
-
-def _rough_ms(ready: Ready) -> float:
-    return ready.entrant.trial.call.best_ms * ready.runs

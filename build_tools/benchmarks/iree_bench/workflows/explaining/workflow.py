@@ -19,7 +19,7 @@ from iree_bench.toolchain.runtime import Runtime
 from iree_bench.toolchain.tools import COMPILER_WHEEL, RUNTIME_WHEEL
 from iree_bench.tree.reader import open_tree
 from iree_bench.workflows.comparing import CompareOptions, compare_sides
-from iree_bench.workflows.explaining.dissecting import Dissection, dissect
+from iree_bench.workflows.explaining.dissecting import dissect
 from iree_bench.workflows.explaining.explanation import SIDES, Explanation, SideFacts
 from iree_bench.workflows.explaining.findings import Investigation
 from iree_bench.workflows.explaining.programs import DispatchPrograms
@@ -76,7 +76,7 @@ def explain_regression(base: Path, new: Path, options: CompareOptions, say: Say)
         method=case.method,
         findings=findings,
         unranked=unranked,
-        notes=[*case.caveats.values(), *_notes(sides, dissections, investigation)],
+        notes=[*case.caveats.values(), *_notes(sides, investigation)],
     )
 
 
@@ -135,10 +135,8 @@ def _wheels(side: ExplainedSide, runtime: Runtime) -> list[str]:
     return list(wheels.values()) if wheels.keys() == tools.keys() else []
 
 
-def _notes(
-    sides: Sequence[ExplainedSide], dissections: Sequence[Dissection], investigation: Investigation
-) -> list[str]:
-    notes = []
+def _notes(sides: Sequence[ExplainedSide], investigation: Investigation) -> list[str]:
+    notes, dissections = [], investigation.dissections
     if sides[0].case.module.name == sides[1].case.module.name:
         notes.append("The modules are equal, so the cause is the runtime, its flags or the inputs.")
     if not all(dissection.source for dissection in dissections):
