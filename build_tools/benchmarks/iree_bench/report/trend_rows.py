@@ -30,7 +30,6 @@ _MISSING = "It was removed, renamed or filtered out."
 
 class TrendRow(msgspec.Struct, frozen=True):
     id: str
-    label: Label
     outcome: TrendOutcome
     reason: str  # Why it has no present time, and since when.
     # For each run: the median in milliseconds, or the status, or None if the case is missing.
@@ -43,6 +42,7 @@ class TrendRow(msgspec.Struct, frozen=True):
     latest_ms: float | None = None  # None unless it is still measured.
     ratios: list[str] = []  # Against its baseline or plain case, in the latest run.
     command: str = ""
+    label: Label = Label("", "", "")
 
 
 def trend_rows(trend: Trend) -> list[TrendRow]:
@@ -92,7 +92,6 @@ def _row(trend: Trend, case: CaseTrend) -> TrendRow:
         outcome, change = _movement(case)
     return TrendRow(
         case.id,
-        present[last].label,
         outcome,
         reason,
         points,
@@ -104,6 +103,7 @@ def _row(trend: Trend, case: CaseTrend) -> TrendRow:
         present[last].median_ms if case.latest and not failing else None,
         ratios_of(present[last]) if case.latest else [],
         run_again(trend.runs[last].results.invocation, present[last]),
+        present[last].label,
     )
 
 
