@@ -60,7 +60,7 @@ def test_each_kind_of_step_says_what_runs_and_its_limit(project, monkeypatch, ca
         (r"downloading \S+far.onnx", "if the server stalls"),
         ("running make.py", "after 3600 s"),
         (r"importing \S+", "after 3600 s"),
-        ("computing .*reference outputs.*", "after 3600 s"),
+        (r"running \S+ in onnxruntime", "after 3600 s"),
         (r"compiling \w+ for .*", "after 77 s; TIMEOUT sets that limit"),
     ):
         assert re.search(rf"Still {what}, \d+ s so far. It is stopped {limit}", said), what
