@@ -47,6 +47,7 @@ FUNCTIONS = {
     "compare": ["compare_cases"],
     "presubmit": ["presubmit_change"],
     "explain": ["explain_slowdown"],
+    "reduce": ["reduce_model"],
     "tune": ["tune_model"],
     "bisect": ["bisect_changes"],
     "report": ["write_report"],

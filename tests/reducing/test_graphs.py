@@ -107,6 +107,19 @@ def test_constants_and_shapes_stay_constants_and_control_flow_is_one_node(onnx_n
     assert graph.listing.count == 9
 
 
+def test_a_size_that_depends_on_data_stays_dynamic_in_a_cut(tmp_path):
+    text = """<ir_version: 9, opset_import: ["": 20]> net (float[2,3] x) => (int64[2,N] y) {
+        places = NonZero(x)  y = Neg(places) }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "net.onnx")
+    file = ModelFile("onnx", tmp_path / "net.onnx", {}, "", [])
+    graph, values = opened(file, tmp_path)
+    assert file.cut(graph.order([1], values), tmp_path / "cut").more_inputs == ["1xi64=6"]
+    cut = onnx.load(tmp_path / "cut/model.onnx")
+    onnx.checker.check_model(cut, full_check=True)
+    assert [node.op_type for node in cut.graph.node] == ["Slice", "Neg"]
+    assert [size.dim_value for size in cut.graph.value_info[0].type.tensor_type.shape.dim] == [2, 0]
+
+
 def test_a_cut_tells_how_much_of_the_weights_it_holds(onnx_net, tmp_path):
     file, graph, values = onnx_net
     held = [file.cut(graph.order([p], values), tmp_path / "cut").weight_bytes for p in range(6)]

@@ -31,9 +31,15 @@ def test_the_nodes_of_one_fault_may_lie_anywhere():
 
 
 def test_a_hint_saves_builds_and_a_wrong_one_is_not_believed():
-    right, wrong = (Simulation(300, Planted((70,), hint=(hint,))) for hint in (70, 71))
+    right, wrong = (Simulation(300, Planted((70,), hint=(hint,))) for hint in (70, 250))
     assert found_in(right) == found_in(wrong) == [((70,), ERROR)]
     assert right.builds < wrong.builds / 2
+
+
+def test_a_fusion_is_sought_around_the_hint():
+    simulation = Simulation(1000, Planted((700, 701), hint=(701,)))
+    assert found_in(simulation) == [((700, 701), ERROR)]
+    assert simulation.builds <= 15
 
 
 def test_it_never_slides_to_another_error_and_goes_on_past_each():

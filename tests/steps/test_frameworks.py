@@ -210,3 +210,42 @@ def test_files_without_a_graph(project):
 def test_missing_extra(project):
     write_zip(project.source / "a.pt2", {"a/archive_format": "pt2"})
     assert "[torch]" in project.make(suite_of("a.pt2"), status="fails")
+
+
+CUT_TORCH = """
+import json, pathlib, numpy as np, torch
+from iree_bench.graphs import model_file
+from iree_bench.graphs.graph import Graph
+from iree_bench.workers.graph import work
+
+def run_here(_name, request, output, _log):
+    output.mkdir(exist_ok=True)
+    work(json.loads(json.dumps(request, default=str)), output)
+
+class Net(torch.nn.Linear):
+    def forward(self, x):
+        y = super().forward(x)
+        y[0].relu_()
+        largest, places = y.max(1)
+        return largest + places + self.bias.sum()
+
+model_file.run_worker, here = run_here, pathlib.Path()
+torch.export.save(torch.export.export(Net(4, 4), (torch.zeros(2, 4),)), "net.pt2")
+np.save("x.npy", np.linspace(-1, 1, 8, dtype="f4").reshape(2, 4))
+file = model_file.ModelFile("pt2", here / "net.pt2", {}, "", [])
+values = file.values([here / "x.npy"], here / "values")
+graph = Graph(file.listing(here / "listing"), values)
+order = graph.order(graph.everything[-4:-2] + graph.everything[-1:], values)
+written = file.cut(order, here / "cut")
+inputs = [torch.from_numpy(np.load(values[name].file)) for name in order.inputs]
+(result,) = torch.export.load("cut/model.pt2").module()(*inputs)
+whole = torch.export.load("net.pt2").module()
+assert torch.equal(result, whole(torch.from_numpy(np.load("x.npy"))))
+print(*(graph.listing.nodes[n].op for n in order.nodes), len(inputs), written.weight_bytes)
+"""
+
+
+@needs("torch")
+def test_a_cut_of_a_pytorch_model_computes_what_the_model_did(tmp_path):
+    output = execute([sys.executable, "-c", CUT_TORCH], cwd=tmp_path)
+    assert "aten.max.dim aten.add.Tensor aten.add.Tensor 1 4\n" in output

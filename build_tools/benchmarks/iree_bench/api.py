@@ -23,6 +23,7 @@ from iree_bench.cli import (
     comparing,
     explaining,
     presubmit,
+    reducing,
     reporting,
     running,
     tuning,
@@ -56,6 +57,7 @@ from iree_bench.workflows.model_project import (
 from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.presubmit import work_folder
 from iree_bench.workflows.progress import to_stderr
+from iree_bench.workflows.reducing.reduction import DEFAULT_BUDGET_S, Reduction
 from iree_bench.workflows.running import chosen_records, open_run
 from iree_bench.workflows.tuning.options import TuneOptions
 from iree_bench.workflows.tuning.outcome import Tuning
@@ -198,6 +200,24 @@ def explain_slowdown(
     values = checked(explain_slowdown, locals(), explaining.explain)
     values |= {"base": _path_of(base), "new": _path_of(new), "choice": take_device(values)}
     return explaining.explain_and_report(lambda _text: None, **values)
+
+
+def reduce_model(
+    model: StrPath,
+    output: StrPath,
+    *,
+    budget_s: float = DEFAULT_BUDGET_S,
+    inputs: Sequence[str] = (),
+    backend: str = ModelSuite.backend,
+    flags: Sequence[str] = (),
+    **more: Unpack[keywords.ReduceKeywords],
+) -> Reduction:
+    """Cut a model down to its faults, in the folder `output`, as `iree-bench reduce` does."""
+    values = checked(reduce_model, locals(), reducing.reduce)
+    values |= {"model": take_model(values), "choice": take_device(values)}
+    with _keeping_work(is_saved=True) as keep:
+        source = os.fspath(model)
+        return reducing.reduce_and_report(lambda found, _: keep(found), source=source, **values)
 
 
 def tune_model(

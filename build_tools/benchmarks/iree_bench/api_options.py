@@ -82,6 +82,12 @@ class BisectKeywords(BuildKeywords, ReportKeywords, total=False):
     timeout_s: float
 
 
+class ReduceKeywords(BuildKeywords, total=False):
+    threads: int
+    timeout_s: float
+    json: StrPath
+
+
 def keywords_of(function: Callable[..., object]) -> set[str]:
     parameters = inspect.signature(function).parameters
     names = set(parameters) - {"more"}

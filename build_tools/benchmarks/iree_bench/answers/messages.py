@@ -15,7 +15,7 @@ _CLOSE_COSINE = 0.95
 _FEWEST_FOR_A_COSINE = 10
 # A framework that differs from itself by this much is rounding to quantisation steps.
 _COARSE_NOISE = 0.01
-_IS_A_FAULT = "Build it without compile flags, or with another release of IREE, to find the cause."
+_IS_A_FAULT = "`iree-bench reduce` finds the nodes and the flags that cause it."
 
 
 class Wording:

@@ -15,7 +15,7 @@ from iree_bench.devices.connect import DeviceChoice
 from iree_bench.errors import InputError
 from iree_bench.results.earlier import check_report_files
 from iree_bench.timing.metrics import METRICS
-from iree_bench.workflows.bisecting.bisection import Bisection
+from iree_bench.workflows.bisecting.bisection import STATUS, Bisection
 
 
 @click.command()
@@ -33,7 +33,9 @@ from iree_bench.workflows.bisecting.bisection import Bisection
 @click.option(
     "--repository", type=PATH, metavar="FOLDER", help="IREE's checkout, for that. [default: .]"
 )
-@click.option("--metric", type=click.Choice(METRICS), default="latency", show_default=True)
+@click.option(
+    "--metric", type=click.Choice([*METRICS, STATUS]), default="latency", show_default=True
+)
 @click.option(
     "--threshold",
     "threshold_percent",
@@ -57,6 +59,8 @@ from iree_bench.workflows.bisecting.bisection import Bisection
 @device_options
 def bisect(**values: Any) -> int:
     """Find the releases or commits at which a case got slower, faster, larger or smaller.
+
+    With --metric status, find where it stopped or started building and giving the right answer.
 
     PROJECT is a folder with a CMakeLists.txt. The working tree is left as it is. After an
     interrupt, the same command goes on. The exit status is 0 if a step was found, 1 if none,

@@ -61,7 +61,7 @@ def render_bisection_page(found: Bisection) -> str:
         title=_title(found),
         sections=_sections(found),
         found=found,
-        metric=METRICS[found.metric].title,
+        metric=_metric_title(found),
     )
 
 
@@ -71,11 +71,15 @@ def _title(found: Bisection) -> str:
     first, last = found.revisions[0], found.revisions[-1]
     revisions = count(len(found.revisions), "release" if first.subject is None else "commit")
     span = f"{first.label} to {last.label} ({revisions})"
-    return f"{steps} in {METRICS[found.metric].title} from {span}"
+    return f"{steps} in {_metric_title(found)} from {span}"
+
+
+def _metric_title(found: Bisection) -> str:
+    return METRICS[found.metric].title if found.metric in METRICS else found.metric
 
 
 def _sections(found: Bisection) -> list[_Section]:
-    wording = _WORDINGS[METRICS[found.metric].unit]
+    wording = _WORDINGS[METRICS[found.metric].unit] if found.metric in METRICS else _Wording(str)
     by_name = {revision.name: revision for revision in found.revisions}
     sections = []
     for case in sorted(found.cases, key=lambda case: case.outcome != "found"):
@@ -83,13 +87,14 @@ def _sections(found: Bisection) -> list[_Section]:
         skipped = {each.revision: each.reason for each in found.skipped if each.case == case.id}
         values = [(by_name[name], wording.format(value)) for name, value in case.values.items()]
         ends = " to ".join(f"{value} at {at.label}" for at, value in values[:1] + values[-1:])
+        statuses = [(by_name[name], status) for name, status in case.statuses.items()]
         sections.append(
             _Section(
                 case,
                 f"From {ends}: {_figure(case.change)}" if case.change and values else "",
                 [_row(step, by_name, wording) for step in steps],
                 [(by_name[name], reason) for name, reason in skipped.items()],
-                values,
+                values or statuses,
                 plot_of(found.revisions, case.values, steps, skipped, wording.format),
             )
         )
@@ -99,7 +104,7 @@ def _sections(found: Bisection) -> list[_Section]:
 def _row(step: RevisionStep, by_name: dict[str, Revision], wording: _Wording) -> _StepRow:
     cause = " and ".join(f"the {part}" for part in step.causes) or "not known"
     shares = "; ".join(f"{part} {_figure(share)}" for part, share in step.shares.items())
-    return _StepRow(
+    row = _StepRow(
         wording.more if step.ratio > 1 else wording.less,
         step.ratio > 1,
         _figure(step),
@@ -107,10 +112,15 @@ def _row(step: RevisionStep, by_name: dict[str, Revision], wording: _Wording) ->
         by_name[step.after],
         [by_name[name] for name in (*step.between, step.after)],
         cause,
-        [f"By itself: {shares}."] * bool(shares) + step.notes,
+        [f"By itself: {shares}.", *step.notes] if shares else step.notes,
     )
+    if step.status:
+        is_worse = step.status == "stopped"
+        return row._replace(word=f"{step.status} working", is_worse=is_worse, figure="", cause="")
+    return row
 
 
 def _figure(change: Ratio | RevisionStep) -> str:
     low, high = change.interval
-    return format_change(change.ratio) + f" ({format_interval(change.interval)})" * (low < high)
+    interval = f" ({format_interval(change.interval)})" if low < high else ""
+    return format_change(change.ratio) + interval

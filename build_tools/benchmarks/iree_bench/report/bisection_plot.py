@@ -68,7 +68,7 @@ def plot_of(
             Band(
                 x[step.before],
                 round(x[step.after] - x[step.before], 3),
-                format_change(step.ratio) * (step.after in figured),
+                format_change(step.ratio) if step.after in figured else "",
                 step.ratio > 1,
             )
             for step in steps

@@ -6,17 +6,23 @@ from importlib import metadata
 from pathlib import Path
 
 from iree_bench.report.commands import _DEVICE, _MODEL, _line, _only, _path
+from iree_bench.results.runs import Invocation, Results
 from iree_bench.toolchain.tools import COMPILER_WHEEL
+from iree_bench.tree.manifest import IREE
 from iree_bench.workflows.reducing.reduction import Fault, Reproducer
 
 # The oldest that was seen to compile what today's importers write.
 _OLDEST_RELEASE = "3.8.0"
 
 
-def reduce_command(model: str, options: Sequence[str]) -> str:
-    """`options` are those that the model failed with."""
-    kept = _only(options, (*_MODEL, *_DEVICE, "--tool-dir", "--timeout"))
-    return _line("reduce", _path(model), *kept, "-o", "faults")
+def reduce_hint(results: Results, invocation: Invocation) -> str:
+    """A line for a MODEL that built, and then failed in IREE. Otherwise nothing."""
+    own = (case for case in results.cases if case.engine == IREE)
+    if not invocation.is_model or not any(case.status in ("failed", "timeout") for case in own):
+        return ""
+    kept = _only(invocation.options, (*_MODEL, *_DEVICE, "--tool-dir", "--timeout"))
+    command = _line("reduce", _path(invocation.subject), *kept, "-o", "faults")
+    return f"To find the nodes at fault: {command}\n"
 
 
 def bisect_command(fault: Fault, reproducer: Reproducer, options: Sequence[str]) -> str:

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from iree_bench.errors import BenchError
 from iree_bench.steps.cache.store import Origin
-from iree_bench.suite.plan import Suite
+from iree_bench.steps.context import RejectedError
+from iree_bench.steps.reduce_hint import reduce_hint
+from iree_bench.suite.plan import Suite, read_plan
 from iree_bench.text import count, indent, shorten, some_of
 
 _MAX_SHOWN_FAILURES = 10
@@ -52,12 +54,20 @@ class Outcome:
                 continue
             targets = some_of(dict.fromkeys(suite.target_label for suite in suites), 4)
             heading = f"error: {suites[0].origin}: {suites[0].title} cannot be built for {targets}."
-            blocks.append(f"{heading}\n{indent(str(error))}")
+            lines = filter(None, [str(error), self._next_step(suites[0], error)])
+            blocks.append("\n".join([heading, *map(indent, lines)]))
         if (hidden := len(self.failures) - len(blocks)) > 0:
             blocks.append(
                 f"error: {count(hidden, 'more failure')}. See: iree-bench list {self.tree}"
             )
         return "\n\n".join(blocks)
+
+    def _next_step(self, suite: Suite, error: BenchError) -> str:
+        if not isinstance(error, RejectedError):
+            return ""
+        plan = read_plan(self.tree.parent)
+        module = plan.modules[suite.module]
+        return reduce_hint(plan.models[module.model], module, error.code)
 
     def _describe_inputs(self) -> list[str]:
         shown = islice(self.inputs, _MAX_SHOWN_INPUTS)

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -23,6 +25,15 @@ _IR_WITH_PLAIN_WEIGHTS = 4  # Before it, every weight is an input too.
 _UNKNOWN = onnx.TensorProto.UNDEFINED
 
 
+class _Argument(NamedTuple):
+    """How one tensor comes into a cut."""
+
+    inputs: list[onnx.ValueInfoProto]  # Its values, and perhaps its sizes.
+    nodes: list[onnx.NodeProto] = []  # noqa: RUF012 - never changed, nor is the next
+    constants: list[onnx.TensorProto] = []  # noqa: RUF012
+    sizes: str = ""
+
+
 def read(request: WorkerRequest, scratch: Path) -> "OnnxGraph":
     return OnnxGraph(load_without_data(gather(request, scratch)), request["shapes"], scratch)
 
@@ -39,13 +50,17 @@ class OnnxGraph:
             else:
                 self._nodes.append(node)
         self._codes = {element: _code_of(dtype) for element, dtype in NUMPY_TYPES.items()}
+        self._sized_by_data = _sized_by_data(model.graph)
+
+    @cached_property
+    def _inferred(self) -> dict[str, onnx.TypeProto]:
+        return _inferred_types(self._model)
 
     def listing(self) -> Listing:
-        graph, sized_by_data = self._model.graph, _sized_by_data(self._model.graph)
-        inferred = _inferred_types(self._model)
+        graph, sized_by_data = self._model.graph, self._sized_by_data
         elements = {code: element for element, code in self._codes.items()}
         types, opaque = {}, []
-        for name, type_ in inferred.items():
+        for name, type_ in self._inferred.items():
             tensor = type_.tensor_type
             is_other = type_.WhichOneof("value") not in (None, "tensor_type")
             if is_other or tensor.elem_type not in (_UNKNOWN, *elements):
@@ -72,11 +87,14 @@ class OnnxGraph:
         weights += [numpy_helper.from_array(array, name) for name, array in constants.items()]
         made = {name for node in nodes for name in node.output}
         declared = {v.name: v for v in (*whole.graph.value_info, *whole.graph.output)}
-        inputs = [
-            helper.make_tensor_value_info(name, self._codes[tensor.element], tensor.shape)
-            for name, tensor in order.inputs.items()
-        ]
+        arguments = [self._argument(name, tensor) for name, tensor in order.inputs.items()]
+        inputs = [each.inputs[0] for each in arguments]
+        inputs += [sizes for each in arguments for sizes in each.inputs[1:]]
+        nodes = [*(node for each in arguments for node in each.nodes), *nodes]
+        weights += [constant for each in arguments for constant in each.constants]
         graph = helper.make_graph(nodes, whole.graph.name or "main", inputs, [], weights)
+        for name in (node.output[0] for each in arguments for node in each.nodes):
+            graph.value_info.append(self._as_in_the_model(name, order.inputs[name]))
         graph.value_info.extend(v for n, v in declared.items() if n in made - order.outputs.keys())
         graph.output.extend(declared.get(n) or onnx.ValueInfoProto(name=n) for n in order.outputs)
         ir_version = max(whole.ir_version, _IR_WITH_PLAIN_WEIGHTS)
@@ -87,7 +105,31 @@ class OnnxGraph:
         onnx.save(cut, target, "protobuf", save_as_external_data=is_large, location=_DATA_FILE)
         self._type_outputs(cut, order)
         target.write_bytes(cut.SerializeToString())
-        return Written(size, [_DATA_FILE] if is_large else [])
+        sizes = [each.sizes for each in arguments if each.sizes]
+        return Written(size, [_DATA_FILE] if is_large else [], sizes)
+
+    def _argument(self, name: str, tensor: Tensor) -> _Argument:
+        """An import pins the sizes of inputs. One that depends on data stays open by a Slice."""
+        value = helper.make_tensor_value_info(name, self._codes[tensor.element], tensor.shape)
+        if name not in self._sized_by_data:
+            return _Argument([value])
+        dimensions = self._as_in_the_model(name, tensor).type.tensor_type.shape.dim
+        if not (axes := [n for n, each in enumerate(dimensions) if not each.HasField("dim_value")]):
+            return _Argument([value])
+        operands = [f"{name}:{role}" for role in ("values", "starts", "sizes", "axes")]
+        value.name, starts, sizes, axes_name = operands
+        constants = {starts: [0] * len(axes), axes_name: axes}
+        return _Argument(
+            [value, helper.make_tensor_value_info(sizes, onnx.TensorProto.INT64, [len(axes)])],
+            [helper.make_node("Slice", operands, [name], f"{name}:dynamic")],
+            [numpy_helper.from_array(np.array(v, np.int64), n) for n, v in constants.items()],
+            f"{len(axes)}xi64={' '.join(str(tensor.shape[axis]) for axis in axes)}",
+        )
+
+    def _as_in_the_model(self, name: str, tensor: Tensor) -> onnx.ValueInfoProto:
+        known = self._inferred[name].tensor_type.shape.dim if name in self._inferred else []
+        sizes = [each.dim_value or None for each in known] or [None] * len(tensor.shape)
+        return helper.make_tensor_value_info(name, self._codes[tensor.element], sizes)
 
     def _type_outputs(self, cut: onnx.ModelProto, order: CutOrder) -> None:
         """A file must give each a type and a rank. More than inference finds would be a change."""

@@ -52,6 +52,8 @@ class CutOrder(msgspec.Struct, frozen=True):
 class Written(NamedTuple):
     weight_bytes: int
     side_files: list[str] = []  # noqa: RUF012 - The names of its external data.
+    # What it takes after the order's inputs, as values of FUNCTION_INPUTS.
+    more_inputs: list[str] = []  # noqa: RUF012
 
 
 class GraphFile(Protocol):

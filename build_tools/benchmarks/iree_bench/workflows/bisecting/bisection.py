@@ -7,6 +7,7 @@ import msgspec
 from iree_bench.results.machine import Machine
 
 FORMAT = 1
+STATUS = "status"  # Whether a case works. It is no figure, so it is not in METRICS.
 
 SearchOutcome = Literal["found", "same", "unclear", "unusable"]
 Part = Literal["compiler", "runtime", "suite"]
@@ -32,8 +33,9 @@ class RevisionStep(msgspec.Struct, frozen=True, kw_only=True):
     case: str
     before: str
     after: str
-    ratio: float
-    interval: tuple[float, float]
+    ratio: float = 1.0
+    interval: tuple[float, float] = (1.0, 1.0)
+    status: Literal["", "stopped", "started"] = ""  # Working, if that is what was searched.
     between: list[str] = []  # If it has any, the step is a range: these are suspects too.
     causes: list[Part] = []  # Empty where it could not be told.
     shares: dict[Part, Ratio] = {}  # Where one side's module ran on the other's runtime.
@@ -53,13 +55,14 @@ class CaseSearch(msgspec.Struct, frozen=True, kw_only=True):
     change: Ratio | None = None  # Between the ends.
     # By revision, the oldest first: milliseconds, bytes, or for compile time CPU seconds.
     values: dict[str, float] = {}
+    statuses: dict[str, str] = {}  # In their place: "works", or a symptom.
     notes: list[str] = []
 
 
 class Bisection(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     created: str
-    metric: str  # A key of METRICS.
+    metric: str  # A key of METRICS, or STATUS.
     threshold: float
     machine: Machine
     steps: list[RevisionStep]

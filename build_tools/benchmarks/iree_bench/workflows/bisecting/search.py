@@ -48,7 +48,7 @@ class Revisions:
             if usable := [position for position in tried if self._known[position]]:
                 return min(usable, key=lambda position: abs(2 * position - low - high))
             gaps = [(a, b) for a, b in itertools.pairwise([low, *tried, high]) if b - a > 1]
-            at_edges = [(a, b) for a, b in gaps if self._known[a] or self._known[b]]
+            at_edges = [(a, b) for a, b in gaps if self._is_usable(a) or self._is_usable(b)]
             if not at_edges and (not gaps or len(tried) >= MOST_FAILURES):
                 return None
             a, b = max(at_edges or gaps, key=lambda gap: gap[1] - gap[0])

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -23,7 +23,7 @@ from iree_bench.tree.manifest import MANIFEST_FILE, TREE_FOLDER
 from iree_bench.tree.reader import matching_ids
 from iree_bench.urls import scheme_of
 from iree_bench.workflows.arguments import check_exists
-from iree_bench.workflows.bisecting.bisection import Bisection, CaseSearch, Skipped
+from iree_bench.workflows.bisecting.bisection import STATUS, Bisection, CaseSearch, Skipped
 from iree_bench.workflows.bisecting.builds import Builds, NotConfiguredError
 from iree_bench.workflows.bisecting.entrants import Admissions
 from iree_bench.workflows.bisecting.findings import Findings, nothing_usable, search_case
@@ -38,6 +38,7 @@ from iree_bench.workflows.bisecting.histories import (
 from iree_bench.workflows.bisecting.journal import Journal
 from iree_bench.workflows.bisecting.probe import BisectContext, Probe, reason_for
 from iree_bench.workflows.bisecting.search import Revisions
+from iree_bench.workflows.bisecting.status import StatusProbe
 from iree_bench.workflows.definitions import cache_for
 from iree_bench.workflows.model_project import for_device
 from iree_bench.workflows.model_suite import ModelSuite
@@ -66,8 +67,18 @@ class BisectOptions:
             raise InputError("--build-command builds the tools of a commit. Use it with --commits.")
         if self.repository and not self.build_command:
             raise InputError("--repository is IREE's. Say how to build it with --build-command.")
-        if self.metric not in METRICS:
-            raise InputError(f'"{self.metric}" is no metric. Use {", ".join(METRICS)}.')
+        if self.metric not in (*METRICS, STATUS):
+            raise InputError(f'"{self.metric}" is no metric. Use {", ".join(METRICS)} or {STATUS}.')
+        if self.metric == STATUS and (self.threshold is not None or self.budget_s):
+            raise InputError(
+                "--metric status measures nothing. Leave out --threshold and --budget."
+            )
+
+    @property
+    def smallest_step(self) -> float:
+        if self.threshold is not None:
+            return self.threshold
+        return METRICS[self.metric].threshold if self.metric in METRICS else 0.0
 
 
 def subject_at(location: str, model: Mapping[str, Any]) -> ModelSuite | Path:
@@ -108,41 +119,56 @@ def _bisect_in(
     history: RevisionHistory,
     options: BisectOptions,
 ) -> Bisection:
-    journal = Journal(workspace.progress / "journal.json")
-    if len(journal):
-        workspace.say(f"Resuming, with {count(len(journal), 'measurement')} from the last run")
-    metric = METRICS[options.metric]
-    threshold = metric.threshold if options.threshold is None else options.threshold
     builds = Builds(subject, history, options.definitions, workspace)
     with connect(options.device, runtime_for(None, options.tool_dir)) as device:
         station_at = functools.cache(lambda folder: Station(device, Runtime(folder)))
         case_ids, findings = _choose_cases(builds, history, options.pattern, workspace)
-        setting = BisectContext(
+        probe = StatusProbe(
             history.revisions,
             builds,
             lambda tree: station_at(runtime_for(tree, options.tool_dir).folder),
-            Admissions(metric, options.timeout_s),
-            journal,
             workspace,
-            metric,
-            threshold,
-            SUITE_ERROR_RATE / max(1, len(case_ids)),
-            options.budget_s,
+            options.timeout_s,
         )
+        search: Callable[[str], Findings] = probe.search
+        if options.metric != STATUS:
+            search = _search_of_figures(probe, options, len(case_ids), history)
         for number, case_id in enumerate(case_ids, 1):
             workspace.say(f"[{number}/{len(case_ids)}] {case_id}")
-            probe = Probe(case_id, setting)
-            findings.append(search_case(probe, suite_may_change=history.changes_suite))
+            findings.append(search(case_id))
     return Bisection(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         metric=options.metric,
-        threshold=threshold,
+        threshold=options.smallest_step,
         machine=device.machine,
         steps=[step for each in findings for step in each.steps],
         skipped=[skipped for each in findings for skipped in each.skipped],
         cases=[each.case for each in findings],
         revisions=history.revisions,
     )
+
+
+def _search_of_figures(
+    probe: StatusProbe, options: BisectOptions, cases: int, history: RevisionHistory
+) -> Callable[[str], Findings]:
+    journal, metric = Journal(probe.workspace.progress / "journal.json"), METRICS[options.metric]
+    if len(journal):
+        probe.workspace.say(
+            f"Resuming, with {count(len(journal), 'measurement')} from the last run"
+        )
+    setting = BisectContext(
+        probe.revisions,
+        probe.builds,
+        probe.station_for,
+        Admissions(metric, options.timeout_s),
+        journal,
+        probe.workspace,
+        metric,
+        options.smallest_step,
+        SUITE_ERROR_RATE / max(1, cases),
+        options.budget_s,
+    )
+    return lambda case: search_case(Probe(case, setting), suite_may_change=history.changes_suite)
 
 
 def _choose_cases(

@@ -8,8 +8,9 @@ import msgspec
 
 from iree_bench.devices.station import Station
 from iree_bench.errors import BenchError, InputError
+from iree_bench.timing.admission import Entrant, admit
 from iree_bench.timing.cases import Case, CaseError, load_case
-from iree_bench.timing.staged import StagedCase, check_can_run
+from iree_bench.timing.staged import StagedCase
 from iree_bench.tree.manifest import CaseRecord, ModelFault
 from iree_bench.workflows.model_project import build_model_in, with_options
 from iree_bench.workflows.model_suite import ModelSuite
@@ -28,8 +29,8 @@ class Attempt(NamedTuple):
     unchecked: str = ""  # What it was not seen to do right, though it shows no symptom.
 
 
-class NoVerdictError(BenchError):
-    """The build failed for a reason that lies outside the model."""
+class MachineError(BenchError):
+    """A build failed for want of memory or disk, or of a tool. No other cut will fare better."""
 
 
 def build(suite: ModelSuite, folder: Path, say: Say, timeout_s: float) -> Attempt:
@@ -53,26 +54,35 @@ def run(built: Attempt, station: Station, timeout_s: float, *, on_all_inputs: bo
     assert case
     if case.expectation and not on_all_inputs:
         case = replace(case, expectation=msgspec.structs.replace(case.expectation, others=[]))
-    built = built._replace(case=case)
     try:
-        check_can_run(case, station)
-        built = built._replace(staged=(staged := StagedCase(case, station, timeout_s)))
-        verification = staged.try_out().verification
+        staged = Entrant(case, station, timeout_s).staged
     except CaseError as error:
-        if error.status == "skipped":
-            return built._replace(unchecked=f"It was not run, because {error}.")
-        if built.staged is None:
+        if error.code != "unfit-device":
             raise
-        said = str(error).partition("\n")[0]
-        cause = str(error.__cause__ or error).partition("\n")[0]  # Without the name of its inputs.
-        symptom = Symptom("wrong-answer") if error.verification else Symptom("run-error", cause)
-        return built._replace(symptom=symptom, message=said)
+        return built._replace(unchecked=f"It was not run: {error}")
+    built = built._replace(staged=staged)
+    try:
+        verification = admit(case, station, timeout_s).trial.verification
+    except CaseError as error:
+        return built._replace(symptom=_symptom_of(error), message=_first_line(error))
     if verification and verification.passed:
         return built
     why = f" {verification.unchecked}" if verification else ""
     return built._replace(unchecked=f"Its answer was not checked.{why}")
 
 
+def _symptom_of(error: CaseError) -> Symptom:
+    """A failure on other inputs than the timed ones is wrapped in an error that names them."""
+    if error.code == "wrong-answer":
+        return Symptom("wrong-answer")
+    cause = error.__cause__ if isinstance(error.__cause__, CaseError) else error
+    return Symptom("run-error", _first_line(cause))
+
+
+def _first_line(error: CaseError) -> str:
+    return str(error).partition("\n")[0]
+
+
 def _no_verdict(record: CaseRecord, code: str) -> BenchError:
-    kind = InputError if code in ("bad-input", "bad-flag") else NoVerdictError
-    return kind(with_options(record.input_error or record.reason))
+    kinds = {"bad-input": InputError, "bad-flag": InputError, "machine": MachineError}
+    return kinds.get(code, BenchError)(with_options(record.input_error or record.reason))

@@ -15,7 +15,7 @@ from iree_bench.text import count, shorten
 from iree_bench.workers.graph_terms import CutOrder, Written
 from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.reducing import hints
-from iree_bench.workflows.reducing.attempts import Attempt
+from iree_bench.workflows.reducing.attempts import Attempt, MachineError
 from iree_bench.workflows.reducing.built_model import BuiltModel
 from iree_bench.workflows.reducing.outputs import FailedRun, failed_run, judged_outputs
 from iree_bench.workflows.reducing.search import Cut, Observation, TensorError
@@ -34,7 +34,7 @@ class Specimen(NamedTuple):
     run: FailedRun | None = None
     # The rest is for a cut.
     order: CutOrder | None = None
-    weight_bytes: int | None = None
+    written: Written | None = None
     values: Values = {}  # noqa: RUF012 - never changed
 
 
@@ -58,7 +58,7 @@ class CutOracle:
             return Observation()
         try:
             specimen = self._attempt(cut._replace(pieces=pieces), ())
-        except UnreachableError:
+        except (MachineError, UnreachableError):
             raise
         except BenchError as error:
             doubt = shorten(str(error).partition("\n")[0])
@@ -124,13 +124,13 @@ class CutOracle:
             source=str(model),
             function="",
             script_args=(),
-            inputs=list(files) if values else (),
+            inputs=[*files, *written.more_inputs] if values else (),
             flags=cut.flags,
             verify="off" if cut.inputs is None else verify,
         )
         share = len(cut.pieces) / len(self._graph.everything)
         attempt = self._tester.attempt_cut(suite, folder / "project", share, cut.inputs is not None)
-        return Specimen(attempt, None, order, written.weight_bytes, values)
+        return Specimen(attempt, None, order, written, values)
 
     def _write(self, order: CutOrder, folder: Path) -> tuple[Path, Written]:
         """The same nodes are tried again with other flags, and on other inputs."""

@@ -24,7 +24,9 @@ def placed_at(place: str, mlir: Path, graph: Graph, pieces: Sequence[int]) -> tu
         operations = [_operation_in(each[:_LINE_START]) for each in text]
     if not (operation := "".join(operations[int(line) - 1 : int(line)])):
         return ()
-    alike = named_by(operation, graph, pieces)
+    alike = named_by(operation, graph, pieces) or tuple(
+        p for p in pieces if any(_may_become(node.op, operation) for node in graph.nodes([p]))
+    )
     if operations.count(operation) != len(alike):
         return alike
     return (alike[operations[: int(line) - 1].count(operation)],)
@@ -38,3 +40,9 @@ def _operation_in(line: str) -> str:
 def _is_one_of(op: str, names: set[str]) -> bool:
     """As Conv is onnx.Conv, CUMSUM is tfl.cumsum, and aten.pow.Scalar is torch.aten.pow.Scalar."""
     return any(f".{name}".lower().endswith(f".{op.lower()}") for name in names)
+
+
+def _may_become(op: str, operation: str) -> bool:
+    """As PyTorch turns aten.conv2d into aten.convolution, and aten.pad into constant_pad_nd."""
+    stem = re.match("[a-z]+", op.removeprefix("aten.").lstrip("_"))
+    return bool(stem and re.search(rf"[._]{stem[0]}", operation.removeprefix("torch.aten")))

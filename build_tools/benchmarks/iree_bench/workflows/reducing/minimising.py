@@ -7,6 +7,17 @@ from typing import TypeVar
 T = TypeVar("T")
 Test = Callable[[Sequence[T]], bool]
 
+_GROWTH = 4
+
+
+def widen(likeliest_first: Sequence[T], passes: Test[T], length: int) -> bool:
+    """Try ever longer starts, from `length` up to half of the items, until one passes."""
+    while not passes(likeliest_first[:length]):
+        length *= _GROWTH
+        if 2 * length > len(likeliest_first):
+            return False
+    return True
+
 
 def halve(items: Sequence[T], passes: Test[T]) -> None:
     """Look for one item that passes alone. If a first half fails, the second is taken to pass."""

@@ -11,7 +11,7 @@ from iree_bench.toolchain.identity import Toolchain
 from iree_bench.toolchain.model_formats import FORMATS
 from iree_bench.tree import arrays
 from iree_bench.tree.flagfile import file_named_by
-from iree_bench.tree.values import Tensor, file_input, parse_tensor
+from iree_bench.tree.values import Tensor, file_input, parse_tensor, signless
 from iree_bench.workers.calling import WorkerError, run_worker
 from iree_bench.workers.protocol import MLIR_FILE
 from iree_bench.workflows.model_suite import ModelSuite
@@ -37,7 +37,7 @@ def reproducer_of(specimen: Specimen, tester: Tester) -> Reproducer:
         model=model,
         source=source,
         inputs=inputs,
-        weight_bytes=specimen.weight_bytes,
+        weight_bytes=specimen.written.weight_bytes if specimen.written else None,
         compile_flags=files.with_their_files(built.compile_flags),
         own_flags=files.with_their_files(built.one_by_one(tuple(attempt.suite.flags))),
         run_flags=[*files.call_flags(run), *files.check_flags(run)] if run else [],
@@ -83,8 +83,8 @@ class _Files:
 
     def add_values(self, specimen: Specimen) -> list[str]:
         """Return the inputs, as iree-bench takes them."""
-        order, values = specimen.order, specimen.values
-        if not (order and values):
+        _, _, order, written, values = specimen
+        if not (order and written and values):
             return []
         for number, name in enumerate(order.outputs):
             if name in values:
@@ -92,7 +92,7 @@ class _Files:
         return [
             f"{values[name].tensor.type}=@{self._add(f'input{n}.npy', Path(values[name].file))}"
             for n, name in enumerate(order.inputs)
-        ]
+        ] + written.more_inputs
 
     def with_their_files(self, flags: list[str]) -> list[str]:
         """A file that a flag names comes along. Any other path, and any secret, is masked."""
@@ -123,7 +123,7 @@ class _Files:
         if declared and declared.element not in ("f16", "f32", "f64"):
             # A .npy file has no bf16, and names a sign that IREE's integers do not have.
             array, raw = load_array(worst.expected, expected), self._scratch / "expected.bin"
-            tensor = Tensor(array.shape if declared.shape else (), declared.element)
+            tensor = Tensor(array.shape if declared.shape else (), signless(declared.element))
             arrays.save(array, tensor.element, raw)
             value = file_input(tensor, self._add(f"expected{worst.number}.bin", raw))
         for number in range(len(types)):

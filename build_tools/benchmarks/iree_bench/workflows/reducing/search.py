@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from iree_bench.graphs.graph import Graph
-from iree_bench.workflows.reducing.minimising import halve, pick
+from iree_bench.workflows.reducing.minimising import halve, pick, widen
 from iree_bench.workflows.reducing.symptoms import Symptom
 
 # An error that is this many times all earlier ones starts at one place, and has not crept up.
@@ -105,8 +105,10 @@ class FaultSearch:
         given = culprit.cut.flags
         if culprit.symptom.kind == "wrong-answer":
             self._follow_errors(culprit)
-        elif culprit.seen.suspects:
-            shows(culprit.seen.suspects)
+        elif suspects := culprit.seen.suspects:
+            # A node that does not fail alone most likely fails with its neighbours.
+            others = [piece for piece in culprit.cut.pieces if piece not in suspects]
+            widen([*suspects, *self._graph.nearest_first(suspects, others)], shows, len(suspects))
         if not culprit.growth:
             halve(culprit.cut.pieces, shows)
         if not shows(culprit.cut.pieces):

@@ -1,5 +1,6 @@
 """Trying the model and its cuts within one budget."""
 
+import os
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +20,11 @@ _SHORTEST_LIMIT_S = 30
 
 class OutOfTimeError(Exception):
     """The budget has ended."""
+
+
+def crowding() -> float:
+    """How many times longer a compile takes for the machine's other work."""
+    return max(1.0, os.getloadavg()[0] / (os.cpu_count() or 1))
 
 
 class Tester:
@@ -58,7 +64,7 @@ class Tester:
 
     def _limited(self, suite: ModelSuite, share: float) -> ModelSuite:
         """A cut gets twice its share of the limit, so that a slow compile is no hang there."""
-        limit_s = max(_SHORTEST_LIMIT_S, round(self._limit_s * min(1, 2 * share)))
+        limit_s = round(max(_SHORTEST_LIMIT_S, self._limit_s * min(1, 2 * share)) * crowding())
         return replace(suite, compile_timeout_s=suite.compile_timeout_s or limit_s)
 
     def _run(self, built: Attempt, *, on_all_inputs: bool) -> Attempt:

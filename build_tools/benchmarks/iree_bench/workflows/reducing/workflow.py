@@ -13,7 +13,7 @@ from iree_bench.devices.station import Station
 from iree_bench.errors import BenchError
 from iree_bench.files import bytes_digest, remove
 from iree_bench.run.provenance import runtime_for
-from iree_bench.run.runner import RunOptions
+from iree_bench.timing.admission import DEFAULT_TIMEOUT_S
 from iree_bench.workers.calling import WorkerError
 from iree_bench.workflows.definitions import cache_for
 from iree_bench.workflows.model_project import for_device
@@ -35,14 +35,14 @@ from iree_bench.workflows.reducing.reduction import (
 from iree_bench.workflows.reducing.reproducers import reproducer_of
 from iree_bench.workflows.reducing.search import Culprit, Cut, FaultSearch, Observation
 from iree_bench.workflows.reducing.subject import Subject, UncuttableError
-from iree_bench.workflows.reducing.tester import OutOfTimeError, Tester
+from iree_bench.workflows.reducing.tester import OutOfTimeError, Tester, crowding
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReduceOptions:
     output: Path
     budget_s: float = DEFAULT_BUDGET_S
-    timeout_s: float = RunOptions.timeout_s
+    timeout_s: float = DEFAULT_TIMEOUT_S
     device: DeviceChoice = field(default_factory=DeviceChoice)
     tool_dir: Path | None = None
 
@@ -70,6 +70,15 @@ def reduced(suite: ModelSuite, options: ReduceOptions, say: Say) -> Iterator[Red
             remove(scratch)
 
 
+def _note_on_hangs() -> str:
+    busy = (
+        f" This machine has {crowding():.0f} busy programs for each core."
+        if crowding() >= 2
+        else ""
+    )
+    return f"A slow compile looks like a hang.{busy} To tell them apart, raise --compile-timeout."
+
+
 class _Reducer:
     def __init__(self, suite: ModelSuite, output: Path, tester: Tester, scratch: Path) -> None:
         self._suite, self._output, self._tester, self._scratch = suite, output, tester, scratch
@@ -92,6 +101,8 @@ class _Reducer:
         cut = Cut((), flags, specimen.run.inputs if specimen.run else None)
         self._culprits = [Culprit(cut, Observation(), whole.symptom, is_whole_model=True)]
         stopped_by = self._search_until_stopped(specimen)
+        if any(culprit.symptom.kind == "compile-timeout" for culprit in self._culprits):
+            self._notes.append(_note_on_hangs())
         numbered = enumerate(self._culprits, 1)
         pairs = [self._describe(number, culprit, specimen) for number, culprit in numbered]
         nodes = self._subject.graph.listing.count if self._subject else None

@@ -1,0 +1,24 @@
+"""Finding where a model stopped, or started, working."""
+
+import json
+
+from tests.bisecting.histories import commit
+from tests.projects import constant_mlir, iree_bench
+
+
+def test_both_steps_are_found_though_both_ends_fail(tmp_path):
+    folder, found, page = tmp_path / "models", tmp_path / "found.json", tmp_path / "page.html"
+    texts = ["func.func @old(", constant_mlir(), constant_mlir(), "func.func @new("]
+    commits = [commit(folder, f"Number {n}", a_mlir=text) for n, text in enumerate(texts)]
+    options = [f"--commits={commits[0]}..HEAD", "--metric=status", "--json", found, "--html", page]
+    env = {"IREE_BENCHMARK_CACHE_DIR": tmp_path / "cache"}
+    output = iree_bench("bisect", folder / "a.mlir", *options, env=env)
+
+    document = json.loads(found.read_text())
+    steps = [(step["status"], step["before"], step["after"]) for step in document["steps"]]
+    assert steps == [("started", *commits[:2]), ("stopped", *commits[2:])]
+    statuses = list(document["cases"][0]["statuses"].values())
+    assert statuses == ["compile-error", "works", "works", "compile-error"]
+    assert f"Stopped working at {commits[3][:10]}, after {commits[2][:10]}.\n" in output
+    assert "answer was not checked" in output
+    assert "Started working</span>" in page.read_text()
