@@ -16,7 +16,7 @@ iree_mlir_benchmark_suite(
   BENCHMARK_MODES "1-thread,full-inference"
   TARGET_BACKEND llvm-cpu
   DRIVER local-sync
-  BASELINES auto)
+  BASELINES all)
 
 iree_mlir_benchmark_suite(
   GROUP_NAME onnx
@@ -25,4 +25,4 @@ iree_mlir_benchmark_suite(
   TARGET_BACKEND llvm-cpu
   DRIVER local-task
   RUNTIME_FLAGS --task_topology_group_count=2
-  BASELINES auto)
+  BASELINES all)

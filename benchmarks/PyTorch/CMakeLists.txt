@@ -31,7 +31,25 @@ set(DECODE ${SMOLLM} TAGS fp32 decode ENTRY_FUNCTION decode THROUGHPUT "1 tokens
 
 iree_mlir_benchmark_suite(
   GROUP_NAME pytorch
-  MODULES "${RESNET}" "${MINILM}" "${PREFILL_32}" "${PREFILL_128}" "${DECODE}"
+  MODULES "${RESNET}" "${MINILM}"
+  BENCHMARK_MODES "1-thread,full-inference"
+  TARGET_BACKEND llvm-cpu
+  DRIVER local-sync
+  BASELINES pytorch torch-compile)
+
+iree_mlir_benchmark_suite(
+  GROUP_NAME pytorch
+  MODULES "${RESNET}"
+  BENCHMARK_MODES "2-thread,full-inference"
+  TARGET_BACKEND llvm-cpu
+  DRIVER local-task
+  RUNTIME_FLAGS --task_topology_group_count=2
+  BASELINES pytorch torch-compile)
+
+# Without torch-compile, which would compile the language model once for each function.
+iree_mlir_benchmark_suite(
+  GROUP_NAME pytorch
+  MODULES "${PREFILL_32}" "${PREFILL_128}" "${DECODE}"
   BENCHMARK_MODES "1-thread,full-inference"
   TARGET_BACKEND llvm-cpu
   DRIVER local-sync

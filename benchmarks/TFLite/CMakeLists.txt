@@ -65,13 +65,13 @@ function(suite_of_all_models)
 endfunction()
 
 # With no architecture and no flags, llvm-cpu compiles for this machine's own CPU.
-# BASELINES auto adds a case for each model in its own runtime, here LiteRT, with as many threads.
+# BASELINES all adds a case with as many threads in LiteRT, and in OpenVINO if that is installed.
 suite_of_all_models(
   GROUP_NAME host
   BENCHMARK_MODES "1-thread,full-inference"
   TARGET_BACKEND llvm-cpu
   DRIVER local-sync
-  BASELINES auto)
+  BASELINES all)
 
 suite_of_all_models(
   GROUP_NAME host
@@ -79,7 +79,7 @@ suite_of_all_models(
   TARGET_BACKEND llvm-cpu
   DRIVER local-task
   RUNTIME_FLAGS --task_topology_group_count=2
-  BASELINES auto)
+  BASELINES all)
 
 # A mode names a case, and tells the runner which cores to pin it to.
 set(ANDROID_CPU

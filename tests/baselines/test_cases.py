@@ -2,11 +2,14 @@
 
 import json
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
 
 from iree_bench.results.benchmark_output import parse_benchmark_output
+from iree_bench.results.runs import read_results
+from iree_bench.run import measuring
 from iree_bench.tree.manifest import CaseFacts, Throughput
 from iree_bench.tree.reader import open_tree
 from tests.projects import Project, execute, iree_bench, rule, run_by_hand, scale_mlir
@@ -78,7 +81,7 @@ def test_bad_variant_and_unfit_baseline_lose_nothing_else(built):
 
 def test_baseline_runs_by_hand_from_a_moved_tree(built, tmp_path):
     moved = shutil.copytree(built.tree, tmp_path / "moved = @é")
-    assert "onnxruntime (all graph optimisations), 1 thread" in run_by_hand(moved / BASELINE)
+    assert "(all graph optimisations), 1 thread" in run_by_hand(moved / BASELINE)
     flags = ["--benchmark_min_time=7x", "--benchmark_repetitions=3", "--benchmark_out=out.json"]
     by_hand(moved / BASELINE, *flags, "--output=@y.npy", "--enable_output_processing")
     rows = parse_benchmark_output((moved / BASELINE / "out.json").read_bytes()).repetitions
@@ -97,11 +100,49 @@ def test_baseline_runs_by_hand_from_a_moved_tree(built, tmp_path):
         ("--treads=2", 2, "unrecognized arguments: --treads=2"),
         ("--input=1xf32", 2, "takes 1 input, and got 2"),
         ("--module=gone.onnx", 2, "gone.onnx: No such file"),
-        ("--module=tool", 1, "onnxruntime cannot run tool"),
+        ("--module=tool", 1, "onnxruntime cannot run the model: [ONNXRuntimeError]"),
     ],
 )
 def test_tool_refuses_bad_input(built, flag, status, expected):
     assert expected in by_hand(built.tree / BASELINE, flag, status=status)
+
+
+def run(tree, tmp_path):
+    file, quick = tmp_path / "results.json", ("--samples=1", "--min-time=0.01")
+    output = iree_bench("run", tree, "-o", file, f"--filter={PLAIN}$|{BASELINE}", *quick)
+    return *read_results(file).cases, output
+
+
+def test_baseline_is_checked_and_loads_three_times(built, tmp_path, monkeypatch):
+    commands, start = [], subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", lambda c, **k: commands.append(c) or start(c, **k))
+    monkeypatch.setattr(measuring, "_SECONDS_FOR_A_CASE", 0)
+    ours, theirs, _ = run(built.tree, tmp_path)
+    assert sum("iree_bench.baselines.tool" in command for command in commands) == 3
+    assert ours.versus_all == [ours.versus] and ours.versus.notes == ()
+    assert theirs.verification.passed and theirs.compile_ms and theirs.peak_memory_bytes
+    assert theirs.startup_ms > theirs.compile_ms
+
+
+@pytest.mark.parametrize(
+    ("file", "damage", "expected"),
+    [
+        ("*.bin", lambda old: (np.frombuffer(old, "f") * 1.01).tobytes(), "Wrong answer: "),
+        ("*.onnx", lambda old: old[:-9], "cannot run the model: [ONNXRuntimeError]"),
+    ],
+)
+def test_damaged_model_gives_no_ratio_and_costs_only_its_row(
+    built, tmp_path, file, damage, expected
+):
+    tree = shutil.copytree(built.tree, tmp_path / "tree")
+    (path,) = tree.rglob(file)
+    path.chmod(0o644)
+    path.write_bytes(damage(path.read_bytes()))
+    ours, theirs, output = run(tree, tmp_path)
+    assert (ours.status, ours.versus, ours.versus_all) == ("ok", None, [])
+    assert (theirs.status, theirs.samples_ms) == ("failed", [])
+    assert expected in theirs.reason and expected in output
+    assert "than onnxruntime" not in output
 
 
 def test_baselines_stay_with_their_case_and_leave_with_the_keyword(built, tmp_path):
@@ -121,7 +162,7 @@ def test_litert_uses_xnnpack_and_gives_the_right_outputs(project, corpus):
         f'"SOURCE;{corpus}/multi_signature_model.tflite;ENTRY_FUNCTION;sub;VERIFY"'
     )
     project.make(rule(f"MODULES {models} {VMVX} BASELINES litert"))
-    verified = [case for case in records(project).values() if case.expectation]
+    verified = [case for case in records(project).values() if case.facts.baseline]
     assert len(verified) == 2
     for case in verified:
         folder = project.tree / case.facts.baseline

@@ -6,6 +6,7 @@ import pytest
 
 from iree_bench.errors import InputError
 from iree_bench.suite.arguments import RuleCall
+from iree_bench.suite.baselines import parse_baselines
 from iree_bench.suite.plan import Settings
 from iree_bench.suite.planner import Planner
 from iree_bench.toolchain.compiler import Compiler
@@ -39,6 +40,8 @@ def test_cases_with_the_same_work_share_a_baseline():
         (["BASELINES auto", "FUNCTION_INPUTS 2xf32 BASELINES auto CONFIG b"], "other inputs"),
         (["BASELINES auto", "CONFIG onnxruntime"], "Give another CONFIG"),
         (["CONFIG onnxruntime", "BASELINES auto"], "is a baseline's name"),
+        (["BASELINES tvm"], "litert, onnxruntime, openvino, pytorch, torch-compile, jax"),
+        (["BASELINES none openvino"], "either it or them"),
         (["VARIANTS --a"], "and no name"),
         (["VARIANTS a,b --a"], "cannot name a variant"),
         (["VARIANTS 2-thread --a"], "chooses cores"),
@@ -50,6 +53,25 @@ def test_cases_with_the_same_work_share_a_baseline():
 def test_refusals(calls, expected):
     with pytest.raises(InputError, match=expected):
         planned(*calls)
+
+
+@pytest.mark.parametrize(
+    ("word", "driver", "expected"),
+    [
+        ("Torch-Compile", "cuda", ("torch-compile",)),
+        ("all", "cuda", ("all",)),
+        ("auto", "vulkan", ()),
+        ("none", "local-sync", ()),
+    ],
+)
+def test_baselines_follow_the_driver(word, driver, expected):
+    assert parse_baselines([word], driver) == expected
+
+
+@pytest.mark.parametrize(("word", "driver"), [("openvino", "cuda"), ("jax", "vulkan")])
+def test_named_baseline_on_a_device_that_it_lacks_is_refused(word, driver):
+    with pytest.raises(InputError, match="runs on the CPU"):
+        parse_baselines([word], driver)
 
 
 def test_variant_s_flags_come_last_and_xfail_can_name_it():

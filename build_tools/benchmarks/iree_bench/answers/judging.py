@@ -8,12 +8,13 @@ import numpy as np
 
 from iree_bench.answers.errors import (
     Array,
+    Errors,
     holds_numbers,
     relative_errors,
     root_mean_square,
 )
 from iree_bench.answers.similarity import Score, score
-from iree_bench.tree.manifest import Check, Cosine, Noise
+from iree_bench.tree.manifest import Allowance, Check, Cosine, Noise
 
 # Another order of sums is another draw of the same noise, and we have seen only a few draws.
 _MARGIN = 3.0
@@ -22,6 +23,8 @@ _MARGIN = 3.0
 _COARSER_MARGIN, _TINY = 30.0, 1e-3
 # An output that cancels is nothing but noise, whose size depends much on the order of sums.
 _CANCELLED_MARGIN = 100.0
+# Runtimes requantise in their own ways, of which the reference's noise shows only one.
+_QUANTISED_STEPS, _QUANTISED_COSINE, _LOWEST_COSINE = 2, 0.98, 0.8
 
 Agreement = Literal["within limit", "within noise", "wrong"]
 
@@ -33,6 +36,7 @@ class Limit(NamedTuple):
     checks: Sequence[Check] = ()  # Any of these replace the tolerance.
     noise: Noise | None = None
     allows_noise: bool = False
+    allowance: Allowance = ""
 
 
 class Judgement(NamedTuple):
@@ -85,7 +89,24 @@ def _judge(actual: Array, expected: Array, limit: Limit) -> Judgement:
         agreement = "within limit"
     elif is_rounding and limit.allows_noise and not _is_past_one_step(expected, largest):
         agreement = "within noise"
+    if agreement == "wrong" and limit.allowance:
+        is_quantised = limit.allowance == "quantised"
+        is_allowed = (
+            _is_requantised(actual, expected, errors, noise) if is_quantised else is_rounding
+        )
+        agreement = "within noise" if is_allowed else "wrong"
     return Judgement(agreement, largest, is_rounding, False, scores)
+
+
+def _is_requantised(actual: Array, expected: Array, errors: Errors, noise: Noise | None) -> bool:
+    """Single values may be far off. Three times such noise could hide a damaged model."""
+    noise = noise or Noise()
+    if expected.dtype.kind in "iu" and expected.itemsize <= 2 and errors.max() <= _QUANTISED_STEPS:
+        return True
+    if errors.max() <= noise.largest and root_mean_square(errors) <= noise.overall:
+        return True
+    least = max(_LOWEST_COSINE, min(_QUANTISED_COSINE, 1 - _MARGIN * (1 - noise.cosine)))
+    return not score(Cosine(0, least), actual, expected).problem
 
 
 def _is_past_one_step(expected: Array, error: float) -> bool:

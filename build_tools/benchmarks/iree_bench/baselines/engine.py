@@ -20,6 +20,8 @@ class LoadRequest(NamedTuple):
     inputs: list[NDArray[Any]]
     threads: int
     side_files: dict[str, Path]  # By the name under which the model asks for each.
+    on_gpu: bool = False  # The first that CUDA shows.
+    tf32: bool = False
 
     def inputs_for(self, arguments: Sequence[T]) -> list[tuple[T, NDArray[Any]]]:
         """Each of the model's arguments with its input."""
@@ -36,3 +38,9 @@ class Loaded(NamedTuple):
     call: Callable[[], Any]
     # From what `call` returned to the outputs, in IREE's order. This is not timed.
     outputs: Callable[[Any], Sequence[NDArray[Any]]]
+    # Puts other inputs of the same types in place, and resets any state. Without it, the model is
+    # loaded again for them.
+    feed: Callable[[list[NDArray[Any]]], object] | None = None
+    compile_s: float | None = None  # What it took to prepare the model for this machine.
+    is_from_cache: bool = False  # That compile was.
+    notes: Sequence[str] = ()  # On its work, to stand beside a ratio.

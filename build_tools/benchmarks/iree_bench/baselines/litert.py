@@ -1,5 +1,6 @@
 """LiteRT, with its default kernels and the XNNPACK delegate that it applies to them."""
 
+import time
 from functools import partial
 
 from ai_edge_litert.interpreter import Interpreter
@@ -8,6 +9,8 @@ from iree_bench.baselines.engine import Loaded, LoadRequest
 
 
 def load(request: LoadRequest) -> Loaded:
+    """It has no `feed`, since only a new interpreter resets all of a model's variables."""
+    started = time.perf_counter()
     interpreter = Interpreter(model_path=str(request.model), num_threads=request.threads)
     if len(interpreter.get_signature_list()) > 1:
         return _one_of_several(interpreter, request)
@@ -15,11 +18,16 @@ def load(request: LoadRequest) -> Loaded:
     for tensor, array in inputs:
         if tuple(tensor["shape"]) != array.shape:
             interpreter.resize_tensor_input(tensor["index"], array.shape, strict=True)
-    interpreter.allocate_tensors()
+    interpreter.allocate_tensors()  # This applies the delegate.
+    compile_s = time.perf_counter() - started
     for tensor, array in inputs:
         interpreter.set_tensor(tensor["index"], array.view(tensor["dtype"]))
     outputs = [tensor["index"] for tensor in interpreter.get_output_details()]
-    return Loaded(interpreter.invoke, lambda _: list(map(interpreter.get_tensor, outputs)))
+    return Loaded(
+        interpreter.invoke,
+        lambda _: list(map(interpreter.get_tensor, outputs)),
+        compile_s=compile_s,
+    )
 
 
 def _one_of_several(interpreter: Interpreter, request: LoadRequest) -> Loaded:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from iree_bench.errors import InputError
-from iree_bench.toolchain.engines import ENGINES, TOOL
+from iree_bench.toolchain.engines import ENGINES, GPU_DRIVER, TOOL
 from iree_bench.tree.flagfile import flag_values, parse_flagfile
 
 
@@ -32,6 +32,8 @@ def parse_options(arguments: list[str]) -> argparse.Namespace:
     add("--input", action="append", default=[], help="As 1x4xf32, 2xi32=1 2 or @FILE.npy.")
     add("--parameters", action="append", default=[], metavar="NAME=FILE", help="A side file.")
     add("--threads", type=_positive, help="By default, one for each physical core.")
+    add("--device", type=_gpu, metavar="cuda[://N]", help="A GPU. By default, the CPU.")
+    add("--tf32", action="store_true", help="Let the GPU multiply f32 in TF32.")
     add("--output", action="append", default=[], metavar="@FILE", help="As .npy, or raw bytes.")
     add("--enable_output_processing", action="store_true", help="Accepted; --output implies it.")
     add("--benchmark_min_time", type=_min_time, default="0.5s", metavar="Nx|Ns")
@@ -42,6 +44,14 @@ def parse_options(arguments: list[str]) -> argparse.Namespace:
         parse_flagfile(Path(name).read_bytes()) for name in flag_values(arguments, "flagfile")
     )
     return parser.parse_args([flag for flags in in_files for flag in flags] + arguments)
+
+
+def _gpu(text: str) -> str:
+    """Its number or its UUID."""
+    driver, _, path = text.partition("?")[0].partition("://")
+    if driver != GPU_DRIVER:
+        raise argparse.ArgumentTypeError(f'"{text}" is not a CUDA device. Leave it out for the CPU')
+    return path or "0"
 
 
 def _positive(text: str) -> int:

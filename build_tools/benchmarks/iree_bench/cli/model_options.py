@@ -8,6 +8,7 @@ import click
 
 from iree_bench.cli.device_options import SECONDS
 from iree_bench.errors import InputError
+from iree_bench.suite.baselines import CHOICES
 
 _OPTIONS = {
     "inputs": "--input",
@@ -18,7 +19,19 @@ _OPTIONS = {
     "verify": "--verify",
     "compile_timeout_s": "--compile-timeout",
     "script_args": "--script-arg",
+    "baselines": "--baseline",
 }
+
+# For the commands that time baselines. `model_options` hands it on with the others.
+baseline_option = click.option(
+    "--baseline",
+    "baselines",
+    multiple=True,
+    type=click.Choice(CHOICES, case_sensitive=False),
+    metavar="NAME",
+    help=f"A runtime to time a MODEL beside; once for each: {', '.join(CHOICES)}. "
+    "[default: auto, the model's own]",
+)
 
 
 def model_options(command: Callable[..., int | None]) -> Callable[..., int | None]:
@@ -69,7 +82,7 @@ def model_options(command: Callable[..., int | None]) -> Callable[..., int | Non
 
 def take_model(values: dict[str, Any]) -> dict[str, Any]:
     """Remove these options from a command's values, and return those that were given."""
-    return {name: value for name in _OPTIONS if (value := values.pop(name))}
+    return {name: value for name in _OPTIONS if (value := values.pop(name, None))}
 
 
 def refuse_model_options(model: dict[str, Any], what: str) -> None:

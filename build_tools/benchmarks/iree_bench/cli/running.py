@@ -11,7 +11,7 @@ import click
 from iree_bench.cli.common import OUTPUT, PATH, console, filter_option, progress
 from iree_bench.cli.device_options import SECONDS, device_options, timeout_option, tool_dir_option
 from iree_bench.cli.given_options import given_options
-from iree_bench.cli.model_options import model_options, refuse_model_options
+from iree_bench.cli.model_options import baseline_option, model_options, refuse_model_options
 from iree_bench.cli.tracing import trace_with_progress, tracing_options
 from iree_bench.devices.connect import DeviceChoice
 from iree_bench.errors import BenchError, DeviceLostError, InputError, UnreachableError
@@ -34,7 +34,6 @@ from iree_bench.workflows.running import open_run
 if TYPE_CHECKING:
     from iree_bench.workflows.model_suite import ModelSuite
 
-_SLOW_TO_LOAD = ("pytorch", "jax")
 # For one model, someone is waiting; and the ratio to its baseline has samples of its own.
 _QUICK = RunOptions(samples=3, min_time_s=0.2)
 
@@ -62,6 +61,7 @@ _QUICK = RunOptions(samples=3, min_time_s=0.2)
 @click.option("--dispatch-times", is_flag=True, help="Also time each dispatch (CPU and Vulkan).")
 @click.option("--time-wrong-answers", is_flag=True, help="Time them too. They still fail.")
 @click.option("--commit", help="The commit to record. [default: the one that TREE was built from]")
+@baseline_option
 @model_options
 @tool_dir_option
 @device_options
@@ -79,7 +79,7 @@ def run(
     model: dict[str, Any],
     **timing: Any,
 ) -> int:
-    """Verify and time a TREE's cases, or one MODEL beside its own runtime.
+    """Verify and time a TREE's cases, or one MODEL beside other runtimes.
 
     A MODEL is built first. It is a file or a URL, such as
     model.tflite or hf://OWNER/REPO/model.onnx.
@@ -107,7 +107,7 @@ def run(
             results = measure_with_progress(session, where)
         all_traced = not tracer or trace_with_progress(tracer, session, resume=resume)
     print_run(results, console())
-    if any(c.status == "failed" and c.verification and not c.samples_ms for c in results.cases):
+    if any(c.fails_its_run and c.verification and not c.samples_ms for c in results.cases):
         check = " --verify sets the check, as 1e-2 or cosine=0.99." if suite else ""
         click.echo(f"To time a wrong answer all the same, add --time-wrong-answers.{check}")
     if output:
@@ -168,8 +168,8 @@ def measure_with_progress(session: Run, where_saved: str) -> Results:
         figure = format_ms(result.median_ms) if result.status == "ok" else result.status
         return f"{result.id}: {figure}"
 
-    if any(case.engine in _SLOW_TO_LOAD for _, case in session.pending):
-        to_stderr("Each launch of a baseline loads its framework anew, so a case can take minutes.")
+    if any(case.engine == "torch-compile" for _, case in session.pending):
+        to_stderr("torch.compile can take minutes for a model that it has not compiled before.")
     try:
         with progress(len(session.pending)) as advance:
             return session.measure_all(lambda result: advance(line(result)))
@@ -194,7 +194,8 @@ def exit_status(results: Results, session: Run | None = None) -> int:
             f"Nothing was measured: no case suits this device. {hint}See what it can run with: "
             "iree-bench devices"
         )
-    return 1 if statuses & {"failed", "timeout"} else 0
+    has_failed_whole = "ok" not in statuses and bool(statuses - {"skipped"})
+    return int(has_failed_whole or any(case.fails_its_run for case in results.cases))
 
 
 @click.command()

@@ -14,6 +14,13 @@ from iree_bench.results.machine import Machine
 _FINE_CLOCK_MS, _COARSEST_CLOCK_MS = 0.5, 10.0
 
 
+class Resident(NamedTuple):
+    """A process that serves launch after launch, as baselines/serving.py describes."""
+
+    name: str
+    tool: Sequence[str]  # How the command of each of its launches starts.
+
+
 @dataclass(frozen=True)
 class Launch:
     """One process. It starts in a new folder of its own, which is removed afterwards.
@@ -30,6 +37,8 @@ class Launch:
     # What its folder holds at the start, by name: text files, and links to placed files.
     texts: Mapping[str, str] = field(default_factory=dict)
     links: Mapping[str, str] = field(default_factory=dict)
+    # It may serve the launch, in place of a new process. It keeps its first launch's cores and env.
+    resident: Resident | None = None
 
 
 class Launched(NamedTuple):
@@ -95,6 +104,9 @@ class Device(ABC):
     def spare_cores(self) -> int:
         """How many cores no other program wants just now. It is negative if they queue."""
         return len(self.machine.cores)
+
+    def end_residents(self) -> None:  # noqa: B027 - only this machine keeps any
+        """Free their memory. A later launch starts its resident anew."""
 
     def stop(self) -> None:  # noqa: B027 - without it, their time limits end them
         """Kill the processes that `run` is waiting for in another thread."""

@@ -17,7 +17,8 @@ import msgspec
 
 from iree_bench.devices.base import Device, Launch, Launched
 from iree_bench.devices.machine import FACT_FILES, describe_machine
-from iree_bench.devices.turns import rotate
+from iree_bench.devices.residents import Residents
+from iree_bench.devices.turns import Started, rotate
 from iree_bench.devices.watching import launched_with, others_runnable
 from iree_bench.errors import UnreachableError
 from iree_bench.processes import Child
@@ -48,7 +49,8 @@ class HostDevice(Device):
             )
         self.machine = machine
         self.runs_our_python = not launcher
-        self._running: list[Child] = []
+        self._running: list[Started] = []
+        self._residents = Residents()
         self._claims = ExitStack()
         self._claimed: dict[int, bool] = {}
         self.note_clock_step(_cpu_clock_step_ms())  # Our children inherit what makes it coarse.
@@ -90,7 +92,11 @@ class HostDevice(Device):
         for child in list(self._running):
             child.kill()
 
+    def end_residents(self) -> None:
+        self._residents.close()
+
     def close(self) -> None:
+        self._residents.close()
         self._claims.close()
 
     def _claim(self, core: int) -> bool:
@@ -106,22 +112,25 @@ class HostDevice(Device):
     @contextmanager
     def _started(
         self, launches: Sequence[Launch], *, own_group: bool
-    ) -> Iterator[list[tuple[Launch, Child, Path]]]:
-        unset = {name: None for name in os.environ if name.startswith("BENCHMARK_")}
+    ) -> Iterator[list[tuple[Launch, Started, Path]]]:
+        self._residents.make_room({each.resident.name for each in launches if each.resident})
         with ExitStack() as stack:
             stack.callback(self._running.clear)
             folders = [stack.enter_context(_folder_for(launch)) for launch in launches]
             for launch, folder in zip(launches, folders, strict=True):
                 with pinned_to(launch.cores):
-                    child = Child(
-                        [*self._launcher, *launch.command],
-                        timeout_s=launch.timeout_s,
-                        cwd=folder,
-                        env={**unset, **launch.env},
-                        own_group=own_group,
-                    )
-                    self._running.append(stack.enter_context(child))
+                    child = self._start(launch, folder, own_group=own_group)
+                    stack.push(child.__exit__)
+                    self._running.append(child)
             yield list(zip(launches, self._running[-len(launches) :], folders, strict=True))
+
+    def _start(self, launch: Launch, folder: Path, *, own_group: bool) -> Started:
+        unset = {name: None for name in os.environ if name.startswith("BENCHMARK_")}
+        env = {**unset, **launch.env}
+        if launch.resident:
+            return self._residents.serving(launch, folder, env)
+        command = [*self._launcher, *launch.command]
+        return Child(command, timeout_s=launch.timeout_s, cwd=folder, env=env, own_group=own_group)
 
 
 @contextmanager
@@ -164,7 +173,7 @@ def pinned_to(cores: Sequence[int]) -> Iterator[None]:
         os.sched_setaffinity(0, before)
 
 
-def _finish(launch: Launch, child: Child, folder: Path) -> Launched:
+def _finish(launch: Launch, child: Started, folder: Path) -> Launched:
     # The kernel's own peak for a child starts at the size of its parent, which is us.
     readings: set[str] = set()
     done = threading.Event()
@@ -179,6 +188,8 @@ def _finish(launch: Launch, child: Child, folder: Path) -> Launched:
         watcher.join()
     paths = (folder / name for name in launch.collect)
     files = {path.name: path.read_bytes() for path in paths if path.is_file()}
+    if launch.resident:  # It is still there, so its peak was read after the launch.
+        return Launched(finished, files)
     return launched_with(finished, files, "".join(readings))
 
 

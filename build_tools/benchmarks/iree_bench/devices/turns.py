@@ -7,14 +7,17 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from iree_bench.devices.residents import ResidentProcess
 from iree_bench.processes import Child
+
+Started = Child | ResidentProcess
 
 _READY_POLL_S = 0.002
 # Seldom, since waking up takes a core from the process that is being timed.
 _END_POLL_S = 0.04
 
 
-def rotate(ready_files: Mapping[Child, Path], turn_s: float) -> None:
+def rotate(ready_files: Mapping[Started, Path], turn_s: float) -> None:
     """Hold each process once its file has content. Then let one run at a time, until all end.
 
     Each leads a process group, so that a signal also reaches the tool behind a wrapper script.
@@ -34,7 +37,7 @@ def rotate(ready_files: Mapping[Child, Path], turn_s: float) -> None:
                 _send(child, signal.SIGSTOP)
 
 
-def _wait_for_turn_to_end(child: Child, turn_s: float) -> None:
+def _wait_for_turn_to_end(child: Started, turn_s: float) -> None:
     deadline = time.monotonic() + turn_s
     while (left_s := deadline - time.monotonic()) > 0 and not child.has_ended():
         time.sleep(min(left_s, _END_POLL_S))
@@ -44,6 +47,6 @@ def _has_content(file: Path) -> bool:
     return file.exists() and file.stat().st_size > 0
 
 
-def _send(child: Child, number: signal.Signals) -> None:
+def _send(child: Started, number: signal.Signals) -> None:
     with suppress(ProcessLookupError):
         os.killpg(child.pid, number)

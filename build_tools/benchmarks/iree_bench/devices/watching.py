@@ -8,10 +8,13 @@ from iree_bench.processes import Finished
 
 def launched_with(finished: Finished, files: dict[str, bytes], watched: str) -> Watched:
     """`watched` is every reading of the process's status file and of its threads' names."""
-    peak_kb = max(map(int, re.findall(r"VmHWM:\s*(\d+)", watched)), default=0)
-    launched = Watched(finished._replace(peak_bytes=peak_kb * 1024), files)
+    launched = Watched(finished._replace(peak_bytes=peak_bytes_in(watched)), files)
     launched.workers = len(set(re.findall(r"iree-worker-\d+", watched)))
     return launched
+
+
+def peak_bytes_in(statuses: str) -> int:
+    return max(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses)), default=0) * 1024
 
 
 def others_runnable(readings: str) -> int:

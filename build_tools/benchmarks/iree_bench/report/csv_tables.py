@@ -27,6 +27,7 @@ def comparison_as_csv(comparison: Comparison) -> str:
 
 def _result_row(case: CaseResult) -> CsvRow:
     latency, check = case.latency_ms or Percentiles(), case.verification
+    ratio_notes = dict.fromkeys(note for versus in case.rivals for note in versus.notes)
     return {
         "id": case.id,
         "status": case.status,
@@ -47,7 +48,9 @@ def _result_row(case: CaseResult) -> CsvRow:
         "verified": check.passed if check else False,
         "relative_error": check.relative_error if check else None,
         "noise": check.noise if check else None,
-        "notes": " ".join(case.caveats.values()),
+        "notes": " ".join([*case.caveats.values(), *ratio_notes]),
+        **_versus_cells("versus_fastest", next(iter(case.rivals), None)),
+        "compile_ms": case.compile_ms,
     }
 
 

@@ -9,7 +9,7 @@ import msgspec
 from iree_bench.compare.comparison import CaseComparison, Comparison, Side
 from iree_bench.compare.trend import Trend
 from iree_bench.report.commands import UNKNOWN_TREE, after_regression, compare_again, run_again
-from iree_bench.report.ratios import fairness, geometric_means, ratios_of
+from iree_bench.report.ratios import fairness, geometric_means, ranking_of, ratios_of
 from iree_bench.report.rendering import render
 from iree_bench.report.run_table import UNFINISHED
 from iree_bench.report.static_changes import remarks_about
@@ -67,7 +67,15 @@ def render_run_page(name: str, results: Results) -> str:
     counted = Counter(case.status for case in results.cases)
     broken = counted["failed"] + counted["timeout"]
     cases = sorted(results.cases, key=lambda c: (_STATUSES_WORST_FIRST.index(c.status), c.id))
-    added = [{"ratios": ratios_of(c), "command": run_again(results.invocation, c)} for c in cases]
+    added = [
+        {
+            "ratios": ratios_of(case),
+            "ranking": ranking_of(case),
+            "fastest": next(iter(case.rivals), None),
+            "command": run_again(results.invocation, case),
+        }
+        for case in cases
+    ]
     measured = f"{count(counted['ok'], 'case')} measured"
     return _render_page(
         "run",

@@ -5,8 +5,11 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from iree_bench.report.units import format_ms
 from iree_bench.results.runs import CaseResult, Versus
 from iree_bench.text import count
+
+_FASTEST = "the fastest baseline"
 
 
 def describe_ratio(ratio: float, interval: tuple[float, float], other: str) -> str:
@@ -22,34 +25,56 @@ def describe_ratio(ratio: float, interval: tuple[float, float], other: str) -> s
 
 
 def ratios_of(case: CaseResult) -> list[str]:
-    found = filter(None, (case.versus_plain, case.versus))
+    """Against its plain case, and then its baselines, the fastest first."""
     wrong = "" if case.status == "ok" else ", but with a wrong answer"
-    return [describe_ratio(v.ratio, v.interval, v.name or v.id) + wrong for v in found]
+    texts = []
+    for versus in filter(None, (case.versus_plain, *case.rivals)):
+        text = describe_ratio(versus.ratio, versus.interval, versus.name or versus.id)
+        if case.rivals[1:] and versus is case.rivals[0]:
+            text += f", {_FASTEST}"
+        texts.append(". ".join(filter(None, [text + wrong, " ".join(versus.notes)])))
+    return texts
+
+
+def ranking_of(case: CaseResult) -> str:
+    """IREE and the baselines that have a ratio to it, if those are several."""
+    if not case.rivals[1:] or case.status != "ok":
+        return ""
+    times = [(case.median_ms / each.ratio, each.name or each.id) for each in case.rivals]
+    ranked = sorted([*times, (case.median_ms, "IREE")])
+    return "Fastest first: " + ", ".join(f"{name} {format_ms(ms)}" for ms, name in ranked)
 
 
 def geometric_means(cases: Iterable[CaseResult]) -> list[str]:
     """A line for each setting in which several models of a category have the same rival."""
     groups: dict[tuple[str, str, str], list[Versus]] = defaultdict(list)
-    for case in cases:
-        category, name = case.label.category, case.label.setting
-        for versus in filter(None, (case.versus_plain, case.versus)):
-            if case.status == "ok":
-                groups[category, name, versus.name].append(versus)
+    contested = set()
+    for case in (case for case in cases if case.status == "ok"):
+        place = case.label.category, case.label.setting
+        for versus in filter(None, (case.versus_plain, *case.rivals)):
+            groups[*place, versus.name].append(versus)
+        groups[*place, _FASTEST] += case.rivals[:1]
+        if case.rivals[1:]:
+            contested.add(place)
     return [
         f"{category}/*/{name}, {count(len(ratios), 'model')}: "
         + describe_ratio(*_geometric_mean(ratios), other)
+        + (". Some of these ratios have notes." if any(each.notes for each in ratios) else "")
         for (category, name, other), ratios in groups.items()
-        if ratios[1:]
+        if ratios[1:] and (other != _FASTEST or (category, name) in contested)
     ]
 
 
-def fairness(cases: Iterable[CaseResult]) -> list[str]:
+def fairness(cases: Sequence[CaseResult]) -> list[str]:
     """What a reader needs to trust the ratios to baselines."""
-    settings = dict.fromkeys(case.settings for case in cases if case.settings)
-    return [
-        f"{text} had IREE's inputs, cores and thread count, and was timed in turn with it."
-        for text in settings
-    ]
+    rivals = {versus.id for case in cases for versus in case.rivals}
+    return list(dict.fromkeys(_how_timed(c) for c in cases if c.settings and c.id in rivals))
+
+
+def _how_timed(baseline: CaseResult) -> str:
+    is_on_gpu = baseline.facts and baseline.facts.on_gpu
+    same = "GPU, with its inputs already there" if is_on_gpu else "inputs, cores and thread count"
+    return f"{baseline.settings} had IREE's {same}, and was timed in turn with it."
 
 
 def _geometric_mean(ratios: Sequence[Versus]) -> tuple[float, tuple[float, float]]:

@@ -7,17 +7,16 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from iree_bench.report.ratios import fairness, geometric_means, ratios_of
+from iree_bench.report.ratios import fairness, geometric_means, ranking_of, ratios_of
 from iree_bench.report.units import format_ms, format_rate, format_spread
 from iree_bench.results.runs import CaseResult, Percentiles, Results
 from iree_bench.text import count, format_bytes, indent, some_of, tally
-from iree_bench.tree.manifest import IREE
 
 UNFINISHED = "This run did not finish. Complete it with: iree-bench run --resume"
 _TOP_DISPATCHES = 5
 _IDS_SHOWN = 3
 _INPUTS_SHOWN = 3
-_WIDE = 133
+_WIDE = 142
 
 _Columns = dict[str, Callable[[CaseResult], str]]
 
@@ -25,7 +24,7 @@ _Columns = dict[str, Callable[[CaseResult], str]]
 def _error(case: CaseResult) -> str:
     check = case.verification
     if check is None or check.unchecked:
-        return "unchecked" if case.engine == IREE else ""
+        return "unchecked"
     if check.is_wrong:
         return "WRONG"
     error = check.largest_error if check.relative_error is None else check.relative_error
@@ -53,6 +52,7 @@ _DEPLOYMENT_COLUMNS: _Columns = {
     "p90": lambda case: _time((case.latency_ms or Percentiles()).p90),
     "p99": lambda case: _time((case.latency_ms or Percentiles()).p99),
     "Start-up": lambda case: _time(case.startup_ms),
+    "Compile": lambda case: _time(case.compile_ms),
     "Throughput": lambda case: (
         format_rate(case.per_second, case.throughput.unit)
         if case.per_second and case.throughput
@@ -143,12 +143,12 @@ def _table(cases: list[CaseResult], columns: _Columns, is_narrow: bool) -> Table
 
 def _ratios(cases: list[CaseResult]) -> list[str]:
     """Paragraphs on how the cases compare with their baselines and plain cases."""
-    lines = [[case.id, *map(indent, texts)] for case in cases if (texts := ratios_of(case))]
+    texts = {case.id: list(filter(None, [*ratios_of(case), ranking_of(case)])) for case in cases}
+    lines = [[case_id, *map(indent, own)] for case_id, own in texts.items() if own]
     paragraphs = ["\n".join(line for of_case in lines for line in of_case)]
     if means := geometric_means(cases):
         paragraphs.append("Geometric means:\n" + indent("\n".join(means)))
-    if any(case.versus for case in cases):
-        paragraphs.append("\n".join(fairness(cases)))
+    paragraphs.append("\n".join(fairness(cases)))
     return [f"\n{paragraph}" for paragraph in paragraphs if paragraph]
 
 

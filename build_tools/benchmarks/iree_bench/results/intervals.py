@@ -57,6 +57,17 @@ def paired_estimate(log_ratios: Sequence[float], error_rate: float) -> Estimate:
     return Estimate(statistics.fmean(kept), standard_error * t_quantile(len(kept) - 1, error_rate))
 
 
+def clustered_estimate(log_ratios: Sequence[float], processes: int, error_rate: float) -> Estimate:
+    """For rounds that a few processes served in turn. More rounds do not average out their luck."""
+    paired = paired_estimate(log_ratios, error_rate)
+    if not 0 < processes < len(log_ratios):
+        return paired
+    medians = [statistics.median(log_ratios[first::processes]) for first in range(processes)]
+    between = paired_estimate(medians, error_rate)
+    reach = between.half_width + abs(between.centre - paired.centre)
+    return Estimate(paired.centre, max(paired.half_width, reach))
+
+
 def unpaired_estimate(base: Sequence[float], new: Sequence[float], error_rate: float) -> Estimate:
     """The ratio of geometric means, with Welch's interval."""
     sides = [[math.log(time) for time in times] for times in (base, new)]

@@ -23,7 +23,7 @@ _STORED_XFAIL = "it is expected not to compile (XFAIL): "
 Status = Literal["ok", "failed", "timeout", "skipped"]
 # Why a case has no time. Its `reason` says it in words, on which nothing may depend.
 ResultCode = Literal["", "expected-failure", "build-failed", "unfit-device", "run-failed"]
-Caveat = Literal["busy", "threads", "no-ratio", "unchecked", "check", "percentiles"]
+Caveat = Literal["busy", "threads", "no-ratio", "unchecked", "check", "percentiles", "compile"]
 Milliseconds = Annotated[float, msgspec.Meta(gt=0, lt=1e12)]
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 
@@ -77,6 +77,7 @@ class Versus(msgspec.Struct, frozen=True):
     ratio: Positive
     interval: tuple[Positive, Positive]
     name: str = ""  # What reports call the other, as "LiteRT".
+    notes: tuple[str, ...] = ()  # How the two sides' work differs, or was made equal.
 
 
 class Label(msgspec.Struct, frozen=True):
@@ -113,7 +114,9 @@ class CaseResult(msgspec.Struct, frozen=True, kw_only=True):
     iterations: int = 0  # Behind each sample.
     latency_ms: Percentiles | None = None
     startup_ms: Milliseconds | None = None
-    versus: Versus | None = None  # Against its baseline.
+    compile_ms: Milliseconds | None = None  # Of a baseline. It is no part of a sample.
+    versus: Versus | None = None  # The first of `versus_all`.
+    versus_all: list[Versus] = []  # Against each baseline.
     versus_plain: Versus | None = None  # Of a variant.
     cores: list[int] = []
     verification: Verification | None = None
@@ -127,6 +130,18 @@ class CaseResult(msgspec.Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not self.label.setting:
             msgspec.structs.force_setattr(self, "label", Label.of(self.id))
+
+    @property
+    def rivals(self) -> list[Versus]:
+        """The ratios to its baselines, the fastest one first. Older files have only `versus`."""
+        found = self.versus_all or ([self.versus] if self.versus else [])
+        return sorted(found, key=lambda versus: -versus.ratio)
+
+    @property
+    def fails_its_run(self) -> bool:
+        """What goes wrong in another runtime costs only that row."""
+        is_excused = self.engine != IREE and self.code != "build-failed"
+        return self.status in ("failed", "timeout") and not is_excused
 
     @property
     def median_ms(self) -> float:

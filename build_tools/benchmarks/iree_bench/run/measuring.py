@@ -7,10 +7,12 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from iree_bench.devices.station import Station
+from iree_bench.results.intervals import Estimate
 from iree_bench.results.runs import CaseResult, Invocation, Versus
-from iree_bench.timing.admission import DEFAULT_TIMEOUT_S, Entrant
-from iree_bench.timing.cases import CaseError
-from iree_bench.timing.caveats import caveats_of, spare_cores
+from iree_bench.timing.admission import DEFAULT_TIMEOUT_S, Entrant, admit
+from iree_bench.timing.cases import Case, CaseError
+from iree_bench.timing.caveats import caveats_of, spare_cores, unlike_work
 from iree_bench.timing.contest import Contest, hold_contest
 from iree_bench.timing.latency import measure_latency, measure_start_up, why_p50_differs
 from iree_bench.timing.metrics import METRICS
@@ -27,6 +29,9 @@ _ERROR_RATE = 0.05
 _FEWEST_FOR_A_RATIO = 4
 _SECONDS_FOR_A_CASE = 2.0
 
+# By a case's id, the ids of those that it has a ratio to.
+Partners = Mapping[str, Sequence[str]]
+
 
 @dataclass(frozen=True)
 class RunOptions:
@@ -42,10 +47,29 @@ class RunOptions:
     invocation: Invocation | None = None  # To record in the results.
 
 
-def measure_together(
-    entrants: Sequence[Entrant], partners: Mapping[str, Sequence[str]], options: RunOptions
+def admit_and_measure(
+    cases: Sequence[Case], station: Station, partners: Partners, options: RunOptions
 ) -> dict[str, CaseResult | CaseError]:
-    """By id. `partners` are the ids of each one's baseline and plain case."""
+    """By id. IREE's cases come first: a baseline follows the first that is compared with it."""
+    entrants, refused = list[Entrant](), dict[str, CaseError]()
+    for case in cases:
+        leader = next((e for e in entrants if case.id in partners[e.case.id]), None)
+        try:
+            if case.is_baseline and not leader and any(case.id in partners[i] for i in refused):
+                raise CaseError("IREE's case failed, so there is nothing to compare", "skipped")
+            wrong_too = options.time_wrong_answers
+            entrants.append(
+                admit(case, station, options.timeout_s, even_if_wrong=wrong_too, beside=leader)
+            )
+        except CaseError as error:
+            refused[case.id] = error
+    return measure_together(entrants, partners, options) | refused
+
+
+def measure_together(
+    entrants: Sequence[Entrant], partners: Partners, options: RunOptions
+) -> dict[str, CaseResult | CaseError]:
+    """By id. One that fails is left out, and the others start again."""
     left, failed = list(entrants), dict[str, CaseResult | CaseError]()
     while left:
         try:
@@ -63,9 +87,7 @@ def measure_together(
     return failed
 
 
-def _timed(
-    entrants: list[Entrant], partners: Mapping[str, Sequence[str]], options: RunOptions
-) -> list[CaseResult]:
+def _timed(entrants: list[Entrant], partners: Partners, options: RunOptions) -> list[CaseResult]:
     rounds = max(options.samples, _FEWEST_FOR_A_RATIO) if entrants[1:] else options.samples
     rule = UntilPrecise(_ERROR_RATE, _SECONDS_FOR_A_CASE * len(entrants), rounds)
     timer = partial(Timer, launch_s=options.min_time_s)
@@ -75,15 +97,12 @@ def _timed(
     for at, (entrant, schedule) in enumerate(
         zip(entrants, contest.reader.schedules(), strict=True)
     ):
-        versus, versus_plain = (
-            _versus(contest, entrants, at, i) for i in partners[entrant.case.id]
-        )
         with blaming(at):
             result = _result(entrant, contest.readings[at], schedule, options)
             result = _with_latency(result, entrant, options)
         caveats = contest.caveats[at] | result.caveats
-        ratios = {"versus": versus, "versus_plain": versus_plain}
-        results.append(replace(result, caveats=caveats, conditions=contest.conditions, **ratios))
+        result = replace(result, caveats=caveats, conditions=contest.conditions)
+        results.append(_with_ratios(result, contest, entrants, partners[result.id]))
     return results
 
 
@@ -97,13 +116,28 @@ def _sampled(entrants: list[Entrant], options: RunOptions) -> list[CaseResult]:
     return [replace(result, conditions=conditions, caveats=caveats_of(entrant, [spare]))]
 
 
-def _versus(contest: Contest, entrants: list[Entrant], ours: int, other_id: str) -> Versus | None:
-    for theirs, other in enumerate(entrants):
-        if other.case.id == other_id and not other.trial.wrong_answer:
-            estimate = contest.quotient(ours, theirs, _ERROR_RATE)
-            name = ENGINES[other.case.engine].title if other.case.is_baseline else _PLAIN
-            return Versus(other_id, estimate.ratio, estimate.interval, name)
-    return None
+def _with_ratios(
+    result: CaseResult, contest: Contest, entrants: list[Entrant], partners: Sequence[str]
+) -> CaseResult:
+    positions = {entrant.case.id: at for at, entrant in enumerate(entrants)}
+    ours, rivals, plain = positions[result.id], [], None
+    for theirs in (positions[other] for other in partners if other in positions):
+        other = entrants[theirs]
+        if other.trial.wrong_answer:
+            continue
+        versus = versus_of(contest.quotient(ours, theirs, _ERROR_RATE), entrants[ours], other)
+        if other.case.is_baseline:
+            rivals.append(versus)
+        else:
+            plain = versus
+    return replace(result, versus=next(iter(rivals), None), versus_all=rivals, versus_plain=plain)
+
+
+def versus_of(estimate: Estimate, ours: Entrant, theirs: Entrant) -> Versus:
+    name = ENGINES[theirs.case.engine].title if theirs.case.is_baseline else _PLAIN
+    return Versus(
+        theirs.case.id, estimate.ratio, estimate.interval, name, unlike_work(ours, theirs)
+    )
 
 
 def _result(
@@ -123,7 +157,8 @@ def _result(
         peak_memory_bytes=trial.peak_memory_bytes,
         peak_device_bytes=peak_device_bytes(entrant),
         dispatches_ms=dispatch_times([entrant], [time_ms])[0] if options.dispatch_times else {},
-        settings=_settings_of(staged),
+        settings=entrant.case.settings,
+        compile_ms=compile_s * 1000 if (compile_s := trial.told.get("compile_s")) else None,
     )
 
 
@@ -137,13 +172,6 @@ def _with_latency(result: CaseResult, entrant: Entrant, options: RunOptions) -> 
     return replace(
         result,
         latency_ms=latency,
-        startup_ms=measure_start_up(entrant.staged),
+        startup_ms=measure_start_up(entrant.staged, entrant.trial.start_ups_ms),
         caveats={"percentiles": why} if why else {},
     )
-
-
-def _settings_of(staged: StagedCase) -> str:
-    if not staged.case.is_baseline:
-        return ""
-    engine = ENGINES[staged.case.engine]
-    return f"{engine.title} {engine.installed_version()} ({engine.settings})"

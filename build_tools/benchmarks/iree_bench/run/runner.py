@@ -19,10 +19,10 @@ from iree_bench.results.runs import (
     Results,
     write_results,
 )
+from iree_bench.run.groups import groups_of, partners_of
 from iree_bench.run.measuring import RunOptions as RunOptions
-from iree_bench.run.measuring import measure_together
+from iree_bench.run.measuring import admit_and_measure
 from iree_bench.run.provenance import empty_results, machine_of
-from iree_bench.timing.admission import Entrant, admit
 from iree_bench.timing.cases import Case, CaseError, load_case, static_figures
 from iree_bench.timing.staged import check_can_run
 from iree_bench.toolchain.runtime import MissingToolError
@@ -31,16 +31,6 @@ from iree_bench.tree.reader import Tree
 
 # Saving rewrites the whole file. This keeps it a small share of the run, however many cases.
 _WORK_PER_SAVE = 50
-
-
-def partners_of(record: CaseRecord) -> tuple[str, str]:
-    """The ids of its baseline and of its plain case. Either may be empty."""
-    return (record.facts.baseline, record.facts.plain) if record.facts else ("", "")
-
-
-def group_of(record: CaseRecord) -> str:
-    """The same for all the cases that are timed together."""
-    return next(filter(None, partners_of(record)), record.id)
 
 
 def code_of(record: CaseRecord, error: CaseError) -> ResultCode:
@@ -65,6 +55,7 @@ class Run:
             self._header = replace(self._header, invocation=options.invocation)
         self._done: dict[str, CaseResult] = {}
         self._runnable: dict[str, Case] = {}
+        self._groups = groups_of(tree.cases)
         self._next_save = 0.0
         self.lacks_a_tool = False
         self.pending: list[tuple[CaseRecord, Case]] = []
@@ -104,26 +95,28 @@ class Run:
     def _list_pending(self) -> None:
         """A group is measured whole, so that each ratio is of the times beside it."""
         records = [record for record in self._tree.cases if record.id in self._runnable]
-        groups = {group_of(record) for record in records if not self._is_done(record)}
-        for record in sorted(records, key=lambda each: (group_of(each), each.is_baseline, each.id)):
-            if group_of(record) in groups:
+        group = self._groups
+        unfinished = {group[record.id] for record in records if not self._is_done(record)}
+        # Those that others are compared with come last, and can follow what those have shown.
+        for record in sorted(records, key=lambda each: (group[each.id], each.is_baseline, each.id)):
+            if group[record.id] in unfinished:
                 self.pending.append((record, self._runnable[record.id]))
                 self._done.pop(record.id, None)
-        for case_id, kept in self._done.items():
-            ratios = {name: getattr(kept, name) for name in ("versus", "versus_plain")}
-            outdated = [
-                name for name, ratio in ratios.items() if ratio and not self._has_time(ratio.id)
-            ]
-            if outdated:
-                self._done[case_id] = replace(kept, **dict.fromkeys(outdated))
+        self._done = {i: self._without_outdated_ratios(kept) for i, kept in self._done.items()}
+
+    def _without_outdated_ratios(self, kept: CaseResult) -> CaseResult:
+        ratios = kept.versus_all or kept.rivals
+        rivals, plain = [v for v in ratios if self._has_time(v.id)], kept.versus_plain
+        plain = plain if plain and self._has_time(plain.id) else None
+        return replace(kept, versus=next(iter(rivals), None), versus_all=rivals, versus_plain=plain)
 
     def _is_done(self, record: CaseRecord) -> bool:
         if not self._has_time(record.id):
             return False
         before = self._done[record.id]
-        ratios = zip(partners_of(record), (before.versus, before.versus_plain), strict=True)
+        compared = {versus.id for versus in (*before.rivals, before.versus_plain) if versus}
         wants_dispatches = self._options.dispatch_times and not record.is_baseline
-        lacks_a_ratio = any(other in self._runnable and not ratio for other, ratio in ratios)
+        lacks_a_ratio = any(o in self._runnable and o not in compared for o in partners_of(record))
         return not lacks_a_ratio and bool(before.dispatches_ms or not wants_dispatches)
 
     def _has_time(self, case_id: str) -> bool:
@@ -144,7 +137,7 @@ class Run:
                     self._save()
                 for result in results:
                     on_result(result)
-                if not self._options.keep_going and any(r.status != "ok" for r in results):
+                if not self._options.keep_going and any(r.fails_its_run for r in results):
                     break
         finally:
             if has_news:
@@ -176,28 +169,15 @@ class Run:
     def _next_group(self) -> list[tuple[CaseRecord, Case]]:
         if self._options.sampler:
             return self.pending[:1]
-        group = group_of(self.pending[0][0])
-        return list(takewhile(lambda each: group_of(each[0]) == group, self.pending))
+        group = self._groups[self.pending[0][0].id]
+        return list(takewhile(lambda each: self._groups[each[0].id] == group, self.pending))
 
     def _measure(self, group: list[tuple[CaseRecord, Case]]) -> list[CaseResult]:
-        options, entrants, found = (
-            self._options,
-            list[Entrant](),
-            dict[str, CaseResult | CaseError](),
-        )
-        for record, case in group:
-            try:
-                if (
-                    record.is_baseline and not group[0][0].is_baseline and not entrants
-                ):  # IREE's cases come first.
-                    raise CaseError("IREE's case failed, so there is nothing to compare", "skipped")
-                wrong_too = options.time_wrong_answers
-                entrants.append(
-                    admit(case, self._station, options.timeout_s, even_if_wrong=wrong_too)
-                )
-            except CaseError as error:
-                found[case.id] = error
-        found |= measure_together(entrants, {r.id: partners_of(r) for r, _ in group}, options)
+        partners = {record.id: partners_of(record) for record, _ in group}
+        try:
+            found = admit_and_measure([c for _, c in group], self._station, partners, self._options)
+        finally:
+            self.device.end_residents()
         return [
             self._unmeasured(record, outcome, case)
             if isinstance(outcome := found[case.id], CaseError)

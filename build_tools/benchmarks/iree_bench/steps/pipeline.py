@@ -5,20 +5,21 @@ from functools import partial
 from typing import cast
 
 from iree_bench.errors import BenchError
+from iree_bench.steps.assemble.arithmetic import arithmetic_of
 from iree_bench.steps.assemble.baseline_cases import own_runtime
-from iree_bench.steps.assemble.cases import Runnable
+from iree_bench.steps.assemble.runnable import ForBaselines, Runnable
 from iree_bench.steps.cache.store import NotBuiltError
 from iree_bench.steps.compile.step import CompileStep
 from iree_bench.steps.context import Context
 from iree_bench.steps.fetch.step import Fetcher
-from iree_bench.steps.models.data import expected_reference, with_elements_of
+from iree_bench.steps.models.data import Reference, expected_reference, with_elements_of
 from iree_bench.steps.models.dynamic_dimensions import warn_of_pinned_dimensions
-from iree_bench.steps.models.entry_point import check_inputs, check_outputs
+from iree_bench.steps.models.entry_point import Value, check_inputs, check_outputs
 from iree_bench.steps.models.prepare import Prepared, prepare_model
 from iree_bench.steps.models.reference import make_reference
 from iree_bench.steps.scheduler import attempt, run_all
 from iree_bench.suite.plan import Model, Plan, Suite
-from iree_bench.tree.signatures import Signature, declared_function
+from iree_bench.tree.signatures import Argument, Signature, declared_function
 
 
 class Pipeline:
@@ -118,22 +119,23 @@ class Pipeline:
         elif _asks_a_framework(model, prepared):
             with self._step.slots.taken(0):  # With a cluster there are more threads than cores.
                 reference = make_reference(self._context, model, prepared.original, entry)
-        arguments = signature.arguments if signature else []
-        inputs = with_elements_of(self._context, (reference or entry).inputs, arguments)
-        if reference:
-            others = (
-                each._replace(inputs=with_elements_of(self._context, each.inputs, arguments))
-                for each in reference.others
-            )
-            reference = reference._replace(others=tuple(others))
-        types = None if results is None else list(map(str, results))
-        own_inputs = []
+        own = None
         if suite.module in self._with_baselines and own_runtime(prepared.original):
-            arguments = written.arguments if written else []
-            own_inputs = with_elements_of(self._context, (reference or entry).inputs, arguments)
-        return Runnable(
-            model, module, prepared, compiled, function, inputs, reference, types, own_inputs
-        )
+            values = self._as_taken(entry.inputs, reference, written.arguments if written else [])
+            own = ForBaselines(*values, arithmetic_of(self._context, prepared.imported.mlir))
+        values = self._as_taken(entry.inputs, reference, signature.arguments if signature else [])
+        types = None if results is None else list(map(str, results))
+        return Runnable(model, module, prepared, compiled, function, *values, types, own)
+
+    def _as_taken(
+        self, inputs: list[Value], reference: Reference | None, arguments: list[Argument]
+    ) -> tuple[list[Value], Reference | None]:
+        """The timed inputs and the reference, with every input in the type of its argument."""
+        typed = partial(with_elements_of, self._context, arguments=arguments)
+        if reference is None:
+            return typed(inputs), None
+        others = tuple(each._replace(inputs=typed(each.inputs)) for each in reference.others)
+        return typed(reference.inputs), reference._replace(others=others)
 
 
 def _asks_a_framework(model: Model, prepared: Prepared) -> bool:

@@ -105,7 +105,7 @@ class Suite(msgspec.Struct, frozen=True, kw_only=True, array_like=True, gc=False
     modes: tuple[Mode, ...] = ()  # One for each of `cases`.
     variant: str = ""
     inherits_xfail: bool = False  # A variant of a model under XFAIL may compile, unremarked.
-    baselines: tuple[str, ...] = ()  # Engines, or "auto": only the build sees the model's format.
+    baselines: tuple[str, ...] = ()  # Engines, "auto" or "all": only the build sees the format.
     throughput: Throughput | None = None
 
     @property

@@ -16,7 +16,7 @@ from iree_bench.suite.models import NamedModel, comma_list, name_of, one, parse_
 from iree_bench.suite.plan import ALL_TARGET, Mode, Model, Module, Plan, Settings, Suite
 from iree_bench.suite.variants import parse_variants
 from iree_bench.text import did_you_mean, parse_amount, shorten
-from iree_bench.toolchain.backends import driver_of
+from iree_bench.toolchain.backends import CPU_DRIVERS, driver_of
 from iree_bench.toolchain.compiler import Compiler
 from iree_bench.toolchain.engines import ENGINES
 from iree_bench.toolchain.tools import BENCHMARK_TOOL
@@ -140,8 +140,8 @@ class Planner:
             category = one(fields, "CATEGORY") or named.category or folder.name.lstrip(".")
             place, own_modes = f"{category}/{named.folder}/{architecture}", modes
             if baselines:
-                claim = self._baseline_names.claim
-                own_modes = tuple(claim(place, mode, named.model, origin) for mode in modes)
+                claim, gpu = self._baseline_names.claim, "" if driver in CPU_DRIVERS else device
+                own_modes = tuple(claim(place, mode, named.model, origin, gpu) for mode in modes)
             for mode in modes if config.lower() in ENGINES else ():
                 self._baseline_names.reserve(place, mode.name, origin)
             for variant, compile_flags in flag_sets.items():

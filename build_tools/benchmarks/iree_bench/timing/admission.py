@@ -1,6 +1,7 @@
 """Admitting a case: it suits the device, it runs, and its answer is right."""
 
 import time
+from dataclasses import replace
 from functools import cached_property
 
 from iree_bench.devices.station import Station
@@ -33,10 +34,23 @@ class Entrant:
 
 
 def admit(
-    case: Case, station: Station, timeout_s: float, *, even_if_wrong: bool = False
+    case: Case,
+    station: Station,
+    timeout_s: float,
+    *,
+    even_if_wrong: bool = False,
+    beside: Entrant | None = None,
 ) -> Entrant:
-    """Raise CaseError, whose `code` says why, unless the case is fit to be timed."""
+    """Raise CaseError, whose `code` says why, unless the case is fit to be timed.
+
+    A baseline gets the cores of the entrant that it is `beside`, and as many threads as that ran.
+    """
+    leader = beside.staged if beside and case.is_baseline else None
+    if leader and leader.threads:
+        case = replace(case, flags=[*case.flags, f"--threads={leader.threads}"])
     entrant = Entrant(case, station, timeout_s)
+    if leader:
+        entrant.staged.cores = leader.cores
     staged, started = entrant.staged, time.monotonic()
     entrant.trial = staged.try_out(even_if_wrong=even_if_wrong)
     entrant.trial_s = time.monotonic() - started

@@ -19,6 +19,7 @@ from iree_bench.toolchain.vmfb import ModuleContents, Sizes, inspect_module
 from iree_bench.tree.flagfile import (
     FLAGFILE,
     TOOL_FILE,
+    cores_named_by,
     file_named_by,
     flag_values,
     parse_flagfile,
@@ -72,6 +73,7 @@ class Case:
     engine: str = IREE
     unchecked: str = ""  # Why it has no `expectation`, though its suite asked for one.
     tools: BuildTools | None = None  # While its tree lies in its build directory.
+    unlike_baselines: tuple[str, ...] = ()
 
     @property
     def is_baseline(self) -> bool:
@@ -95,9 +97,7 @@ class Case:
 
     @property
     def own_cores(self) -> list[int]:
-        """Those that its flags give IREE's workers, one for each."""
-        ids = ",".join(flag_values(self.flags, "task_topology_cpu_ids")).split(",")
-        return [int(core) for core in ids if core.isdecimal()]
+        return cores_named_by(self.flags)
 
     @property
     def threads(self) -> int | None:
@@ -106,6 +106,14 @@ class Case:
         return len(self.own_cores) or threads_of(
             self.device, [*self.name.modes, *(f"{n}-thread" for n in given)], self.flags
         )
+
+    @property
+    def settings(self) -> str:
+        """Of a baseline: its version, and how it is set up."""
+        if not self.is_baseline:
+            return ""
+        on_gpu = bool(flag_values(self.flags, "device"))
+        return ENGINES[self.engine].described(on_gpu=on_gpu, tf32="--tf32" in self.flags)
 
     def with_inputs(self, values: Sequence[str], more_files: Mapping[str, Path] = {}) -> "Case":
         """The case with other values of --input. `more_files` are those outside the tree."""
@@ -180,6 +188,7 @@ def load_case(tree: Tree, record: CaseRecord) -> Case:
         engine,
         record.unchecked,
         tree.tools,
+        record.facts.unlike_baselines if record.facts else (),
     )
 
 

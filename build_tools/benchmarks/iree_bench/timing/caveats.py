@@ -24,6 +24,11 @@ def caveats_of(entrant: Entrant, spare: list[int]) -> dict[Caveat, str]:
         caveats["busy"] = "The machine was busy with other programs, so its times are too long."
     if text := _about_threads(staged):
         caveats["threads"] = text
+    if trial.told.get("is_from_cache"):
+        caveats["compile"] = (
+            "The compile came from Inductor's cache. To time a first compile, set "
+            "TORCHINDUCTOR_CACHE_DIR to an empty folder."
+        )
     if (check := trial.verification) and check.unchecked:
         caveats["unchecked"] = f"The answer is unchecked. {check.unchecked}"
     elif check and check.remark:
@@ -31,12 +36,30 @@ def caveats_of(entrant: Entrant, spare: list[int]) -> dict[Caveat, str]:
     return caveats
 
 
+def unlike_work(ours: Entrant, theirs: Entrant) -> tuple[str, ...]:
+    """What could not be made equal between a case and its baseline, to stand beside their ratio."""
+    if not theirs.case.is_baseline:
+        return ()
+    notes = [*ours.case.unlike_baselines, *theirs.trial.told.get("notes", ())]
+    if not ours.staged.times_itself:
+        notes.append("IREE's time is that of a whole process, and the baseline's that of a call.")
+    places = [_threads_and_cores(each.staged) for each in (ours, theirs)]
+    if ours.staged.threads and places[0] != places[1]:
+        notes.append(f"IREE ran {places[0]}, and the baseline {places[1]}.")
+    return tuple(notes)
+
+
+def _threads_and_cores(staged: StagedCase) -> str:
+    threads = count(staged.threads, "thread") if staged.threads else "its default threads"
+    return f"{threads} on the cores {staged.cores}" if staged.cores else threads
+
+
 def _about_threads(staged: StagedCase) -> str:
     threads, cores = staged.case.threads, len(staged.cores)
     counts = (mode.removesuffix("-thread") for mode in staged.case.name.modes)
     named = next((int(number) for number in counts if number.isdecimal()), threads)
-    running = staged.workers or threads
-    if named and running and running != named:
+    running = staged.threads
+    if named and running and running != named and not staged.case.is_baseline:
         return (
             f"It is meant for {count(named, 'thread')}, but ran with {count(running, 'worker')}. "
             f"Give it DRIVER local-task and RUNTIME_FLAGS --task_topology_group_count={named}."

@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from iree_bench.results.intervals import Estimate, paired_estimate
+from iree_bench.results.intervals import Estimate, clustered_estimate
 from iree_bench.results.runs import Caveat
 from iree_bench.timing.admission import Entrant
 from iree_bench.timing.caveats import caveats_of, spare_cores
 from iree_bench.timing.metrics import METRICS, Metric
 from iree_bench.timing.readers import Reader
 from iree_bench.timing.sequential import Decision
-from iree_bench.timing.stop_rules import StopRule, UntilDecided
+from iree_bench.timing.stop_rules import StopRule, UntilDecided, UntilPrecise
 
 
 class Contest(NamedTuple):
@@ -34,7 +34,8 @@ class Contest(NamedTuple):
     def quotient(self, ours: int, theirs: int, error_rate: float) -> Estimate:
         """Of two figures, exactly. Its interval holds that of the paired readings."""
         pairs = zip(self.readings[ours], self.readings[theirs], strict=True)
-        paired = paired_estimate([math.log(a / b) for a, b in pairs], error_rate)
+        processes = max(map(self.reader.processes, (ours, theirs)))
+        paired = clustered_estimate([math.log(a / b) for a, b in pairs], processes, error_rate)
         centre = math.log(self.figures[ours] / self.figures[theirs])
         return Estimate(centre, paired.half_width + abs(centre - paired.centre))
 
@@ -51,6 +52,10 @@ def hold_contest(
     conditions = entrants[0].station.device.settle() if on_device else {}
     started, spare = time.monotonic(), [spare_cores(each.staged) for each in on_device[-1:]]
     reader, rounds = metric.reader(entrants), list[list[float]]()
+    # A verdict at a strict error rate needs more processes than a baseline has residents.
+    reader.may_reuse_processes = isinstance(rule, UntilPrecise)
+    if on_device and not reader.may_reuse_processes and any(e.staged.residents for e in entrants):
+        entrants[0].station.device.end_residents()
 
     def take() -> Sequence[float]:
         rounds.append(reader.round())
@@ -62,6 +67,11 @@ def hold_contest(
         decision = Decision(estimate.verdict(rule.threshold or 0), estimate)
     else:
         decision = rule.follow(take, reader)
+    processes = max(map(reader.processes, range(len(entrants))))
+    if processes and entrants[1:] and isinstance(rule, UntilPrecise):
+        log_ratios = [math.log(each[1] / each[0]) for each in map(sides, rounds)]
+        estimate = clustered_estimate(log_ratios, processes, rule.error_rate)
+        decision = Decision(estimate.verdict(0), estimate)
     spare += [spare_cores(each.staged) for each in on_device[-1:]]
     readings = [list(column) for column in zip(*rounds, strict=True)]
     return Contest(

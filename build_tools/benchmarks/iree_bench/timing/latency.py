@@ -48,13 +48,15 @@ def why_p50_differs(latency: Percentiles | None, time_ms: float) -> str:
 
 def start_up_ms(staged: StagedCase) -> float:
     """The whole time of one process that loads the model, makes one call and ends."""
-    (launched,) = staged.station.device.run([staged.launch(ONE_CALL)])
+    (launched,) = staged.station.device.run([staged.launch(ONE_CALL, resident=None)])
     staged.output_of(launched)
     return launched.finished.wall_s * 1000
 
 
-def measure_start_up(staged: StagedCase) -> float:
+def measure_start_up(staged: StagedCase, known_ms: Sequence[float] = ()) -> float:
     """The median of a few starts, or one that is slow."""
+    if known_ms:
+        return statistics.median(known_ms)
     times = [start_up_ms(staged)]
     while len(times) < _STARTS and times[0] < _STARTS_MS:
         times.append(start_up_ms(staged))

@@ -35,10 +35,15 @@ class Reader(ABC):
     threshold = 0.05
     budget_s = 10.0
     fewest_rounds = 0  # However long they take.
+    may_reuse_processes = False  # The contest says so, if its intervals allow for that.
 
     @abstractmethod
     def round(self) -> list[float]:
         """Raise EntrantError if one of them fails."""
+
+    def processes(self, position: int) -> int:
+        """How many gave an entrant's readings, in turn. It is 0 if each had a new one."""
+        return 0
 
     def figure(self, position: int, readings: Sequence[float]) -> float:
         """The one figure to show for an entrant."""

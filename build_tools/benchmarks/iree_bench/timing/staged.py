@@ -1,16 +1,18 @@
 """One case on one device: the launches that check it and time it."""
 
+import os
 import re
 import shlex
 import statistics
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from iree_bench.devices import diagnosis
-from iree_bench.devices.base import Launch, Launched, Watched
+from iree_bench.devices.base import Launch, Launched, Resident, Watched
 from iree_bench.devices.station import Station, runtime_message
+from iree_bench.processes import Finished
 from iree_bench.results.benchmark_output import BenchmarkOutput, parse_benchmark_output
 from iree_bench.results.runs import Verification
 from iree_bench.timing.cases import Case, CaseError
@@ -24,6 +26,9 @@ from iree_bench.tree.flagfile import FLAGFILE, file_named_by, flag_values
 REPORT = "report.json"
 # The tool of every baseline, in the environment that has the runtimes which we checked for.
 _BASELINE_TOOL = (sys.executable, "-P", "-m", "iree_bench.baselines.tool")
+# A baseline is slow to load, so this many processes serve all its launches. One would not do: each
+# has its own luck with memory, which an interval must cover.
+RESIDENTS = 3
 _TRIAL_S = 0.05
 _TRIAL_PART_MS = 5.0
 # A launch of one call that is quicker than this can end before its memory is seen.
@@ -43,6 +48,8 @@ class Trial(NamedTuple):
     peak_memory_bytes: int | None
     peak_allocated_bytes: int | None
     wrong_answer: str = ""  # What is wrong with it, if the caller asked to go on.
+    start_ups_ms: Sequence[float] = ()  # Of its residents.
+    told: Mapping[str, Any] = {}  # The context in its tool's first report.
 
     @property
     def is_verified(self) -> bool:
@@ -53,8 +60,8 @@ def check_can_run(case: Case, station: Station) -> None:
     """Raise the reason to skip or fail a case, if one can be told without running it."""
     if case.is_baseline and not station.device.runs_our_python:
         raise CaseError("a baseline runs only on this machine, and with no --launcher", "skipped")
-    if case.is_baseline and ENGINES[case.engine].installed_version() is None:
-        raise CaseError(ENGINES[case.engine].missing, "skipped")
+    if case.is_baseline and (obstacle := ENGINES[case.engine].obstacle()):
+        raise CaseError(obstacle, "skipped")
     targets = case.contents.targets
     found = diagnosis.find_obstacle(targets, case.device, station, case.name.architecture)
     if found and found.is_about_the_machine:
@@ -72,6 +79,8 @@ class StagedCase:
         self.cores = cores_for(case, station.device.machine, station.device.choose_cores)
         self.times_itself = case.tool == BENCHMARK_TOOL or case.is_baseline
         self.workers = 0  # The threads of IREE's pool, once `try_out` has seen them.
+        self.residents = RESIDENTS if case.is_baseline else 0
+        self._residents_name = os.urandom(8).hex()
         self._tool = _BASELINE_TOOL if case.is_baseline else (station.tool(case.tool),)
         # A launch reaches its files through links in its own folder. IREE would cut their real
         # paths at an @ or an =, and the lengths of those would differ between two trees.
@@ -81,6 +90,11 @@ class StagedCase:
         }
         placed = station.device.place(list(case.files.values()))
         self._links = dict(zip(self._link_names.values(), placed, strict=True))
+
+    @property
+    def threads(self) -> int | None:
+        """As many as were seen, or else as the case says."""
+        return self.workers or self.case.threads
 
     def try_out(self, *, even_if_wrong: bool = False) -> Trial:
         """Verify the outputs if the case has any, and see what a warm call takes."""
@@ -94,20 +108,22 @@ class StagedCase:
             verification, wrong = error.verification, str(error)
         call = first_call = self.read(watched)
         allocated = sum(map(int, re.findall(r"_LOCAL: +(\d+)B peak", watched.finished.stderr)))
+        told, start_ups_ms = self.output_of(watched).context, self._start_residents(watched)
         if self.times_itself:
             call = self._warm_call(first_call)
-            if first_call.wall_ms < _BRIEF_CALL_MS or not watched.finished.peak_bytes:
-                watched = self.watch(call)
+            is_seen = first_call.wall_ms >= _BRIEF_CALL_MS and watched.finished.peak_bytes
+            watched = watched if is_seen or self.residents else self.watch(call)
         self.workers = watched.workers if isinstance(watched, Watched) else 0
         peak = watched.finished.peak_bytes
-        return Trial(call, verification, peak or None, allocated or None, wrong)
+        return Trial(call, verification, peak or None, allocated or None, wrong, start_ups_ms, told)
 
     def watch(self, call: Sample) -> Launched:
-        """A launch that is long enough to see its memory and its threads."""
+        """A new process that runs long enough to see its memory and its threads."""
         call_ms, spent_s = call.wall_ms, 0.0
         for seconds in _WATCH_S:
             schedule = Schedule(max(1, round(seconds * 1000 / call_ms)), 1)
-            (launched,) = self.station.device.run([self._launch(schedule, watch_memory=True)])
+            launch = self._launch(schedule, watch_memory=True, resident=None)
+            (launched,) = self.station.device.run([launch])
             call_ms = min(call_ms, self.read(launched).wall_ms)
             spent_s += launched.finished.wall_s
             if launched.finished.peak_bytes or spent_s > _WATCH_BUDGET_S:
@@ -115,15 +131,20 @@ class StagedCase:
         return launched
 
     def on_inputs(self, values: Sequence[str], files: Mapping[str, Path] = {}) -> "StagedCase":
-        return StagedCase(self.case.with_inputs(values, files), self.station, self.timeout_s)
+        other = StagedCase(self.case.with_inputs(values, files), self.station, self.timeout_s)
+        other.cores, other._residents_name = self.cores, self._residents_name
+        return other
 
     def outputs(self, types: list[str]) -> list[bytes]:
         """The files of one call's results, for `outputs.read_output`."""
         return self._call_once(types)[1]
 
-    def launch(self, schedule: Schedule, *more_flags: str) -> Launch:
-        """A timed launch, for `Device.run`. Each has another memory layout."""
-        return self._launch(schedule, more_flags)
+    def launch(self, schedule: Schedule, *more_flags: str, resident: int | None = 0) -> Launch:
+        """A timed launch, for `Device.run`. Each new process has another memory layout.
+
+        The case's residents, if any, take successive numbers in turn. None asks for a new process.
+        """
+        return self._launch(schedule, more_flags, resident=resident)
 
     def read(self, launched: Launched) -> Sample:
         """Raise unless the launch measured something, whatever its exit status."""
@@ -166,8 +187,7 @@ class StagedCase:
         if not finished.ok or output.error:
             finished = finished._replace(stderr=f"{output.error}\n{finished.stderr}")
             if case.is_baseline:
-                said = output.error or finished.last_line.removeprefix("error: ")
-                raise CaseError(f"{ENGINES[case.engine].title} {finished.ending}: {said}")
+                raise CaseError(_own_error(ENGINES[case.engine].title, finished))
             if found := diagnosis.explain_failure(finished, case.device, self.station):
                 targets = case.contents.targets
                 raise CaseError(
@@ -197,6 +217,14 @@ class StagedCase:
             except CaseError as error:
                 raise CaseError(f"On {each.name}: {error}", error.status) from error
         return verify_outputs(outputs, expectation, self.case.root, others)
+
+    def _start_residents(self, first: Launched) -> list[float]:
+        """Start the others. Return each one's wait for its first answer, in milliseconds."""
+        launches = [first] if self.residents else []
+        for number in range(1, self.residents):
+            launches += self.station.device.run([self.launch(ONE_CALL, resident=number)])
+            self.output_of(launches[-1])
+        return [launched.finished.wall_s * 1000 for launched in launches]
 
     def _warm_call(self, first_call: Sample) -> Sample:
         """The first call can be far slower than the rest, and is then no guide to their number."""
@@ -239,7 +267,12 @@ class StagedCase:
         *,
         watch_memory: bool = False,
         tool: str = "",
+        resident: int | None = 0,
     ) -> Launch:
+        server = None
+        if self.residents and resident is not None:
+            server = Resident(f"{self._residents_name}-{resident % self.residents}", self._tool)
+            watch_memory = False  # Its allocator's setting would slow every later launch.
         # The case's flags stay in a file: on its command line, the tool ignores a misspelt one.
         command = [*([tool] if tool else self._tool), f"--flagfile={FLAGFILE}", *flags]
         if schedule and self.times_itself:  # Any other tool would refuse these.
@@ -259,6 +292,7 @@ class StagedCase:
             watch_memory=watch_memory,
             texts={FLAGFILE: self._flagfile()},
             links=self._links,
+            resident=server,
         )
 
     def _flagfile(self) -> str:
@@ -269,3 +303,11 @@ class StagedCase:
             for flag in with_pinned_workers(self.case, self.cores)
         ]
         return "\n".join([*lines, f"# {padding()}\n"])
+
+
+def _own_error(title: str, finished: Finished) -> str:
+    """The tool's message comes last, after whatever the runtime has printed."""
+    _, has_message, message = finished.stderr.rpartition("\nerror: ")
+    if has_message and not finished.signal:
+        return message.strip()
+    return f"{title} {finished.ending}: {finished.last_line}"

@@ -65,7 +65,10 @@ class Timer(Reader):
         """Launch each case once, in random order. Return each one's milliseconds for a call."""
         started, schedules = time.monotonic(), self.schedules()
         order = random.sample(range(len(self._entrants)), len(self._entrants))
-        launches = [self._entrants[at].staged.launch(schedules[at]) for at in order]
+        resident = len(self._times[0]) if self.may_reuse_processes else None
+        launches = [
+            self._entrants[at].staged.launch(schedules[at], resident=resident) for at in order
+        ]
         readings = [0.0] * len(order)
         for position, launched in zip(order, self._run(launches), strict=True):
             with blaming(position):
@@ -77,6 +80,9 @@ class Timer(Reader):
         start_up_s = (time.monotonic() - started - calls_s) / len(launches)
         self._start_up_s = min(self._start_up_s or _MAX_LAUNCH_S, start_up_s)
         return readings
+
+    def processes(self, position: int) -> int:
+        return self._entrants[position].staged.residents if self.may_reuse_processes else 0
 
     def figure(self, position: int, readings: Sequence[float]) -> float:
         typical_ms = statistics.median(self._times[position])

@@ -56,8 +56,10 @@ def verify_outputs(
         remark="" if wrong or is_unchecked else _remark(checked, blind),
     )
     if wrong and worst:
-        text = f"Wrong answer{worst.on}: {worst.wording.why_wrong(worst.judged)}"
-        raise CaseError(text, verification=result)
+        why = worst.wording.why_wrong(worst.judged)
+        if expectation.allowance:  # The advice is about IREE.
+            why = f"{why.splitlines()[0]}\nThat is more than optimised kernels explain."
+        raise CaseError(f"Wrong answer{worst.on}: {why}", verification=result)
     return result
 
 
@@ -77,7 +79,13 @@ def _check(
             actual = with_sign_of(expected, actual)
             checks = [check for check in expectation.checks if check.output == number]
             noise = inputs.noise.get(number)
-            limit = Limit(expectation.tolerance, checks, noise, expectation.allows_noise)
+            limit = Limit(
+                expectation.tolerance,
+                checks,
+                noise,
+                expectation.allows_noise,
+                expectation.allowance,
+            )
             judged, error = judge(actual, expected, limit), absolute_errors(actual, expected).max()
             wording = Wording(number, actual, expected, limit, origin)
             checked.append(_Checked(number, on, judged, float(error), limit, wording))
@@ -99,7 +107,9 @@ def _why_unchecked(blind: list[str]) -> str:
 
 def _remark(checked: list[_Checked], blind: list[str]) -> str:
     noisiest_first = sorted(checked, key=lambda each: -each.judged.error)
-    remarks = (c.wording.remark(c.judged) for c in noisiest_first if c.judged.could_fail)
+    # A baseline is expected to round in its own way.
+    telling = (c for c in noisiest_first if c.judged.could_fail and not c.limit.allowance)
+    remarks = (c.wording.remark(c.judged) for c in telling)
     parts = [next(filter(None, remarks), ""), *(f"Not checked: {why}." for why in blind[:1])]
     return " ".join(filter(None, parts))
 

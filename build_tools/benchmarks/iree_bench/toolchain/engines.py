@@ -1,8 +1,13 @@
 """The runtimes that IREE is timed against. Reading this table loads none of them."""
 
+import os
+import shutil
 from typing import NamedTuple
 
+from iree_bench.toolchain.backends import CPU_DRIVERS
+
 TOOL = "iree-bench-baseline"
+GPU_DRIVER = "cuda"
 
 
 class Engine(NamedTuple):
@@ -10,6 +15,32 @@ class Engine(NamedTuple):
     settings: str  # What makes the comparison fair, for reports.
     distribution: str
     extra: str = ""  # Of this package, which installs it.
+    formats: tuple[str, ...] = ()  # The keys in FORMATS of the models that it runs.
+    gpu_settings: str = ""  # Only one that has these runs on a GPU.
+    compiles_cpp: bool = False
+
+    @property
+    def drivers(self) -> tuple[str, ...]:
+        """Those of IREE whose devices it runs on."""
+        return (*CPU_DRIVERS, GPU_DRIVER) if self.gpu_settings else CPU_DRIVERS
+
+    def described(self, *, on_gpu: bool, tf32: bool) -> str:
+        """Its name, version and settings."""
+        precision = "TF32 as in IREE" if tf32 else "TF32 off"
+        settings = f"{self.gpu_settings}, {precision}" if on_gpu else self.settings
+        return f"{self.title} {self.installed_version()} ({settings})"
+
+    def obstacle(self) -> str:
+        """Why it cannot run on this machine, if that can be told without loading it."""
+        if self.installed_version() is None:
+            return self.missing
+        compiler = os.environ.get("CXX", "g++")
+        if self.compiles_cpp and not shutil.which(compiler):
+            return (
+                f"{self.title} needs a C++ compiler, and {compiler} was not found. Install one, "
+                "as with `apt install g++`, or name it in CXX."
+            )
+        return ""
 
     def installed_version(self) -> str | None:
         from importlib import metadata, util  # They take longer to load than a small model.
@@ -32,8 +63,39 @@ class Engine(NamedTuple):
 
 
 ENGINES = {
-    "litert": Engine("LiteRT", "XNNPACK", "ai-edge-litert"),
-    "onnxruntime": Engine("onnxruntime", "all graph optimisations", "onnxruntime", "onnx"),
-    "pytorch": Engine("PyTorch", "eager, inference mode", "torch", "torch"),
-    "jax": Engine("JAX", "XLA on the CPU", "jax", "jax"),
+    "litert": Engine("LiteRT", "XNNPACK", "ai-edge-litert", formats=("tflite",)),
+    "onnxruntime": Engine(
+        "onnxruntime", "all graph optimisations", "onnxruntime", "onnx", formats=("onnx",)
+    ),
+    "openvino": Engine(
+        "OpenVINO", "for latency, in f32", "openvino", "openvino", formats=("onnx", "tflite")
+    ),
+    "pytorch": Engine(
+        "PyTorch",
+        "eager, inference mode",
+        "torch",
+        "torch",
+        formats=("pt2",),
+        gpu_settings="eager, inference mode, cuDNN autotuned",
+    ),
+    "torch-compile": Engine(
+        "torch.compile",
+        "Inductor, frozen weights",
+        "torch",
+        "torch",
+        formats=("pt2",),
+        gpu_settings="Inductor, frozen weights, CUDA graphs",
+        compiles_cpp=True,
+    ),
+    "jax": Engine(
+        "JAX", "XLA on the CPU", "jax", "jax", formats=("jax",), gpu_settings="XLA on the GPU"
+    ),
 }
+
+
+def engines_for(model_format: str, driver: str) -> list[str]:
+    return [
+        name
+        for name, engine in ENGINES.items()
+        if model_format in engine.formats and driver in engine.drivers
+    ]

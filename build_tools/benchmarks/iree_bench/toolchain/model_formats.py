@@ -27,7 +27,7 @@ class ModelFormat(NamedTuple):
     importer_packages: tuple[Package, ...] = ()
     # Finds, in the importer's MLIR, the names of the operators that it could not convert.
     left_over: bytes = b""
-    # The key in ENGINES of its own runtime, which gives its reference outputs and its baseline.
+    # The key in ENGINES of its own runtime, which gives the reference and is BASELINES auto.
     engine: str = ""
 
 

@@ -44,8 +44,9 @@ def render_baseline_flagfile(
     function: str,
     inputs: Iterable[str],
     side_files: Mapping[str, str],
+    gpu_flags: Iterable[str] = (),
 ) -> str:
-    lines = [f"--engine={engine}", *([f"--threads={threads}"] if threads else [])]
+    lines = [f"--engine={engine}", *([f"--threads={threads}"] if threads else []), *gpu_flags]
     lines += [f"--module={model}", f"--function={function}"]
     lines += [f"--input={value}" for value in inputs]
     # Quoted, a name can neither hold an = nor start like a path.
@@ -73,10 +74,18 @@ def threads_of(device: str, modes: Iterable[str], flags: Sequence[str]) -> int |
         return None
     if driver_of(device) == "local-sync":
         return 1
+    if cores := cores_named_by(flags):
+        return len(cores)
     counts = [mode.removesuffix("-thread") for mode in modes if mode.endswith("-thread")]
     counts += flag_values(flags, "task_topology_max_group_count")
     counts += flag_values(flags, "task_topology_group_count")
     return next((int(n) for n in reversed(counts) if n.isdecimal() and int(n)), None)
+
+
+def cores_named_by(flags: Iterable[str]) -> list[int]:
+    """Those that the flags give IREE's workers, one for each."""
+    ids = ",".join(flag_values(flags, "task_topology_cpu_ids")).split(",")
+    return [int(core) for core in ids if core.isdecimal()]
 
 
 def file_named_by(flag: str) -> str | None:

@@ -17,6 +17,8 @@ IREE = "iree"
 
 CaseState = Literal["built", "expected-failure", "failed"]
 ModelFault = Literal["import-error", "compile-error", "compile-crash", "compile-timeout"]
+# What a baseline's check allows for: kernels that round otherwise than the reference ones.
+Allowance = Literal["", "optimised", "quantised"]
 FailureCode = Literal[ModelFault, "bad-input", "bad-flag", "download", "machine", "other"]
 
 
@@ -86,6 +88,7 @@ class Expectation(msgspec.Struct, frozen=True):
     noise: list[Noise] = []  # One for each output, if a framework gave them.
     allows_noise: bool = False  # The user wrote no tolerance, so an error within it is no fault.
     others: list[InputSet] = []  # Checked too, and never timed.
+    allowance: Allowance = ""
 
     @property
     def files(self) -> list[str]:
@@ -116,7 +119,14 @@ class CaseFacts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     inputs: tuple[str, ...] = ()  # Their types, as "1x128xi64".
     throughput: Throughput | None = None
     plain: str = ""  # For a variant: the id of the case without its flags.
-    baseline: str = ""  # The id of the case that runs the model in its own runtime.
+    baseline: str = ""  # The id of the first case that runs the model in another runtime.
+    more_baselines: tuple[str, ...] = ()
+    unlike_baselines: tuple[str, ...] = ()  # How its work differs from theirs, in sentences.
+    on_gpu: bool = False  # Said only of a baseline.
+
+    @property
+    def baselines(self) -> tuple[str, ...]:
+        return (self.baseline, *self.more_baselines) if self.baseline else ()
 
 
 class Failure(msgspec.Struct, frozen=True):

@@ -14,8 +14,8 @@ from iree_bench.errors import BenchError
 from iree_bench.text import shorten
 
 
-def read_export(path: Path) -> Any:
-    jax.config.update("jax_platforms", "cpu")
+def read_export(path: Path, platform: str = "cpu") -> Any:
+    jax.config.update("jax_platforms", platform)
     jax.config.update("jax_enable_x64", True)  # Or JAX would narrow a 64-bit argument.
     try:
         return jax.export.deserialize(bytearray(path.read_bytes()))
@@ -36,13 +36,22 @@ def flat_function(exported: Any) -> Any:
 
 
 def compiled_for_cpu(exported: Any, arrays: Sequence[NDArray[Any]]) -> tuple[Any, list[Any]]:
-    """The function, and its inputs. It may have been exported on a machine with a GPU."""
-    unchecked = (*exported.disabled_safety_checks, jax.export.DisabledSafetyCheck.platform())
-    if "cpu" not in exported.platforms:
-        exported = dataclasses.replace(exported, disabled_safety_checks=unchecked)
+    """The function, and its inputs."""
+    inputs = placed(exported, arrays)
+    return lowered(exported, inputs, "cpu").compile(), inputs
+
+
+def placed(exported: Any, arrays: Sequence[NDArray[Any]]) -> list[Any]:
     pairs = zip(arrays, exported.in_avals, strict=True)
-    inputs = [jax.device_put(array.astype(like.dtype)) for array, like in pairs]
-    return flat_function(exported).lower(*inputs).compile(), inputs
+    return [jax.device_put(array.astype(like.dtype)) for array, like in pairs]
+
+
+def lowered(exported: Any, inputs: Sequence[Any], platform: str) -> Any:
+    """It may have been exported on another kind of machine."""
+    unchecked = (*exported.disabled_safety_checks, jax.export.DisabledSafetyCheck.platform())
+    if platform not in exported.platforms:
+        exported = dataclasses.replace(exported, disabled_safety_checks=unchecked)
+    return flat_function(exported).lower(*inputs)
 
 
 def use_threads(threads: int) -> None:

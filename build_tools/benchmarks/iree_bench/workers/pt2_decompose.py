@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 from torch._decomp import get_decompositions
-from torch.export.graph_signature import OutputKind, TensorArgument
 
 from iree_bench.errors import BenchError
 from iree_bench.workers.pt2_programs import TorchFunction, exported, laid_out_like
+from iree_bench.workers.pt2_state import keep_tensor_results
 
 _aten = torch.ops.aten
 # IREE knows these by name, and fails to compile them.
@@ -58,7 +58,7 @@ def decomposed(program: Any, is_known: Callable[[Any], bool]) -> Any:
         used = {node.target for node in program.graph.nodes}
         lacking = [op for op in used if isinstance(op, torch._ops.OpOverload) and not is_known(op)]
         more = {op: how for op, how in get_decompositions(lacking).items() if op not in table}
-    _keep_tensor_results(program)
+    keep_tensor_results(program)
     return program
 
 
@@ -77,18 +77,3 @@ def _check_ranges(shape: Sequence[int], like: torch.Tensor, ranges: dict[Any, An
                 f"It was exported for sizes from {allowed.lower} to {allowed.upper}, and "
                 f"FUNCTION_INPUTS has {size}.\nCorrect that, or export it with a wider Dim."
             )
-
-
-def _keep_tensor_results(program: Any) -> None:
-    """Without what it writes to its buffers and inputs, every call does the same work."""
-    signature, output = program.graph_signature, program.graph.output_node()
-    kept = [
-        (spec, node)
-        for spec, node in zip(signature.output_specs, output.args[0], strict=True)
-        if spec.kind == OutputKind.USER_OUTPUT and isinstance(spec.arg, TensorArgument)
-    ]
-    if not kept:
-        raise BenchError("It returns no tensor, so nothing is left to time.\nReturn its result.")
-    signature.output_specs = [spec for spec, _ in kept]
-    output.args = (tuple(node for _, node in kept),)
-    program.graph.eliminate_dead_code()

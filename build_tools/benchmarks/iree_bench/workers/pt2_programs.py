@@ -66,6 +66,10 @@ class TorchFunction(torch.nn.Module):
         tensors = [leaf for leaf in tree_leaves(examples) if isinstance(leaf, torch.Tensor)]
         self.examples = tensors if len(tensors) == len(self.inputs) else []
 
+    @classmethod
+    def of(cls, program: Any, examples: Any = None) -> "TorchFunction":
+        return cls(program, {**program.state_dict, **program.constants}, examples)
+
     def bound(self, inputs: Sequence[torch.Tensor]) -> list[Any]:
         """All that `run` takes."""
         given = dict(zip(self._input_places, inputs, strict=True))
@@ -114,7 +118,7 @@ class Programs:
         try:
             if _BEFORE_2_8 in self._archive.namelist():
                 old = torch.export.load(self._path)
-                return TorchFunction(old, {**old.state_dict, **old.constants}, old.example_inputs)
+                return TorchFunction.of(old, old.example_inputs)
             return self._load(self.names[function])
         except Exception as error:  # Its reader fails in many ways.
             raise BenchError(self._why_unreadable(error)) from error
@@ -146,7 +150,7 @@ class Programs:
         for stored in (program.state_dict, program.constants):
             for target in moved.keys() & stored.keys():
                 stored[target] = self._restored(stored[target], *moved[target])
-        return TorchFunction(program, {**program.state_dict, **program.constants}, examples)
+        return TorchFunction.of(program, examples)
 
     def _shrink(self, tensors: dict[str, Any], folder: str) -> dict[str, tuple[str, Any]]:
         """Return the key and the true layout of each tensor that was moved."""

@@ -41,7 +41,7 @@ class ModelSuite:
     verify: str = "auto"  # A tolerance, "cosine=0.99", "top-k=1" or "off".
     architecture: str = ""
     variants: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    baselines: bool = True
+    baselines: Sequence[str] | bool = True  # True is auto.
     keywords: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Any others, as XFAIL.
     compile_timeout_s: float | None = None
     script_args: Sequence[str] = ()
@@ -96,7 +96,7 @@ class ModelSuite:
             "TRANSLATION_FLAGS": self.flags,
             **self._threading(),
             "VARIANTS": variants,
-            "BASELINES": ["auto"] if self.baselines else [],
+            "BASELINES": ["auto"] if self.baselines is True else self.baselines or [],
             "TIMEOUT": [f"{self.compile_timeout_s:g}"] if self.compile_timeout_s else [],
             **self.keywords,
         }

@@ -8,8 +8,9 @@ from pathlib import Path
 from iree_bench.devices.connect import DeviceChoice, connect
 from iree_bench.devices.station import Station
 from iree_bench.errors import InputError
+from iree_bench.run.groups import groups_of
 from iree_bench.run.provenance import commit_of, runtime_for
-from iree_bench.run.runner import Run, RunOptions, partners_of
+from iree_bench.run.runner import Run, RunOptions
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree, matching_ids
 
@@ -45,6 +46,7 @@ def _shard_of(records: list[CaseRecord], shard: str) -> list[CaseRecord]:
     match = re.fullmatch(r"([1-9][0-9]*)/([1-9][0-9]*)", shard)
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise InputError(f'--shard "{shard}" is not a shard. The first of four is 1/4.')
-    groups = [next(filter(None, partners_of(record)), record.id) for record in records]
+    group_by_id = groups_of(records)
+    groups = [group_by_id[record.id] for record in records]
     ours = set(sorted(set(groups))[int(match[1]) - 1 :: int(match[2])])
     return [record for record, group in zip(records, groups, strict=True) if group in ours]

@@ -44,6 +44,7 @@ function factsPanel(row) {
     ...Object.entries(check?.scores ?? {}).map(([name, score]) => [name, score.toPrecision(5)]),
     ["Single calls", Object.entries(row.latency_ms ?? {}).map(([name, ms]) => `${name} ${formatMs(ms)}`).join(", ")],
     ["Start-up", formatMs(row.startup_ms)],
+    ["Compile", formatMs(row.compile_ms)],
     ["Peak memory", formatBytes(row.peak_memory_bytes)],
     ["Peak device memory", formatBytes(row.peak_device_bytes)],
     ["Iterations in a sample", row.iterations && formatCount(row.iterations)],
@@ -103,20 +104,21 @@ showCases({
     "Time": [
       statusColumn,
       numberColumn("Median", (row) => median(samplesOf(row)), formatMs),
-      versusColumn("Against baseline", (row) => row.versus),
+      versusColumn("Against baseline", (row) => row.fastest),
       versusColumn("Against plain", (row) => row.versus_plain),
       numberColumn("Spread", (row) => spread(samplesOf(row)), formatShare),
       ...(data.cases.some((row) => row.ratios.length) ? [] : [spreadColumn]),
       numberColumn("Memory", (row) => row.peak_memory_bytes, formatBytes),
       {
         ...numberColumn("Error", errorOf, formatError),
-        cell: (row) => formatError(errorOf(row)) || (row.status === "ok" && row.engine === "iree" && small("unchecked")),
+        cell: (row) => formatError(errorOf(row)) || (row.status === "ok" && small("unchecked")),
       },
     ],
     "Latency": [
       statusColumn,
       ...["p50", "p90", "p99"].map(percentileColumn),
       optional(numberColumn("Start-up", (row) => row.startup_ms, formatMs)),
+      optional(numberColumn("Compile", (row) => row.compile_ms, formatMs)),
       optional({
         ...numberColumn("Throughput", perSecond),
         cell: (row) => perSecond(row) && [formatRate(perSecond(row)), small(`${row.throughput.unit}/s`)],
@@ -125,12 +127,13 @@ showCases({
     "Module figures": [statusColumn, ...moduleColumns((row) => row.static)],
   },
   tag: (row) => (row.engine !== "iree" ? "baseline" : row.versus_plain ? "variant" : ""),
-  why: (row) => row.reason || Object.values(row.caveats).join(" "),
+  why: (row) => row.reason || [...(row.fastest?.notes ?? []), ...Object.values(row.caveats)].join(" "),
   panels: (row) => [
     commandsPanel(row, "Run it again"),
     reasonPanel(row.reason),
     remarksPanel(Object.values(row.caveats)),
     row.ratios.length && widePanel("Ratios, with their 95% intervals", row.ratios.map((text) => html("p", {}, text))),
+    row.ranking && widePanel("Runtimes", html("p", {}, row.ranking)),
     row.samples_ms.length && widePanel("Samples", samplesPlot({ "Time of a call": row.samples_ms })),
     factsPanel(row),
     modulePanel(row),
@@ -138,6 +141,7 @@ showCases({
   ],
   legend:
     "A sample is one launch, drawn as a dot. Spread is the standard deviation over the mean. " +
+    "Of several baselines, the fastest is shown. " +
     "Error is the largest difference from the reference outputs. " +
     "p50, p90 and p99 are percentiles of single calls, shown where there were enough calls.",
 });

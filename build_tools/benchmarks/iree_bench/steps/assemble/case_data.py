@@ -1,8 +1,11 @@
 """The data files of a tree, and how a flagfile names them."""
 
 from iree_bench.steps.cache.entries import HeldFile
+from iree_bench.steps.models.data import Reference
 from iree_bench.steps.models.entry_point import Value
-from iree_bench.tree.manifest import DATA_FOLDER
+from iree_bench.suite.checks import for_each_output
+from iree_bench.suite.plan import Model
+from iree_bench.tree.manifest import DATA_FOLDER, Expectation, InputSet
 from iree_bench.tree.values import file_input, literal_input
 from iree_bench.tree.writer import Payload, TreeContents
 
@@ -26,6 +29,31 @@ class CaseData:
         if value.tensor and value.file:
             return file_input(value.tensor, self.named(value.file, value.file.path.suffix))
         return (value.tensor and literal_input(value.tensor)) or value.number
+
+
+def expectation_of(model: Model, reference: Reference | None, data: CaseData) -> Expectation | None:
+    if reference is None or reference.problem:
+        return None
+    outputs = [data.add(file, ".npy") for file in reference.outputs]
+    others = [
+        InputSet(
+            each.name,
+            list(map(data.as_input, each.inputs)),
+            {n: data.add(file, ".npy") for n, file in zip(each.noise, each.outputs, strict=True)},
+            dict(each.noise),
+        )
+        for each in reference.others
+    ]
+    return Expectation(
+        outputs,
+        model.tolerance,
+        reference.origin,
+        list(reference.types),
+        for_each_output(model.checks, len(outputs)),
+        list(reference.noise.values()),
+        not model.has_own_tolerance,
+        others,
+    )
 
 
 def from_case(path: str) -> str:

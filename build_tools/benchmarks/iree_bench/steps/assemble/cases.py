@@ -2,39 +2,20 @@
 
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from iree_bench.steps.assemble.baseline_cases import BaselineCases, engine_for
-from iree_bench.steps.assemble.case_data import CaseData, from_case, types_of
+from iree_bench.steps.assemble.baseline_cases import BaselineCases
+from iree_bench.steps.assemble.case_data import CaseData, expectation_of, from_case, types_of
 from iree_bench.steps.assemble.case_facts import iree_facts
 from iree_bench.steps.assemble.parameters import archive_suffix, check_parameters
-from iree_bench.steps.compile.step import Compiled
+from iree_bench.steps.assemble.runnable import Runnable as Runnable
 from iree_bench.steps.context import Context
-from iree_bench.steps.models.data import Reference
-from iree_bench.steps.models.entry_point import Value
-from iree_bench.steps.models.prepare import Prepared
 from iree_bench.steps.user_files import snapshot
-from iree_bench.suite.checks import for_each_output
-from iree_bench.suite.plan import Model, Module, Suite
+from iree_bench.suite.plan import Suite
 from iree_bench.tree import manifest
 from iree_bench.tree.flagfile import file_named_by, flag_values, render_flagfile, split_scope
-from iree_bench.tree.manifest import CaseRecord, CaseState, Expectation, InputSet, ModuleRecord
+from iree_bench.tree.manifest import CaseRecord, CaseState, Expectation, ModuleRecord
 from iree_bench.tree.writer import CaseFiles, Payload, TreeContents
-
-
-class Runnable(NamedTuple):
-    """A module with all that its cases need."""
-
-    model: Model
-    module: Module
-    prepared: Prepared
-    compiled: Compiled
-    function: str
-    inputs: list[Value]
-    reference: Reference | None
-    results: list[str] | None = None  # Their types, if they are known.
-    # The inputs in the model's own types, whatever the flags made of them. Only for baselines.
-    own_inputs: list[Value] = []  # noqa: RUF012 - never changed
 
 
 class TreeAssembler:
@@ -59,14 +40,12 @@ class TreeAssembler:
         if key not in self._rendered:
             self._rendered[key] = self._render(suite, runnable, module)
         files, expectation = self._rendered[key]
-        original, engine = runnable.prepared.original, ""
+        engines, unlike = list[str](), tuple[str, ...]()
         if suite.baselines:
-            engine = engine_for(suite, original)
-            self._baselines.add(suite, original, runnable.function, runnable.own_inputs)
-            shown = runnable.model.shown_source
-            for unfit, reason in self._baselines.refuse_unfit(suite, original, shown).items():
+            engines, unlike = self._baselines.add(suite, runnable)
+            for unfit, reason in self._baselines.refuse_unfit(suite, runnable).items():
                 self.unfit_baselines[suite.origin, unfit] = reason
-        for case_id, facts in iree_facts(suite, types_of(runnable.inputs), engine):
+        for case_id, facts in iree_facts(suite, types_of(runnable.inputs), engines, unlike):
             self.contents.case_files[case_id] = files
             self.contents.cases.append(
                 CaseRecord(
@@ -159,29 +138,4 @@ class TreeAssembler:
             from_case(module), suite.device, runnable.function, inputs, flags
         )
         files = CaseFiles(flagfile.encode(), f"{suite.tool}\n".encode())
-        return files, _expectation(runnable.model, runnable.reference, data)
-
-
-def _expectation(model: Model, reference: Reference | None, data: CaseData) -> Expectation | None:
-    if reference is None or reference.problem:
-        return None
-    outputs = [data.add(file, ".npy") for file in reference.outputs]
-    others = [
-        InputSet(
-            each.name,
-            list(map(data.as_input, each.inputs)),
-            {n: data.add(file, ".npy") for n, file in zip(each.noise, each.outputs, strict=True)},
-            dict(each.noise),
-        )
-        for each in reference.others
-    ]
-    return Expectation(
-        outputs,
-        model.tolerance,
-        reference.origin,
-        list(reference.types),
-        for_each_output(model.checks, len(outputs)),
-        list(reference.noise.values()),
-        not model.has_own_tolerance,
-        others,
-    )
+        return files, expectation_of(runnable.model, runnable.reference, data)

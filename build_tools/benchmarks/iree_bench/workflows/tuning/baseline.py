@@ -1,10 +1,9 @@
 """The model's own runtime, to time beside the result."""
 
-from iree_bench.results.runs import Versus
+from iree_bench.run.measuring import versus_of
 from iree_bench.timing.admission import Entrant, admit
 from iree_bench.timing.contest import hold_contest
 from iree_bench.timing.stop_rules import UntilPrecise
-from iree_bench.toolchain.engines import ENGINES
 from iree_bench.workflows.tuning.entrants import Contender
 from iree_bench.workflows.tuning.outcome import Baseline
 
@@ -15,9 +14,8 @@ def time_beside(own: Entrant, result: Contender, result_ms: float, seconds: floa
     """Raise CaseError if either fails."""
     # The result may have another thread count, and then so has its baseline.
     if result.baseline and result.baseline.id != own.case.id:
-        own = admit(result.baseline, own.station, own.timeout_s)
+        own = admit(result.baseline, own.station, own.timeout_s, beside=result.entrant)
     rule = UntilPrecise(_ERROR_RATE, seconds, fewest_rounds=3)
     estimate = hold_contest([own, result.entrant], rule).decision.estimate
-    name = ENGINES[own.case.engine].title
-    versus = Versus(own.case.id, estimate.ratio, estimate.interval, name)
-    return Baseline(name, result_ms / estimate.ratio, versus)
+    versus = versus_of(estimate, result.entrant, own)
+    return Baseline(versus.name, result_ms / estimate.ratio, versus)
