@@ -1,127 +1,114 @@
-"""Is a baseline's time, through its tool, that of a plain loop in its runtime?
+"""Is a baseline's time, as `run` takes it, that of a plain loop in its runtime?
 
     .venv/bin/python build_tools/measure/baselines.py TREE [--filter REGEX] [--rounds N]
 
-For each LiteRT and onnxruntime case of a built tree, the tool and a loop as the runtime's own
-guide shows it take turns on the same cores, each in a fresh process. The loop shares no code with
-the tool's engines. It exits with 1 if a ratio is off by more than a tenth. On a busy machine
-only the CPU time of one thread is steady.
+For each baseline of a built tree, its residents and as many processes of plain_loops.py take turns
+on the same cores. It prints a Markdown table, and exits with 1 if a ratio is off by more than 5%.
 """
 
 import argparse
-import json
 import os
+import signal
 import statistics
+import subprocess
 import sys
-import tempfile
-import time
-from collections.abc import Callable, Iterable, Sequence
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import numpy as np
-from workbench import BIN, execute
+from workbench import TIMEOUT_S
 
-from iree_bench.results.benchmark_output import parse_benchmark_output
-from iree_bench.toolchain.engines import TOOL
-from iree_bench.tree.flagfile import FLAGFILE, flag_values, parse_flagfile
+from iree_bench.devices.host import HostDevice, pinned_to
+from iree_bench.devices.station import Station
+from iree_bench.run.provenance import runtime_for
+from iree_bench.timing.cases import load_case
+from iree_bench.timing.schedules import Schedule, schedule_for
+from iree_bench.timing.staged import RESIDENTS, StagedCase
 from iree_bench.tree.reader import matching_ids, open_tree
 
-_CALLS = 40
-_LIMIT = 0.1
-
-Calls = list[tuple[float, float]]  # The wall time and the CPU time of each, in ms.
-
-
-def litert_call(model: str, threads: int, inputs: list[np.ndarray]) -> Callable[[], object]:
-    from ai_edge_litert.interpreter import Interpreter
-
-    interpreter = Interpreter(model_path=model, num_threads=threads)
-    interpreter.allocate_tensors()
-    for tensor, array in zip(interpreter.get_input_details(), inputs, strict=True):
-        interpreter.set_tensor(tensor["index"], array)
-    return lambda: interpreter.invoke()
+_LIMIT = 0.05
+_TURN_S = 0.15
+_WARM_UP = Schedule(2, 3)
 
 
-def onnxruntime_call(model: str, threads: int, inputs: list[np.ndarray]) -> Callable[[], object]:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-    feed = {a.name: array for a, array in zip(session.get_inputs(), inputs, strict=True)}
-    return lambda: session.run(None, feed)
-
-
-PLAIN_CALLS = {"litert": litert_call, "onnxruntime": onnxruntime_call}
-
-
-def print_plain_times() -> None:
-    """In a case's folder. Its model needs VERIFY, so that the inputs are .npy files."""
-    flags = parse_flagfile(Path(FLAGFILE).read_bytes())
-    (engine,), (model,), (threads,) = (
-        flag_values(flags, name) for name in ("engine", "module", "threads")
-    )
-    inputs = [np.load(value.removeprefix("@")) for value in flag_values(flags, "input")]
-    call, times = PLAIN_CALLS[engine](model, int(threads), inputs), []
-    for _ in range(_CALLS):
-        cpu_start, start = time.process_time(), time.perf_counter()
-        call()
-        times.append((time.perf_counter() - start, time.process_time() - cpu_start))
-    print(json.dumps([(wall * 1000, cpu * 1000) for wall, cpu in times]))
+@contextmanager
+def plain_loop(staged: StagedCase) -> Iterator["subprocess.Popen[str]"]:
+    command = [sys.executable, str(Path(__file__).resolve().with_name("plain_loops.py"))]
+    folder, pipe = staged.case.root / staged.case.id, subprocess.PIPE
+    with pinned_to(staged.cores):
+        process = subprocess.Popen(command, cwd=folder, stdin=pipe, stdout=pipe, text=True)
+    limit = threading.Timer(TIMEOUT_S, process.kill)
+    limit.start()
+    with process:
+        try:
+            yield process
+        finally:
+            limit.cancel()
+            process.kill()
 
 
-def plain_calls(folder: Path) -> Calls:
-    command = [sys.executable, str(Path(__file__).resolve()), "--plain"]
-    calls: Calls = json.loads(execute(command, {"ORT_DISABLE_TELEMETRY": "1"}, folder).stdout)
-    return calls
+def plain_ms(process: "subprocess.Popen[str]", calls: int) -> float:
+    """It is stopped between turns, as a resident is."""
+    assert process.stdout
+    process.send_signal(signal.SIGCONT)
+    print(calls, file=process.stdin, flush=True)
+    line = process.stdout.readline() or sys.exit("The plain loop failed.")
+    process.send_signal(signal.SIGSTOP)
+    return float(line)
 
 
-def tool_calls(folder: Path) -> Calls:
-    with tempfile.NamedTemporaryFile() as report:
-        flags = ["--benchmark_min_time=1x", f"--benchmark_repetitions={_CALLS}"]
-        command = [str(BIN / TOOL), f"--flagfile={FLAGFILE}", f"--benchmark_out={report.name}"]
-        execute(command + flags, cwd=folder)
-        return [(r.wall_ms, r.cpu_ms) for r in parse_benchmark_output(report.read()).repetitions]
+def tool_ms(staged: StagedCase, schedule: Schedule, resident: int) -> float:
+    """On one thread, `run` goes by CPU time."""
+    (launched,) = staged.station.device.run([staged.launch(schedule, resident=resident)])
+    sample = staged.read(launched)
+    return sample.cpu_ms if staged.threads == 1 else sample.wall_ms
 
 
-def _medians(rows: Iterable[Sequence[float]]) -> list[float]:
+def compared(staged: StagedCase, processes: int, rounds: int) -> list[float]:
+    """The two times and their ratio. A machine's speed drifts, so only neighbours compare."""
+    with ExitStack() as stack:
+        stack.callback(staged.station.device.end_residents)
+        loops, calls_ms, rows = [], [], []
+        for number in range(processes):
+            calls_ms.append(tool_ms(staged, _WARM_UP, number))
+            loops.append(stack.enter_context(plain_loop(staged)))
+            plain_ms(loops[-1], _WARM_UP.timed_iterations)
+        schedule = schedule_for(min(calls_ms), _TURN_S)
+        for number in (turn % processes for turn in range(rounds)):
+            tool = tool_ms(staged, schedule, number)
+            plain = plain_ms(loops[number], schedule.timed_iterations)
+            rows.append((tool, plain, tool / plain))
     return [statistics.median(column) for column in zip(*rows, strict=True)]
-
-
-def _round(folder: Path) -> list[float]:
-    """The two wall times and the ratios. A machine's speed drifts, so only neighbours compare."""
-    (tool, tool_cpu), (plain, plain_cpu) = map(_medians, (tool_calls(folder), plain_calls(folder)))
-    return [tool, plain, tool / plain, tool_cpu / plain_cpu]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("tree", type=Path)
     parser.add_argument("--filter")
-    parser.add_argument("--rounds", type=int, default=31)
+    parser.add_argument("--rounds", type=int, default=30)
+    parser.add_argument("--processes", type=int, choices=range(1, RESIDENTS + 1), default=RESIDENTS)
     options = parser.parse_args()
-    tree, cores, errors = open_tree(options.tree), sorted(os.sched_getaffinity(0)), []
+    tree, errors = open_tree(options.tree), []
     wanted = set(matching_ids([case.id for case in tree.cases], options.filter))
-    print("| Model | Runtime | Threads | Tool, ms | Plain loop, ms | Ratio | CPU time's ratio |")
-    print("|---" * 7 + "|")
-    for case in tree.cases:
-        facts = case.facts
-        if not (case.id in wanted and facts and facts.engine in PLAIN_CALLS and facts.threads):
-            continue
-        os.sched_setaffinity(0, cores[-facts.threads :])
-        folder = tree.root / case.id
-        tool, plain, ratio, cpu_ratio = _medians(_round(folder) for _ in range(options.rounds))
-        errors.append(abs(ratio - 1))
-        figures = f"{tool:.3g} | {plain:.3g} | {ratio:.3f} | {cpu_ratio:.3f}"
-        print(f"| {facts.model} | {facts.engine} | {facts.threads} | {figures} |", flush=True)
+    print(
+        "| Model | Baseline | On | Tool, ms | Plain loop, ms | Ratio |\n|---|---|---|--:|--:|--:|"
+    )
+    with HostDevice() as device:
+        station = Station(device, runtime_for(tree, None))
+        for record in (case for case in tree.cases if case.id in wanted and case.is_baseline):
+            assert record.facts
+            staged = StagedCase(load_case(tree, record), station, TIMEOUT_S)
+            tool, plain, ratio = compared(staged, options.processes, options.rounds)
+            errors.append(abs(ratio - 1))
+            place = "GPU" if record.facts.on_gpu else f"{staged.threads}-thread"
+            figures = f"{tool:.3g} | {plain:.3g} | {ratio:.3f}"
+            print(f"| {record.facts.model} | {record.engine} | {place} | {figures} |", flush=True)
     if not errors:
-        sys.exit("The tree has no LiteRT or onnxruntime baseline with a thread count.")
-    print(f"Load average: {os.getloadavg()[0]:.1f}")
+        sys.exit("The tree has no such baseline.")
+    print(f"\nLoad average: {os.getloadavg()[0]:.1f}")
     return int(max(errors) > _LIMIT)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["--plain"]:
-        print_plain_times()
-    else:
-        sys.exit(main())
+    sys.exit(main())
