@@ -49,13 +49,33 @@ def test_the_unit_of_an_output_changes_no_verdict(tmp_path, scale):
     assert verdict(tmp_path, right * 0, right) == "wrong"
 
 
-@pytest.mark.parametrize("large", [[1e9], [-1e9] * 5000, [-np.inf] * 5000, [0] * 5000])
+@pytest.mark.parametrize(
+    "large", [[1e9], [-1e9] * 5000, np.linspace(-10003, -9997, 5000), [-np.inf] * 5000, [0] * 5000]
+)
 def test_neither_an_outlier_nor_a_mask_hides_the_other_values(tmp_path, large):
     right, near, shifted = (
         np.float32([*large, *rest]) for rest in (RIGHT, RIGHT + 1e-5, np.roll(RIGHT, 1))
     )
     assert verdict(tmp_path, near, right) == "passed"
     assert verdict(tmp_path, shifted, right) == "wrong"
+
+
+def test_a_large_offset_hides_no_fault(tmp_path):
+    right = RIGHT / 10 + 2000
+    assert verdict(tmp_path, right + 0.001, right, allows_noise=True) == "passed"
+    with pytest.raises(CaseError, match="do not vary as those of test do"):
+        verify(tmp_path, [np.roll(right, 1)], [right], allows_noise=True)
+    assert "a constant would pass" in verify(tmp_path, [np.roll(right, 1)], [right]).unchecked
+
+
+def test_flushed_denormals_are_no_fault_and_no_pass(tmp_path):
+    assert verdict(tmp_path, RIGHT * 0, RIGHT * np.float32(1e-41)) == "unchecked"
+
+
+def test_noise_in_indices_is_the_share_that_differ(tmp_path):
+    right, limits = np.arange(1, 201), {"noise": [Noise(250, 0.02)], "allows_noise": True}
+    assert verdict(tmp_path, np.where(right < 4, 999, right), right, **limits) == "passed"
+    assert verdict(tmp_path, right + 20, right, **limits) == "wrong"
 
 
 def test_f16_may_lose_the_tail_of_a_softmax_but_not_a_whole_output(tmp_path):
@@ -71,7 +91,7 @@ def test_f16_may_lose_the_tail_of_a_softmax_but_not_a_whole_output(tmp_path):
         (RIGHT * np.nan, {}, "only zeros, NaN or infinity"),
         (np.int32([0, 0]), {}, "only zeros"),
         (RIGHT[:0], {}, "empty"),
-        (RIGHT, {"tolerance": 1.0}, "so wide that zeros would pass"),
+        (RIGHT, {"tolerance": 1.0}, "so wide that a constant would pass for output 0. Tighten"),
         (np.uint8([3, 1]), {"tolerance": 3}, "so wide"),
     ],
 )
@@ -110,6 +130,8 @@ def test_one_unstable_value_excuses_no_error_in_all(tmp_path):
 def test_an_output_that_is_all_noise_passes_only_by_matching(tmp_path):
     limits = {"noise": [Noise(2, 0.7)], "allows_noise": True}
     assert verdict(tmp_path, DRAW * 10, RIGHT, **limits) == "unchecked"
+    with pytest.raises(CaseError, match=r"That is rounding.*cannot meet"):
+        verify(tmp_path, [DRAW * 10], [RIGHT], noise=limits["noise"])
     assert verdict(tmp_path, RIGHT, RIGHT, **limits) == "passed"
     assert verdict(tmp_path, DRAW * 1e4, RIGHT, **limits) == "wrong"
 
@@ -133,7 +155,7 @@ def test_a_cosine_that_the_reference_misses_itself_is_remarked_on(tmp_path):
         (np.where(RIGHT > 2, np.nan, RIGHT), NOISE, "NaN or infinity is a fault"),
         (RIGHT * 1.01, Noise(), "The error is small"),
         (RIGHT + DRAW * 0.2, Noise(), "a fault"),
-        (RIGHT + DRAW * 0.2, Noise(0.1, 0.02), "--verify cosine=0.97"),
+        (RIGHT + DRAW * 0.2, Noise(0.1, 0.04), "--verify cosine=0.97"),
     ],
 )
 def test_the_message_tells_rounding_from_a_fault(tmp_path, actual, noise, said):

@@ -102,13 +102,18 @@ def test_every_damage_that_changes_a_real_answer_is_caught(tmp_path, corpus, nam
     ("body", "expected"),
     [
         ("y = Add(x, z)", [(SIGNED, [0])]),
-        ("s = Mul(x, z); y = Log(s)", []),
+        ("s = Mul(x, z); y = Log(s)", [(SIGNED, [])]),
+        # The model guards its own square root.
+        (
+            "s = Mul(x, z); r = Sqrt(s); a = Abs(s); q = Equal(a, s); y = Where(q, r, z)",
+            [(SIGNED, [0])],
+        ),
         # Only z may be negative.
         ("l = Log(x); y = Add(l, z)", [(SIGNED, [0])]),
         # The maximum hides the logarithm's NaN here, and does not in IREE.
-        ("s = Mul(x, z); l = Log(s); y = ReduceMax(l)", []),
+        ("s = Mul(x, z); l = Log(s); y = ReduceMax(l)", [(SIGNED, [])]),
         ("n = Neg(x); y = Relu(n)", [(SIGNED, [0])]),
-        ("s = Min(x, z); y = Acosh(s)", [("inputs from 1 to 100", [0])]),
+        ("s = Min(x, z); y = Acosh(s)", [(SIGNED, []), ("inputs from 1 to 100", [0])]),
     ],
 )
 def test_other_inputs_are_those_on_which_the_model_is_defined(tmp_path, body, expected):

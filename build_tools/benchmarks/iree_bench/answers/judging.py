@@ -9,7 +9,10 @@ import numpy as np
 from iree_bench.answers.errors import (
     Array,
     Errors,
+    holds_indices,
     holds_numbers,
+    loses_the_pattern,
+    overall_error,
     relative_errors,
     root_mean_square,
 )
@@ -50,12 +53,16 @@ class Judgement(NamedTuple):
 def judge(actual: Array, expected: Array, limit: Limit) -> Judgement:
     """The two have one shape, which is not empty."""
     ours, zeros = (_judge(values, expected, limit) for values in (actual, np.zeros_like(actual)))
-    is_cancelled = zeros.agreement == "within noise" and expected.dtype.kind in "fc"
-    if is_cancelled and limit.noise and ours.agreement == "wrong":
-        is_rounding = ours.error <= _CANCELLED_MARGIN * limit.noise.largest
-        ours = ours._replace(agreement="within noise", is_rounding=True) if is_rounding else ours
-    tells_apart = zeros.agreement not in ("within limit", ours.agreement)
-    return ours._replace(could_fail=tells_apart and holds_numbers(expected))
+    is_cancelled = zeros.is_rounding and expected.dtype.kind in "fc"
+    if is_cancelled and limit.noise and ours.error <= _CANCELLED_MARGIN * limit.noise.largest:
+        ours = ours._replace(is_rounding=True)
+        if limit.allows_noise and ours.agreement == "wrong" and not limit.checks:
+            ours = ours._replace(agreement="within noise")
+    could_fail = zeros.agreement not in ("within limit", ours.agreement) and holds_numbers(expected)
+    if ours.agreement == "within limit" and _only_its_size_is_right(actual, expected, limit, ours):
+        # A limit that the user wrote holds, but then a constant would have passed.
+        return ours._replace(agreement="wrong" if limit.allows_noise else ours.agreement)
+    return ours._replace(could_fail=could_fail)
 
 
 def noise_of(draws: Sequence[Array], expected: Array) -> Noise:
@@ -63,7 +70,7 @@ def noise_of(draws: Sequence[Array], expected: Array) -> Noise:
     noise = Noise()
     for draw in (draw for draw in draws if draw.shape == expected.shape and draw.size):
         errors = relative_errors(draw, expected)
-        if math.isfinite(overall := root_mean_square(errors)):
+        if math.isfinite(overall := overall_error(errors, expected)):
             noise = Noise(
                 max(noise.largest, float(errors.max())),
                 max(noise.overall, overall),
@@ -72,14 +79,23 @@ def noise_of(draws: Sequence[Array], expected: Array) -> Noise:
     return noise
 
 
+def _only_its_size_is_right(actual: Array, expected: Array, limit: Limit, ours: Judgement) -> bool:
+    if ours.is_rounding or limit.checks or not loses_the_pattern(actual, expected):
+        return False
+    constant = np.where(np.isfinite(expected), np.median(expected[np.isfinite(expected)]), expected)
+    return _judge(constant, expected, limit).agreement == "within limit"
+
+
 def _judge(actual: Array, expected: Array, limit: Limit) -> Judgement:
     errors, noise = relative_errors(actual, expected, limit.tolerance), limit.noise
     largest = float(errors.max())
     # One unstable value must not excuse an error of its size in all the others.
-    overall = root_mean_square(errors)
+    overall = overall_error(errors, expected)
     margin = _COARSER_MARGIN if overall <= _TINY else _MARGIN
     is_rounding = bool(
-        noise and largest <= margin * noise.largest and overall <= margin * noise.overall
+        noise
+        and overall <= margin * noise.overall
+        and (largest <= margin * noise.largest or holds_indices(expected))
     )
     scores = [score(check, actual, expected) for check in limit.checks]
     agreement: Agreement = "wrong"

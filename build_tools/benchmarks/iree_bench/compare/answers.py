@@ -7,7 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from iree_bench.answers.errors import Array, holds_numbers, relative_errors, with_sign_of
+from iree_bench.answers.errors import (
+    Array,
+    holds_numbers,
+    loses_the_pattern,
+    relative_errors,
+    with_sign_of,
+)
 from iree_bench.answers.inputs import RANGES, SIGNED, ValueRange
 from iree_bench.answers.messages import shown
 from iree_bench.compare.comparison import AnswerChange
@@ -99,6 +105,8 @@ def _difference(before: Sequence[Array], after: Sequence[Array], tolerance: floa
         # What the base already got wrong says nothing of the change.
         errors = relative_errors(with_sign_of(old, now), old, tolerance)
         errors[~np.isfinite(old)] = 0
+        if errors.max() <= tolerance and loses_the_pattern(now, old):
+            return AnswerChange("different", f"The values of output {number} vary in another way.")
         if errors.max() > (worst.largest or 0):
             at = int(errors.argmax())
             text = (

@@ -86,12 +86,13 @@ def _sections(found: Bisection) -> list[_Section]:
         steps = [step for step in found.steps if step.case == case.id]
         skipped = {each.revision: each.reason for each in found.skipped if each.case == case.id}
         values = [(by_name[name], wording.format(value)) for name, value in case.values.items()]
+        figures = list(case.values.values())
         ends = " to ".join(f"{value} at {at.label}" for at, value in values[:1] + values[-1:])
         statuses = [(by_name[name], status) for name, status in case.statuses.items()]
         sections.append(
             _Section(
                 case,
-                f"From {ends}: {_figure(case.change)}" if case.change and values else "",
+                f"From {ends}: {format_change(figures[-1] / figures[0])}" if values else "",
                 [_row(step, by_name, wording) for step in steps],
                 [(by_name[name], reason) for name, reason in skipped.items()],
                 values or statuses,

@@ -102,7 +102,7 @@ def print_run(results: Results, console: Console) -> None:
 
 def tally_of_statuses(results: Results) -> str:
     statuses = tally(Counter(sorted(case.status for case in results.cases)))
-    blind = sum(case.status == "ok" and "unchecked" in case.caveats for case in results.cases)
+    blind = sum(case.status == "ok" and _error(case) == "unchecked" for case in results.cases)
     return f"{statuses} ({blind:,} unchecked)" if blind else statuses
 
 

@@ -62,4 +62,6 @@ class OneByOne(Reader):
         for position in random.sample(range(len(readings)), len(readings)):
             with blaming(position):
                 readings[position] = self._read(self._entrants[position])
+                if readings[position] <= 0:
+                    raise CaseError("It has a figure of 0, which gives no ratio.")
         return readings

@@ -41,9 +41,14 @@ def verify_outputs(
     ]
     wrong = [each for each in checked if each.judged.agreement == "wrong"]
     # The timed inputs come first: a reader can run those by hand.
-    worst = max(wrong or checked, key=lambda c: (wrong and not c.on, c.judged.error), default=None)
+    telling = [each for each in checked if each.judged.could_fail]
+    worst = max(
+        wrong or telling or checked,
+        key=lambda c: (wrong and not c.on, c.judged.error),
+        default=None,
+    )
     blind = _unchecked_outputs(checked)
-    is_unchecked = not wrong and not any(each.judged.could_fail for each in checked)
+    is_unchecked = not wrong and not telling
     result = Verification(
         passed=not wrong and not is_unchecked,
         largest_error=_finite(max((each.absolute_error for each in checked), default=0.0)),
@@ -53,7 +58,7 @@ def verify_outputs(
         relative_error=_finite(worst.judged.error) if worst else None,
         noise=worst.limit.noise.largest if worst and worst.limit.noise else None,
         unchecked=_why_unchecked(blind) if is_unchecked else "",
-        remark="" if wrong or is_unchecked else _remark(checked, blind),
+        remark="" if wrong or is_unchecked else _remark(checked, blind, expectation.others),
     )
     if wrong and worst:
         why = worst.wording.why_wrong(worst.judged)
@@ -92,25 +97,26 @@ def _check(
     return checked
 
 
-def _unchecked_outputs(checked: list[_Checked]) -> list[str]:
+def _unchecked_outputs(checked: list[_Checked]) -> list[tuple[str, str]]:
     """Why, for each output whose check could not have failed on any inputs."""
     seen = {each.number for each in checked if each.judged.could_fail}
     return [c.wording.why_unchecked() for c in checked if c.number not in seen and not c.on]
 
 
-def _why_unchecked(blind: list[str]) -> str:
-    return (
-        f"The check could not have failed: {blind[0] if blind else 'the outputs are empty'}. "
-        "Give inputs for which the answer has real values, with FUNCTION_INPUTS (--input)."
-    )
+def _why_unchecked(blind: list[tuple[str, str]]) -> str:
+    why, remedy = blind[0] if blind else ("the outputs are empty", "")
+    return f"The check could not have failed: {why}. {remedy}".rstrip()
 
 
-def _remark(checked: list[_Checked], blind: list[str]) -> str:
+def _remark(checked: list[_Checked], blind: list[tuple[str, str]], others: list[InputSet]) -> str:
     noisiest_first = sorted(checked, key=lambda each: -each.judged.error)
     # A baseline is expected to round in its own way.
     telling = (c for c in noisiest_first if c.judged.could_fail and not c.limit.allowance)
     remarks = (c.wording.remark(c.judged) for c in telling)
-    parts = [next(filter(None, remarks), ""), *(f"Not checked: {why}." for why in blind[:1])]
+    parts = [next(filter(None, remarks), ""), *(f"Not checked: {why}." for why, _ in blind[:1])]
+    parts += [
+        f"Not checked on {s.name}, where the model is undefined." for s in others if not s.outputs
+    ]
     return " ".join(filter(None, parts))
 
 

@@ -1,5 +1,6 @@
 """Running a model in its own framework, on one thread: the same sums in the same order anywhere."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -16,11 +17,15 @@ from iree_bench.workers.protocol import WorkerRequest
 _OLDEST_ONNXRUNTIME_OPSET = 7
 # These give NaN for some finite values.
 _PARTIAL_ONNX_OPERATORS = ("Acos", "Acosh", "Asin", "Atanh", "Log", "Pow", "ReduceLogSum", "Sqrt")
+# These can turn a NaN into a number, and runtimes differ in whether they do. A Where that drops
+# one is the model's own guard.
+_HIDING_ONNX_OPERATORS = re.compile(r"Max|Min|[Rr]elu|Clip|TopK|Cast|Quantize|Hard|Sign")
+_HIDING_TORCH_OPERATORS = re.compile(r"max|min|relu|clamp|hard|sort|topk|sign|_to_copy")
 
 
 class Evaluation(NamedTuple):
     outputs: list[Array]
-    # A NaN arose somewhere. A maximum can hide that, and runtimes differ in whether it does.
+    # A NaN reached an operator that can hide it, such as a maximum.
     met_nan: bool = False
 
 
@@ -87,15 +92,26 @@ def _for_onnxruntime(request: WorkerRequest, folder: Path, *, watching: bool) ->
     if any(version < _OLDEST_ONNXRUNTIME_OPSET for version in opsets):
         model = upgraded(model)
         (path := edited).write_bytes(model.SerializeToString())
-    own = {value.name for value in model.graph.output}
-    for node in model.graph.node if watching else ():
-        if node.op_type in _PARTIAL_ONNX_OPERATORS and node.output[0] not in own:
-            more.graph.output.add(name=node.output[0])
+    for name in _may_hide_a_nan(model.graph) if watching else ():
+        more.graph.output.add(name=name)
     if more.graph.output:
         path = path if path == edited else shutil.copyfile(path, edited)
         with path.open("ab") as file:  # Protobuf merges what follows a message into it.
             file.write(more.SerializeToString())
     return path, len(model.graph.output)
+
+
+def _may_hide_a_nan(graph: Any) -> list[str]:
+    """The tensors that can hold a NaN, and that go into an operator which can hide it."""
+    suspect: set[str] = set()
+    watched: set[str] = set()
+    for node in graph.node:
+        inputs = suspect.intersection(node.input)
+        if inputs or node.op_type in _PARTIAL_ONNX_OPERATORS:
+            suspect.update(filter(None, node.output))
+        if _HIDING_ONNX_OPERATORS.search(node.op_type):
+            watched |= inputs
+    return sorted(watched - {value.name for value in graph.output})
 
 
 @contextmanager
@@ -117,10 +133,10 @@ def _pytorch(request: WorkerRequest, _: Path, optimised: bool) -> Iterator[Evalu
         def __torch_dispatch__(
             self, op: Any, _types: Any, args: Any = (), kwargs: Any = None
         ) -> Any:
-            result = op(*args, **(kwargs or {}))
-            if isinstance(result, torch.Tensor) and "empty" not in op.name():
-                self.met_nan |= bool(result.isnan().any())
-            return result
+            if _HIDING_TORCH_OPERATORS.search(op.name()):
+                tensors = (each for each in args if isinstance(each, torch.Tensor))
+                self.met_nan |= any(tensor.isnan().any() for tensor in tensors)
+            return op(*args, **(kwargs or {}))
 
     def evaluate(inputs: list[Array]) -> Evaluation:
         arguments = zip(kinds, function.bound(function.tensors_from(inputs)), strict=True)

@@ -54,7 +54,7 @@ class _Search:
 
     def other_runs(self, seeded: Sequence[bool]) -> Iterator[_Run]:
         ours = [position for position, is_seeded in enumerate(seeded) if is_seeded]
-        signed = list(self._signed([position for position in self._floats if position in ours]))
+        signed = self._signed([position for position in self._floats if position in ours])
         yield from signed
         blank = self._timed.outputs.keys() - _with_numbers([self._timed, *signed])
         # The user's own integers stay, since other indices or sizes may be invalid.
@@ -64,13 +64,14 @@ class _Search:
                 blank -= _with_numbers([run])
                 yield run
 
-    def _signed(self, positions: list[int]) -> Iterator[_Run]:
+    def _signed(self, positions: list[int]) -> list[_Run]:
         """All at once; or where one of them must be positive, each by itself."""
         together = self._run(SIGNED, positions)
-        runs = [together]
+        runs = [together] if positions else []
         if len(together.outputs) < len(self._timed.outputs) and positions[1:]:
             runs += [self._run(SIGNED, [each]) for each in positions[:_MOST_SIGNED_ALONE]]
-        return (run for run in runs if run.outputs)
+        # One without outputs lets reports say that negative values were not checked.
+        return [run for run in runs if run.outputs] or runs[:1]
 
     def _run(self, values: ValueRange, positions: list[int]) -> _Run:
         inputs = list(self._timed.inputs)
@@ -122,7 +123,7 @@ def _noise(evaluate: Evaluate, run: _Run, elements: Sequence[str]) -> dict[int, 
     pairs = list(enumerate(zip(run.inputs, elements, strict=True)))
     draws = [
         evaluate([nudged(array, element, draw * len(pairs) + n) for n, (array, element) in pairs])
-        for draw in range(count)
+        for draw in range(count if run.outputs else 0)
     ]
     return {
         n: noise_of([np.atleast_1d(draw.outputs[n]) for draw in draws], np.atleast_1d(output))
@@ -136,7 +137,8 @@ def _save(run: _Run, noise: dict[int, Noise], folder: Path) -> InputSet:
         return f"{folder.name}/{name}"
 
     folder.mkdir()
-    inputs = [saved(f"input{n}.npy", array) for n, array in enumerate(run.inputs) if run.name]
+    is_new = run.name and run.outputs
+    inputs = [saved(f"input{n}.npy", array) for n, array in enumerate(run.inputs) if is_new]
     outputs = {n: saved(f"output{n}.npy", array) for n, array in run.outputs.items()}
     return InputSet(run.name, inputs, outputs, noise)
 

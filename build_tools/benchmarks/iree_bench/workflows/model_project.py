@@ -116,12 +116,13 @@ def plain_lines(say: Say) -> Say:
 
 def when_slow(say: Say) -> Say:
     """For one of many builds: pass on what it is doing, once it has taken some seconds."""
-    loud_from, has_failed = time.monotonic() + _QUIET_S, False
+    loud_from, has_ended = time.monotonic() + _QUIET_S, False
 
     def say_progress(line: str) -> None:
-        nonlocal has_failed
-        has_failed |= line.startswith("error: ")  # The workflow reports that in its own way.
-        if line and not has_failed and time.monotonic() >= loud_from:
+        nonlocal has_ended
+        # The workflow reports a build's failures and its summary in its own way.
+        has_ended |= line.startswith(("error: ", "Inputs of "))
+        if line and not has_ended and time.monotonic() >= loud_from:
             say(line)
 
     return plain_lines(say_progress)

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from iree_bench.errors import BenchError
 from iree_bench.results.intervals import Estimate
 from iree_bench.run.provenance import machine_of
@@ -99,7 +101,7 @@ class TuningSession:
             plain_ms=self._plain_time(),
             tuned_ms=self._tuned_ms(),
             baseline=self._baseline,
-            tried=self.search.tried,
+            tried=list(map(self._on_the_final_scale, self.search.tried)),
             notes=[*self._standing_notes(), *self._notes],
             cmake_lists=suite.cmake_lines() if chosen else "",
             compile_command=chosen.compile_command if chosen else "",
@@ -120,6 +122,12 @@ class TuningSession:
     def _plain_time(self) -> float | None:
         plain = self._gate.plain
         return self._plain_ms or (plain.entrant.trial.call.wall_ms if plain else None)
+
+    def _on_the_final_scale(self, tried: Tried) -> Tried:
+        """So that a build has one time, though the machine's speed drifts during a search."""
+        if self._plain_ms and tried.ratio and not self.search.plain_problem:
+            return msgspec.structs.replace(tried, ms=self._plain_ms * tried.ratio)
+        return tried
 
     def _tuned_ms(self) -> float | None:
         chosen, gain, plain_ms = self._chosen, self._gain_so_far(), self._plain_time()
