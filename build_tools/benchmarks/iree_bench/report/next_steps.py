@@ -15,7 +15,7 @@ from iree_bench.workflows.reducing.reduction import Fault, Reproducer
 _OLDEST_RELEASE = "3.8.0"
 
 
-def reduce_hint(results: Results, invocation: Invocation) -> str:
+def after_failed_run(results: Results, invocation: Invocation) -> str:
     """A line for a MODEL that built, and then failed in IREE. Otherwise nothing."""
     own = (case for case in results.cases if case.engine == IREE)
     if not invocation.is_model or not any(case.status in ("failed", "timeout") for case in own):
@@ -29,8 +29,9 @@ def bisect_command(fault: Fault, reproducer: Reproducer, options: Sequence[str])
     """For the cut, which builds in a moment, and has no other fault to get in the way."""
 
     def in_folder(word: str) -> str:
-        start, name = re.fullmatch(r"(|.*[=@])([^=@]*)", word).groups()  # type: ignore[union-attr]
-        return start + _path(str(Path(fault.folder, name))) if name in reproducer.files else word
+        name = re.split("[=@]", word)[-1]
+        path = _path(str(Path(fault.folder, name)))
+        return word.removesuffix(name) + path if name in reproducer.files else word
 
     words = _only(options, ("--backend", "--threads", *_DEVICE))
     if reproducer.weight_bytes is None:
