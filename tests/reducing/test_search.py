@@ -99,6 +99,16 @@ def test_wherever_it_is_stopped_it_has_a_cut_that_shows_the_fault(builds):
     assert not culprit.is_smallest
 
 
+def test_an_early_end_also_keeps_another_fault_that_a_cut_has_shown():
+    crash = Symptom("compile-crash")
+    simulation = Simulation(1000, Planted((900,)), Planted((10,), crash), most_builds=3)
+    with pytest.raises(TimeoutError):
+        simulation.reduce()
+    simulation.search.add_glimpses()
+    found = [(c.symptom, len(c.cut.pieces), c.is_smallest) for c in simulation.search.culprits]
+    assert found == [(ERROR, 1000, False), (crash, 500, False)]
+
+
 def test_a_fault_that_no_cut_shows_blames_no_part():
     simulation = Simulation(100, Planted((0,)))
     first = simulation.observe

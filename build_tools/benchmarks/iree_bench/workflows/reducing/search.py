@@ -84,6 +84,14 @@ class FaultSearch:
             left = self._without_lookalikes(self._grouped(culprit), left)
             culprit = self._next_culprit(left, flags)
 
+    def add_glimpses(self) -> None:
+        """After an early end: add the other faults that cuts have shown on the way."""
+        for cut in sorted(self._known, key=_size):
+            seen = self._known[cut]
+            is_new = not any(culprit.symptom.is_shown_by(seen.symptom) for culprit in self.culprits)
+            if seen.symptom and is_new:
+                self.culprits.append(Culprit(cut.for_symptom(seen.symptom), seen, seen.symptom))
+
     def _next_culprit(self, left: tuple[int, ...], flags: tuple[str, ...]) -> Culprit | None:
         for inputs in self._oracle.input_sets() if left else ():
             if inputs not in self._sound_on:

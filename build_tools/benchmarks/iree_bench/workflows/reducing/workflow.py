@@ -144,7 +144,11 @@ class _Reducer:
         first.seen = Observation(first.symptom, oracle.suspects(whole, everything))
         search = FaultSearch(subject.graph, oracle)
         self._specimens, self._culprits = oracle.specimens, search.culprits
-        search.run(first)
+        try:
+            search.run(first)
+        except BaseException:
+            search.add_glimpses()
+            raise
         self._gaps += filter(None, [search.doubt])
         if oracle.unchecked:
             self._notes.append(f"About the rest of the model: {oracle.unchecked}")
