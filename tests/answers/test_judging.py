@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from iree_bench.timing.cases import CaseError
-from iree_bench.tree.manifest import Cosine, Noise
-from tests.answers.checking import verdict, verify
+from iree_bench.timing.verify import verify_outputs
+from iree_bench.tree.manifest import Cosine, Expectation, InputSet, Noise
+from tests.answers.checking import as_files, verdict, verify
 
 RANDOM = np.random.RandomState(0)
 RIGHT = RANDOM.normal(size=1000).astype(np.float32)
@@ -112,6 +113,19 @@ def test_noise_excuses_an_error_only_by_default(tmp_path):
     assert "it is rounding: test differs from itself by 0.004" in result.remark
     with pytest.raises(CaseError, match=r"That is rounding.*itself cannot meet.*--verify auto"):
         verify(tmp_path, [noisy], [RIGHT], noise=[NOISE])
+
+
+def test_a_written_limit_yields_to_noise_on_inputs_that_we_chose(tmp_path):
+    np.save(tmp_path / "right.npy", RIGHT)
+    signed = InputSet("other inputs", [], {0: "right.npy"}, {0: NOISE})
+    expectation = Expectation(["right.npy"], 1e-3, "test", others=[signed])
+
+    def check(actual):
+        return verify_outputs(as_files([RIGHT]), expectation, tmp_path, [as_files([actual])])
+
+    assert check(RIGHT + DRAW * 1e-3).passed
+    with pytest.raises(CaseError, match="Wrong answer on other inputs"):
+        check(RIGHT * 1.1)
 
 
 def test_coarser_rounding_in_a_few_values_is_no_fault(tmp_path):

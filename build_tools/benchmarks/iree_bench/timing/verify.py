@@ -92,6 +92,9 @@ def _check(
                 expectation.allowance,
             )
             judged, error = judge(actual, expected, limit), absolute_errors(actual, expected).max()
+            if inputs.name and judged.agreement == "wrong" and judged.is_rounding:
+                # The user's limit was not written for inputs that we chose.
+                judged = judged._replace(agreement="within noise", could_fail=False)
             wording = Wording(number, actual, expected, limit, origin)
             checked.append(_Checked(number, on, judged, float(error), limit, wording))
     return checked

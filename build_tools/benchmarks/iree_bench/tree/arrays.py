@@ -3,6 +3,7 @@
 An array of a type that NumPy lacks, such as bf16 or i4, holds the same numbers in a wider type.
 """
 
+import importlib
 import math
 from pathlib import Path
 from typing import Any
@@ -76,9 +77,10 @@ def seeded_array(tensor: Tensor, seed: int, low: float = 0, high: float = 1) -> 
 
 def precision_of(name: str) -> tuple[float, float]:
     """A float type's rounding step at 1, and its largest value."""
-    import ml_dtypes
-
-    facts = ml_dtypes.finfo(_stored_dtype(element_of(name)))  # type: ignore[no-untyped-call]
+    element = element_of(name)
+    # That package is slow to load, and only its own types need it.
+    finfo = importlib.import_module("ml_dtypes").finfo if element.ml_dtype else np.finfo
+    facts = finfo(_stored_dtype(element))
     return float(facts.eps), float(facts.max)
 
 
