@@ -2,11 +2,13 @@
 
     .venv/bin/python build_tools/measure/baselines.py TREE [--filter REGEX] [--rounds N]
 
-For each baseline of a built tree, its residents and as many processes of plain_loops.py take turns
-on the same cores. It prints a Markdown table, and exits with 1 if a ratio is off by more than 5%.
+Each of IREE's cases is timed with its baselines by `run`'s own timer. After each round,
+plain_loops.py times those runtimes on the same cores. It prints a Markdown table, and exits with 1
+if a ratio is off by more than 5%.
 """
 
 import argparse
+import itertools
 import os
 import signal
 import statistics
@@ -22,14 +24,17 @@ from workbench import TIMEOUT_S
 from iree_bench.devices.host import HostDevice, pinned_to
 from iree_bench.devices.station import Station
 from iree_bench.run.provenance import runtime_for
+from iree_bench.text import count
+from iree_bench.timing import staged as staging
+from iree_bench.timing.admission import Entrant, admit
 from iree_bench.timing.cases import load_case
-from iree_bench.timing.schedules import Schedule, schedule_for
 from iree_bench.timing.staged import RESIDENTS, StagedCase
+from iree_bench.timing.timer import Timer
 from iree_bench.tree.reader import matching_ids, open_tree
 
 _LIMIT = 0.05
-_TURN_S = 0.15
-_WARM_UP = Schedule(2, 3)
+_LAUNCH_S = 0.2
+_FEWEST_CALLS = 4
 
 
 @contextmanager
@@ -58,54 +63,53 @@ def plain_ms(process: "subprocess.Popen[str]", calls: int) -> float:
     return float(line)
 
 
-def tool_ms(staged: StagedCase, schedule: Schedule, resident: int) -> float:
-    """On one thread, `run` goes by CPU time."""
-    (launched,) = staged.station.device.run([staged.launch(schedule, resident=resident)])
-    sample = staged.read(launched)
-    return sample.cpu_ms if staged.threads == 1 else sample.wall_ms
-
-
-def compared(staged: StagedCase, processes: int, rounds: int) -> list[float]:
-    """The two times and their ratio. A machine's speed drifts, so only neighbours compare."""
+def compared(ours: Entrant, theirs: list[Entrant], rounds: int) -> list[list[float]]:
+    """For each baseline, the two times and their ratio. Speed drifts, so neighbours compare."""
+    timer = Timer([ours, *theirs], _LAUNCH_S)
+    timer.may_reuse_processes = True
+    rows: list[list[tuple[float, float, float]]] = [[] for _ in theirs]
     with ExitStack() as stack:
-        stack.callback(staged.station.device.end_residents)
-        loops, calls_ms, rows = [], [], []
-        for number in range(processes):
-            calls_ms.append(tool_ms(staged, _WARM_UP, number))
-            loops.append(stack.enter_context(plain_loop(staged)))
-            plain_ms(loops[-1], _WARM_UP.timed_iterations)
-        schedule = schedule_for(min(calls_ms), _TURN_S)
-        for number in (turn % processes for turn in range(rounds)):
-            tool = tool_ms(staged, schedule, number)
-            plain = plain_ms(loops[number], schedule.timed_iterations)
-            rows.append((tool, plain, tool / plain))
-    return [statistics.median(column) for column in zip(*rows, strict=True)]
+        loops = [
+            [stack.enter_context(plain_loop(each.staged)) for _ in range(each.staged.residents)]
+            for each in theirs
+        ]
+        for process in itertools.chain(*loops):
+            plain_ms(process, _FEWEST_CALLS)
+        for number in range(rounds):
+            for tool, own_loops, own_rows in zip(timer.round()[1:], loops, rows, strict=True):
+                calls = max(_FEWEST_CALLS, round(_LAUNCH_S * 1000 / tool))
+                plain = plain_ms(own_loops[number % len(own_loops)], calls)
+                own_rows.append((tool, plain, tool / plain))
+    return [[statistics.median(column) for column in zip(*each, strict=True)] for each in rows]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("tree", type=Path)
     parser.add_argument("--filter")
-    parser.add_argument("--rounds", type=int, default=30)
+    parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--processes", type=int, choices=range(1, RESIDENTS + 1), default=RESIDENTS)
     options = parser.parse_args()
     tree, errors = open_tree(options.tree), []
-    wanted = set(matching_ids([case.id for case in tree.cases], options.filter))
-    print(
-        "| Model | Baseline | On | Tool, ms | Plain loop, ms | Ratio |\n|---|---|---|--:|--:|--:|"
-    )
-    with HostDevice() as device:
-        station = Station(device, runtime_for(tree, None))
-        for record in (case for case in tree.cases if case.id in wanted and case.is_baseline):
-            assert record.facts
-            staged = StagedCase(load_case(tree, record), station, TIMEOUT_S)
-            tool, plain, ratio = compared(staged, options.processes, options.rounds)
+    staging.RESIDENTS, records = options.processes, {case.id: case for case in tree.cases}
+    print("| Model | Baseline | On | `run`, ms | Plain loop, ms | Ratio |")
+    print("|---|---|---|--:|--:|--:|")
+    for record in map(records.__getitem__, matching_ids(list(records), options.filter)):
+        if not (facts := record.facts) or not facts.baselines:
+            continue
+        with HostDevice() as device:
+            station = Station(device, runtime_for(tree, None))
+            ours = admit(load_case(tree, record), station, TIMEOUT_S)
+            cases = (load_case(tree, records[each]) for each in facts.baselines)
+            theirs = [admit(case, station, TIMEOUT_S, beside=ours) for case in cases]
+            found = compared(ours, theirs, options.rounds)
+        for each, (tool, plain, ratio) in zip(theirs, found, strict=True):
             errors.append(abs(ratio - 1))
-            place = "GPU" if record.facts.on_gpu else f"{staged.threads}-thread"
+            place = "GPU" if each.case.is_on_gpu else count(each.case.threads or 0, "thread")
             figures = f"{tool:.3g} | {plain:.3g} | {ratio:.3f}"
-            print(f"| {record.facts.model} | {record.engine} | {place} | {figures} |", flush=True)
+            print(f"| {facts.model} | {each.case.engine} | {place} | {figures} |", flush=True)
     if not errors:
-        sys.exit("The tree has no such baseline.")
+        sys.exit("None of those cases of IREE has a baseline.")
     print(f"\nLoad average: {os.getloadavg()[0]:.1f}")
     return int(max(errors) > _LIMIT)
 

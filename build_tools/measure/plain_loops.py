@@ -1,16 +1,17 @@
 """Each runtime in a loop, as its own guide shows it, for baselines.py. It runs in a case's folder.
 
-For each number on its input, it makes that many calls and prints the milliseconds of one. It has
+For each number on its input, it makes that many calls and prints their median in ms. It has
 the baseline's settings, and of its code only the reader of a tree's .pt2 and OpenVINO's import.
 """
 
 import os
+import statistics
 import sys
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -70,10 +71,11 @@ def pytorch_call(work: Work, *, compiled: bool = False) -> Call:
     files = dict(value.split("=") for value in flag_values(work.flags, "parameters"))
     program = Programs(Path(work.model), files).load(*flag_values(work.flags, "function")).program
     device = "cuda" if work.on_gpu else "cpu"
-    model = move_to_device_pass(program, device).module()
+    model = move_to_device_pass(program, device).module(check_guards=False)
     for weight in (*model.parameters(), *model.buffers()):
         weight.data = weight.data.clone()  # In memory of its own, and not in a mapped file.
     inputs = [torch.from_numpy(array).to(device) for array in work.inputs]
+    model = model.forward  # Without the export's checks of the inputs, which a model lacks.
     if compiled:
         config.freezing = True
         model = torch.compile(model, mode="reduce-overhead" if work.on_gpu else None)
@@ -106,27 +108,23 @@ CALLS: dict[str, Callable[[Work], Call]] = {
 }
 
 
-def read_input(text: str) -> Any:
-    """The model needs VERIFY, so that each input is a .npy file."""
-    return np.load(text.removeprefix("@"))
-
-
 def main() -> None:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     flags = parse_flagfile(Path(FLAGFILE).read_bytes())
     (engine,), (model,) = flag_values(flags, "engine"), flag_values(flags, "module")
     (threads,) = flag_values(flags, "threads") or [str(os.cpu_count())]
-    inputs = list(map(read_input, flag_values(flags, "input")))
+    # The model needs VERIFY, so that each input is a .npy file.
+    inputs = [np.load(value.removeprefix("@")) for value in flag_values(flags, "input")]
     call = CALLS[engine](
         Work(flags, model, inputs, int(threads), bool(flag_values(flags, "device")))
     )
     for calls in map(int, sys.stdin):
-        for _ in range(1 + calls // 4):
-            call()
-        start = time.perf_counter()
+        times = []
         for _ in range(calls):
+            start = time.perf_counter()
             call()
-        print((time.perf_counter() - start) * 1000 / calls, flush=True)
+            times.append(time.perf_counter() - start)
+        print(statistics.median(times[calls // 4 :]) * 1000, flush=True)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from iree_bench.run.measuring import RunOptions, admit_and_measure
 from iree_bench.timing.admission import admit
 from iree_bench.timing.contest import hold_contest
 from iree_bench.timing.stop_rules import UntilDecided, UntilPrecise
+from iree_bench.timing.timer import Timer
 from iree_bench.toolchain.engines import TOOL, Engine
 from iree_bench.tree.flagfile import FLAGFILE, flag_values, threads_of
 from iree_bench.tree.manifest import CaseFacts, CaseRecord
@@ -90,6 +91,14 @@ def test_a_verdict_takes_a_new_process_for_each_launch(monkeypatch):
     device = WithResidents(monkeypatch, luck=0.2)
     sides = [admit(device.baseline("litert", 5), device._station, 60) for _ in range(2)]
     assert hold_contest(sides, UntilDecided(0.05)).decision.verdict == "unchanged"
+
+
+def test_on_a_gpu_a_baseline_is_not_interrupted_for_turns(monkeypatch):
+    device = WithResidents(monkeypatch)
+    sides = [device.entrant(2), admit(device.baseline("pytorch", 1), device._station, 60)]
+    assert Timer(sides).method == "taking turns"
+    sides[1].case.flags.append("--device=cuda")
+    assert Timer(sides).method == "alternating"
 
 
 def test_a_crashing_baseline_costs_only_its_row(monkeypatch):

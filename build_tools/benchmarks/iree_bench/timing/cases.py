@@ -13,6 +13,7 @@ from iree_bench.errors import BenchError
 from iree_bench.files import bytes_digest, file_digest
 from iree_bench.results.runs import Fingerprint, StaticFigures, Status, Verification
 from iree_bench.text import decode
+from iree_bench.toolchain.backends import CPU_DRIVERS, driver_of
 from iree_bench.toolchain.engines import ENGINES
 from iree_bench.toolchain.runtime import Runtime
 from iree_bench.toolchain.vmfb import ModuleContents, Sizes, inspect_module
@@ -96,6 +97,10 @@ class Case:
         return next(iter(flag_values(self.flags, "device")), "local-task")
 
     @property
+    def is_on_gpu(self) -> bool:
+        return driver_of(self.device) not in CPU_DRIVERS
+
+    @property
     def own_cores(self) -> list[int]:
         return cores_named_by(self.flags)
 
@@ -112,8 +117,7 @@ class Case:
         """Of a baseline: its version, and how it is set up."""
         if not self.is_baseline:
             return ""
-        on_gpu = bool(flag_values(self.flags, "device"))
-        return ENGINES[self.engine].described(on_gpu=on_gpu, tf32="--tf32" in self.flags)
+        return ENGINES[self.engine].described(on_gpu=self.is_on_gpu, tf32="--tf32" in self.flags)
 
     def with_inputs(self, values: Sequence[str], more_files: Mapping[str, Path] = {}) -> "Case":
         """The case with other values of --input. `more_files` are those outside the tree."""

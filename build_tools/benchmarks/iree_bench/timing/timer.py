@@ -119,6 +119,9 @@ class Timer(Reader):
             return "alternating"
         if can_share:
             return "shared core" if self._by_cpu_time else "alternating"
+        # A framework feeds a GPU from Python, which short turns slowed by a third, and IREE not.
+        if any(e.case.is_baseline and e.case.is_on_gpu for e in self._entrants):
+            return "alternating"
         needed = sum(each.trial.peak_memory_bytes or 0 for each in self._entrants)
         is_crowded = 0 < self._device.machine.memory_bytes < 2 * needed
         return "alternating" if is_crowded or self._turn_s() > _MAX_TURN_S else "taking turns"
