@@ -9,7 +9,7 @@ import pytest
 
 import iree_bench as api
 from iree_bench.workflows.reducing.cuts import CutOracle
-from tests.projects import COMPILER, RUNTIME, constant_mlir, execute, iree_bench, scale_mlir
+from tests.projects import COMPILER, RUNTIME, constant_mlir, execute, iree_bench, rule, scale_mlir
 
 NET = """<ir_version: 9, opset_import: ["": 20]> main (float[4] x) => (float[4] y)
 <float[4] w = {1, 2, 3, 4}> { ["it's `shifted`"] t = Sub(x, w)  [flipped] y = Neg(t) }"""
@@ -75,6 +75,15 @@ def test_a_search_that_is_cut_short_keeps_what_it_has(project, monkeypatch, endi
     assert (found["complete"], fault["symptom"]) == (False, "compile-crash")
     assert "incomplete" in output
     assert (project.folder / fault["folder"] / "model.mlir").read_text() == scale_mlir()
+
+
+def test_a_failed_build_prints_the_command(project):
+    project.use_compiler_wrapper("echo error: planted >&2; exit 1")
+    model = project.write("a net.mlir", scale_mlir())
+    suite = 'MODULES "a net.mlir" TARGET_BACKEND vmvx TRANSLATION_FLAGS --iree-opt-level=O1'
+    line = project.make(rule(suite), status=1).partition("nodes at fault: ")[2].splitlines()[0]
+    options = ["--backend=vmvx", "--compile-flag=--iree-opt-level=O1", "-o", "faults"]
+    assert shlex.split(line) == ["iree-bench", "reduce", str(model), *options]
 
 
 def test_a_sound_model_has_no_folder_and_is_not_called_right_unchecked(warm_project, monkeypatch):
