@@ -2,12 +2,15 @@
 
 import json
 import shlex
+from types import SimpleNamespace
 
 import onnx
 import onnx.parser
 import pytest
 
 import iree_bench as api
+from iree_bench.report.next_steps import after_failed_run
+from iree_bench.results.runs import CaseResult, Invocation
 from iree_bench.workflows.reducing.cuts import CutOracle
 from tests.projects import COMPILER, RUNTIME, constant_mlir, execute, iree_bench, rule, scale_mlir
 
@@ -84,6 +87,14 @@ def test_a_failed_build_prints_the_command(project):
     line = project.make(rule(suite), status=1).partition("nodes at fault: ")[2].splitlines()[0]
     options = ["--backend=vmvx", "--compile-flag=--iree-opt-level=O1", "-o", "faults"]
     assert shlex.split(line) == ["iree-bench", "reduce", str(model), *options]
+
+
+@pytest.mark.parametrize(("engine", "is_printed"), [("iree", True), ("litert", False)])
+def test_a_model_that_fails_its_run_gets_the_command(engine, is_printed):
+    results = SimpleNamespace(cases=[CaseResult(id="a", status="failed", engine=engine)])
+    invocation = Invocation("-a.tflite", True, ("--samples=2", "--on=android"))
+    hint = "To find the nodes at fault: iree-bench reduce ./-a.tflite --on=android -o faults\n"
+    assert after_failed_run(results, invocation) == (hint if is_printed else "")
 
 
 def test_a_sound_model_has_no_folder_and_is_not_called_right_unchecked(warm_project, monkeypatch):

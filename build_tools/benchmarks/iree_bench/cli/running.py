@@ -16,6 +16,7 @@ from iree_bench.cli.tracing import trace_with_progress, tracing_options
 from iree_bench.devices.connect import DeviceChoice
 from iree_bench.errors import BenchError, DeviceLostError, InputError, UnreachableError
 from iree_bench.files import check_writable, is_stream
+from iree_bench.report.next_steps import after_failed_run
 from iree_bench.report.run_table import print_run
 from iree_bench.report.units import format_ms
 from iree_bench.results.earlier import keeping_earlier
@@ -110,6 +111,7 @@ def run(
     if any(c.fails_its_run and c.verification and not c.samples_ms for c in results.cases):
         check = " --verify sets the check, as 1e-2 or cosine=0.99." if suite else ""
         click.echo(f"To time a wrong answer all the same, add --time-wrong-answers.{check}")
+    click.echo(after_failed_run(results, invocation), nl=False)
     if output:
         click.echo(f"Results: {output}")
     if tracing:
