@@ -16,8 +16,8 @@ COMMIT_DIGITS = 12
 # Where a file does not say which tree it is from.
 UNKNOWN_TREE = "TREE"
 
-_DEVICE = ("--on", "--launcher", "--pin-cpu-freq", "--pin-gpu-freq", "--cool-to")
-_MODEL = (
+DEVICE_OPTIONS = ("--on", "--launcher", "--pin-cpu-freq", "--pin-gpu-freq", "--cool-to")
+MODEL_OPTIONS = (
     *("--input", "--backend", "--threads", "--function", "--compile-flag", "--verify"),
     *("--compile-timeout", "--script-arg"),
 )
@@ -37,13 +37,13 @@ def run_again(invocation: Invocation, case: CaseResult) -> str:
     """With the cases that it was timed against, and without replacing a results file."""
     ids = [case.id, *(versus.id for versus in (case.versus_plain, case.versus) if versus)]
     chosen = f"^({'|'.join(map(_literal, ids))})$" if ids[1:] else case.id
-    subject = _path(invocation.subject or UNKNOWN_TREE)
-    return _line("run", subject, "--filter", chosen, *invocation.options, "-o", os.devnull)
+    subject = path_argument(invocation.subject or UNKNOWN_TREE)
+    return command_line("run", subject, "--filter", chosen, *invocation.options, "-o", os.devnull)
 
 
 def compare_again(comparison: Comparison, case: CaseComparison) -> str:
-    sides = _path(comparison.base.name), _path(comparison.new.name)
-    return _line("compare", *sides, "--filter", case.id, *comparison.options)
+    sides = path_argument(comparison.base.name), path_argument(comparison.new.name)
+    return command_line("compare", *sides, "--filter", case.id, *comparison.options)
 
 
 def after_regression(comparison: Comparison, case: CaseComparison) -> list[Command]:
@@ -55,16 +55,16 @@ def after_regression(comparison: Comparison, case: CaseComparison) -> list[Comma
     invocation = new.invocation or Invocation(options=comparison.options)
     trees = [_tree_of(side, case) for side in (base, new)]
     if case.code == "" and all(trees) and trees[0] != trees[1]:
-        options = _only(invocation.options, _DEVICE + _TOOLS)
-        options += _only(comparison.options, ["--budget"])
+        options = only_options(invocation.options, DEVICE_OPTIONS + _TOOLS)
+        options += only_options(comparison.options, ["--budget"])
         # `compare` takes one for each pattern, and `explain` only this case's.
-        if case.threshold and _only(comparison.options, ["--threshold"]):
+        if case.threshold and only_options(comparison.options, ["--threshold"]):
             options.append(f"--threshold={case.threshold * 100:g}")
         if base.invocation:
-            own_tools = _only(base.invocation.options, ["--tool-dir"])
+            own_tools = only_options(base.invocation.options, ["--tool-dir"])
             options += [option.replace("--", "--base-", 1) for option in own_tools]
-        words = [*map(_path, trees), "--filter", case.id, *options, "-o", _folder_for(case)]
-        return [Command("Find the kernels", _line("explain", *words))]
+        words = [*map(path_argument, trees), "--filter", case.id, *options, "-o", _folder_for(case)]
+        return [Command("Find the kernels", command_line("explain", *words))]
     compilers = [Toolchain.of_compiler(side.tools.get("compiler", ""), "") for side in (base, new)]
     return bisections(invocation, case.id, [base.commit, new.commit], compilers, *_grown(case))
 
@@ -78,23 +78,27 @@ def bisections(
     ratio: float,
 ) -> list[Command]:
     """One for the suite's two commits and one for the two compilers, where they differ."""
-    subject = _path(invocation.subject) if invocation.is_model else "."
+    subject = path_argument(invocation.subject) if invocation.is_model else "."
     rest = ["--filter", case_id]
     if metric:
         rest += ["--metric", metric]
     if 0 < (change := abs(ratio - 1)) < _SMALL_CHANGE:
         rest += ["--threshold", f"{change * 100 / 2:.2g}"]
-    rest += _only(invocation.options, _DEVICE + _MODEL)
+    rest += only_options(invocation.options, DEVICE_OPTIONS + MODEL_OPTIONS)
     ranges = {}
     if (ours := _range_of(commits)) and not invocation.is_model:
-        ranges["Find the commit"] = ["--commits", ours, *_only(invocation.options, ["--tool-dir"])]
+        ranges["Find the commit"] = [
+            "--commits",
+            ours,
+            *only_options(invocation.options, ["--tool-dir"]),
+        ]
     if releases := _releases([compiler.version for compiler in compilers]):
         ranges["Find the release"] = ["--releases", "..".join(releases)]
     elif theirs := _range_of([compiler.commit for compiler in compilers]):
         to_fill_in = ["--repository", "IREE_CHECKOUT", "--build-command", "COMMAND"]
         ranges["Find IREE's commit (fill in the capitals)"] = ["--commits", theirs, *to_fill_in]
     return [
-        Command(purpose, _line("bisect", subject, *words, *rest))
+        Command(purpose, command_line("bisect", subject, *words, *rest))
         for purpose, words in ranges.items()
     ]
 
@@ -138,7 +142,7 @@ def _folder_for(case: CaseComparison) -> str:
     return f"explain-{model}-{bytes_digest(case.id.encode())[:4]}"
 
 
-def _only(options: Iterable[str], names: Sequence[str]) -> list[str]:
+def only_options(options: Iterable[str], names: Sequence[str]) -> list[str]:
     return [option for option in options if option.partition("=")[0] in names]
 
 
@@ -146,9 +150,9 @@ def _literal(text: str) -> str:
     return re.escape(text).replace(r"\-", "-")
 
 
-def _path(path: str) -> str:
+def path_argument(path: str) -> str:
     return f"./{path}" if path.startswith("-") else path
 
 
-def _line(*words: str) -> str:
+def command_line(*words: str) -> str:
     return shlex.join(["iree-bench", *words])

@@ -5,7 +5,13 @@ from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
-from iree_bench.report.commands import _DEVICE, _MODEL, _line, _only, _path
+from iree_bench.report.commands import (
+    DEVICE_OPTIONS,
+    MODEL_OPTIONS,
+    command_line,
+    only_options,
+    path_argument,
+)
 from iree_bench.results.runs import Invocation, Results
 from iree_bench.toolchain.tools import COMPILER_WHEEL
 from iree_bench.tree.manifest import IREE
@@ -20,8 +26,10 @@ def after_failed_run(results: Results, invocation: Invocation) -> str:
     own = (case for case in results.cases if case.engine == IREE)
     if not invocation.is_model or not any(case.status in ("failed", "timeout") for case in own):
         return ""
-    kept = _only(invocation.options, (*_MODEL, *_DEVICE, "--tool-dir", "--timeout"))
-    command = _line("reduce", _path(invocation.subject), *kept, "-o", "faults")
+    kept = only_options(
+        invocation.options, (*MODEL_OPTIONS, *DEVICE_OPTIONS, "--tool-dir", "--timeout")
+    )
+    command = command_line("reduce", path_argument(invocation.subject), *kept, "-o", "faults")
     return f"To find the nodes at fault: {command}\n"
 
 
@@ -30,12 +38,12 @@ def bisect_command(fault: Fault, reproducer: Reproducer, options: Sequence[str])
 
     def in_folder(word: str) -> str:
         name = re.split("[=@]", word)[-1]
-        path = _path(str(Path(fault.folder, name)))
+        path = path_argument(str(Path(fault.folder, name)))
         return word.removesuffix(name) + path if name in reproducer.files else word
 
-    words = _only(options, ("--backend", "--threads", *_DEVICE))
+    words = only_options(options, ("--backend", "--threads", *DEVICE_OPTIONS))
     if reproducer.weight_bytes is None:
-        words += _only(options, ("--input", "--function"))
+        words += only_options(options, ("--input", "--function"))
     words += [f"--input={in_folder(value)}" for value in reproducer.inputs]
     words += [f"--compile-flag={in_folder(flag)}" for flag in reproducer.own_flags]
     if reproducer.verify != "auto":
@@ -44,4 +52,4 @@ def bisect_command(fault: Fault, reproducer: Reproducer, options: Sequence[str])
         words.append(f"--compile-timeout={reproducer.timeout_s:g}")
     releases = f"{_OLDEST_RELEASE}..{metadata.version(COMPILER_WHEEL)}"
     model = in_folder(reproducer.model)
-    return _line("bisect", model, *words, "--releases", releases, "--metric", "status")
+    return command_line("bisect", model, *words, "--releases", releases, "--metric", "status")

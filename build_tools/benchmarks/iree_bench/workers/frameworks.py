@@ -1,5 +1,6 @@
 """Running a model in its own framework, on one thread: the same sums in the same order anywhere."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -56,6 +57,7 @@ def _litert(request: WorkerRequest, _: Path, optimised: bool) -> Iterator[Evalua
 
 @contextmanager
 def _onnxruntime(request: WorkerRequest, scratch: Path, optimised: bool) -> Iterator[Evaluate]:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Or loading it reports usage to its maker.
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()

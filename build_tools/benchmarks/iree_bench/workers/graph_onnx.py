@@ -16,7 +16,7 @@ from iree_bench.files import bytes_digest
 from iree_bench.tree.values import NUMPY_TYPES, Tensor
 from iree_bench.workers.graph_terms import CutOrder, Listing, Node, Written, weight_bytes
 from iree_bench.workers.onnx_files import gather, load_without_data
-from iree_bench.workers.onnx_shapes import _sized_by_data, inputs_of, pin_shapes
+from iree_bench.workers.onnx_shapes import inputs_of, pin_shapes, tensors_sized_by_data
 from iree_bench.workers.protocol import WorkerRequest
 
 _DATA_FILE = "model.data"
@@ -50,7 +50,7 @@ class OnnxGraph:
             else:
                 self._nodes.append(node)
         self._codes = {element: _code_of(dtype) for element, dtype in NUMPY_TYPES.items()}
-        self._sized_by_data = _sized_by_data(model.graph)
+        self._sized_by_data = tensors_sized_by_data(model.graph)
 
     @cached_property
     def _inferred(self) -> dict[str, onnx.TypeProto]:

@@ -32,14 +32,14 @@ def pin_shapes(graph: onnx.GraphProto, shapes: list[list[int]]) -> None:
                 sizes_by_name[dimension.dim_param] = size
                 dimension.dim_value = size
     # The compiler infers such a value's type itself, and fails if ours says more than that.
-    dynamic = _sized_by_data(graph)
+    dynamic = tensors_sized_by_data(graph)
     for value in (*graph.output, *graph.value_info):
         for dimension in () if value.name in dynamic else value.type.tensor_type.shape.dim:
             if dimension.dim_param and dimension.dim_param in sizes_by_name:
                 dimension.dim_value = sizes_by_name[dimension.dim_param]
 
 
-def _sized_by_data(graph: onnx.GraphProto) -> set[str]:
+def tensors_sized_by_data(graph: onnx.GraphProto) -> set[str]:
     """The values whose shape depends on what the inputs hold. Subgraphs are not looked into."""
     varying = {value.name for value in inputs_of(graph)}
     sized: set[str] = set()

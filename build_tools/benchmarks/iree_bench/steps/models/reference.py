@@ -75,7 +75,7 @@ def _ask(
     }
     facts = original.facts() | {name: str(fact) for name, fact in asked.items()}
     facts |= {"inputs": " ".join(file.sha256 for file in files), "framework": version}
-    key = Key("checked-reference", facts)
+    key = Key("reference", facts)
 
     def produce(folder: Path) -> None:
         request = original.request() | asked | {"inputs": [file.path for file in files]}
