@@ -119,7 +119,7 @@ class Timer(Reader):
             return "alternating"
         if can_share:
             return "shared core" if self._by_cpu_time else "alternating"
-        # A framework feeds a GPU from Python, which short turns slowed by a third, and IREE not.
+        # A framework feeds a GPU from Python, so a stop costs it more than it costs IREE.
         if any(e.case.is_baseline and e.case.is_on_gpu for e in self._entrants):
             return "alternating"
         needed = sum(each.trial.peak_memory_bytes or 0 for each in self._entrants)
