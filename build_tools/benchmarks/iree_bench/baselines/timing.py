@@ -31,12 +31,13 @@ class Stopwatch:
         self._call = call
 
     def time(self, iterations: int) -> Repetition:
-        call, result = self._call, None
+        # A result that outlived its call would keep the next one from reusing its memory.
+        call, self.last_result = self._call, None
         cpu_start, start = time.process_time(), time.perf_counter()
-        for _ in repeat(None, iterations):
-            result = call()
+        for _ in repeat(None, iterations - 1):
+            call()
+        self.last_result = call()
         end, cpu_end = time.perf_counter(), time.process_time()
-        self.last_result = result
         return Repetition(iterations, end - start, cpu_end - cpu_start)
 
     def time_at_least(self, seconds: float) -> Repetition:

@@ -23,7 +23,8 @@ def load(request: LoadRequest) -> Loaded:
 
     def bind(function: TorchFunction, inputs: list[torch.Tensor]) -> Callable[[], Any]:
         # With fullgraph, what it cannot compile is an error, and does not silently run eagerly.
-        return partial(torch.compile(function, fullgraph=True, dynamic=False, mode=mode), *inputs)
+        compiled = torch.compile(function.forward, fullgraph=True, dynamic=False, mode=mode)
+        return partial(compiled, *inputs)
 
     loaded, started = load_with(request, bind), time.perf_counter()
     for _ in range(_GPU_WARM_UP_CALLS if request.on_gpu else 1):
