@@ -85,6 +85,7 @@ def build_model(
     backend: str = ModelSuite.backend,
     threads: int = ModelSuite.threads,
     flags: Sequence[str] = (),
+    baselines: Sequence[str] = ("auto",),
     **more: Unpack[keywords.BuildKeywords],
 ) -> Tree:
     """Build one model as `iree-bench run MODEL` does. `folder` gets `source/` and `build/`."""
