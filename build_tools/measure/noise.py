@@ -161,7 +161,7 @@ def multi(folder: Path) -> None:
 def clock(folder: Path) -> None:
     """Any limit on CPU time makes the CPU clock coarse. It holds for this process from then on."""
     chains = []
-    for size in ("64x64", "128x128", "256x256"):
+    for size in ("80x80", "160x160", "352x352"):
         texts = (chain_mlir(products).replace("128x128", size) for products in (16, 18))
         base, new = (tree_of(folder, suites_of("Chain.mlir"), {"Chain.mlir": t}) for t in texts)
         fine = [case for _ in range(3) for case in verdicts(base, new, ONE_THREAD)]
