@@ -96,10 +96,10 @@ def test_build_model_reuses_its_folder_and_one_of_the_last_release(tmp_path, mod
 def test_ctrl_c_keeps_the_finished_cases(build_dir, tmp_path, monkeypatch, capsys):
     measure = Run._measure
 
-    def interrupted(run, record, case):
-        if "/b/" in case.id:
+    def interrupted(run, group):
+        if any("/b/" in record.id for record, _ in group):
             raise KeyboardInterrupt
-        return measure(run, record, case)
+        return measure(run, group)
 
     for output in (None, tmp_path / "r.json"):
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt) as caught:

@@ -144,6 +144,31 @@ def test_old_opset_runs_with_denormals_flushed_and_nothing_that_reports_usage(tm
     assert python(code, tmp_path).split()[-2:] == ["1", "[]"]
 
 
+@needs("openvino")
+def test_openvino_says_when_it_narrows_float64(tmp_path):
+    for element in ("float", "double"):
+        text = f"({element}[2] x) => ({element}[2] y) {{y = Add(x, x)}}"
+        model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 20]> g {text}')
+        onnx.save(model, tmp_path / f"{element}.onnx")
+    code = (
+        "from iree_bench.baselines import openvino\n"
+        "for name in ('float', 'double'):\n"
+        "    print(loaded(openvino, f'{name}.onnx', np.ones(2, name[0])).notes)"
+    )
+    notes = python(code, tmp_path).splitlines()[-2:]
+    assert notes == ["[]", "['OpenVINO computes f64 values in f32.']"]
+
+
+def test_a_large_model_is_not_kept_loaded_in_a_runtime_that_loads_quickly(
+    project, run, monkeypatch
+):
+    write_onnx(project.source / "net.onnx", 0.01)
+    monkeypatch.setattr(staged, "_MOST_RESIDENT_MODEL_BYTES", 10)
+    monkeypatch.delattr("iree_bench.devices.residents.Residents.serving")
+    (ours, theirs), _ = run(project.source / "net.onnx", "--backend=vmvx")
+    assert theirs.verification.passed and ours.versus.name == "onnxruntime"
+
+
 @needs("torch")
 def test_pytorch_does_the_work_that_iree_keeps(tmp_path):
     lines = dict(line.split(" ", 1) for line in python(STATEFUL, tmp_path).splitlines()[-6:])

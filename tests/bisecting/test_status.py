@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.bisecting.histories import commit
 from tests.projects import constant_mlir, iree_bench
 
@@ -22,3 +24,14 @@ def test_both_steps_are_found_though_both_ends_fail(tmp_path):
     assert f"Stopped working at {commits[3][:10]}, after {commits[2][:10]}.\n" in output
     assert "answer was not checked" in output
     assert "Started working</span>" in page.read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "said"), [(constant_mlir(), "It works at both"), ("func.func @(", "It fails at all 2")]
+)
+def test_a_range_without_a_step_says_which_way_it_went(tmp_path, text, said):
+    folder = tmp_path / "models"
+    first, _ = (commit(folder, f"Number {n}", a_mlir=f"// {n}\n{text}") for n in range(2))
+    options = [f"--commits={first}..HEAD", "--metric=status", "--backend=vmvx"]
+    env = {"IREE_BENCHMARK_CACHE_DIR": tmp_path / "cache"}
+    assert said in iree_bench("bisect", folder / "a.mlir", *options, env=env)

@@ -62,6 +62,20 @@ def test_each_fault_gets_a_folder_that_shows_it_until_it_is_fixed(project):
     assert str(project.folder) not in (error / "README.md").read_text()
 
 
+@pytest.mark.slow
+def test_the_first_wrong_tensor_names_a_node_in_the_middle(project):
+    project.use_compiler_wrapper(PLANTED)
+    project.env["TMPDIR"] = project.folder
+    text = """<ir_version: 9, opset_import: ["": 20]> main (float[4] x) => (float[4] y)
+    { a = Exp(x)  b = Sqrt(a)  [flipped] c = Neg(b)  d = Sigmoid(c)  y = Add(d, b) }"""
+    model = project.write("net.onnx", onnx.parser.parse_model(text).SerializeToString())
+    found, output = reduce(project, model)
+    assert [fault["nodes"] for fault in found["faults"]] == [[{"name": "flipped", "op": "Neg"}]]
+    assert "looked at 5 results" in output
+    report = (project.folder / found["faults"][0]["folder"] / "README.md").read_text()
+    assert "They can reveal its other weights and its inputs" in report
+
+
 @pytest.mark.parametrize("ending", ["budget", "Ctrl-C"])
 def test_a_search_that_is_cut_short_keeps_what_it_has(project, monkeypatch, ending):
     def interrupt(*_):
@@ -85,7 +99,7 @@ def test_a_failed_build_prints_the_command(project):
     model = project.write("a net.mlir", scale_mlir())
     suite = 'MODULES "a net.mlir" TARGET_BACKEND vmvx TRANSLATION_FLAGS --iree-opt-level=O1'
     line = project.make(rule(suite), status=1).partition("nodes at fault: ")[2].splitlines()[0]
-    options = ["--backend=vmvx", "--compile-flag=--iree-opt-level=O1", "-o", "faults"]
+    options = ["--backend=vmvx", "--compile-flag=--iree-opt-level=O1", "-o", "faults-a net"]
     assert shlex.split(line) == ["iree-bench", "reduce", str(model), *options]
 
 
@@ -93,7 +107,7 @@ def test_a_failed_build_prints_the_command(project):
 def test_a_model_that_fails_its_run_gets_the_command(engine, is_printed):
     results = SimpleNamespace(cases=[CaseResult(id="a", status="failed", engine=engine)])
     invocation = Invocation("-a.tflite", True, ("--samples=2", "--on=android"))
-    hint = "To find the nodes at fault: iree-bench reduce ./-a.tflite --on=android -o faults\n"
+    hint = "To find the nodes at fault: iree-bench reduce ./-a.tflite --on=android -o faults--a\n"
     assert after_failed_run(results, invocation) == (hint if is_printed else "")
 
 

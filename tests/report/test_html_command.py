@@ -20,7 +20,8 @@ def page(tmp_path):
 
 def test_a_file_that_is_named_twice_is_one_run(tmp_path, page):
     run = write_run(tmp_path / "a.json")
-    assert iree_bench("report", run, run, "--html", page) == f"One run: 1 ok\nWrote {page}\n"
+    output = iree_bench("report", run, run, "--html", page)
+    assert output == f"One run: 1 ok (1 unchecked)\nWrote {page}\n"
     assert "1 case measured" in page.read_text()
 
 

@@ -3,8 +3,6 @@
 import json
 import shlex
 
-from msgspec.structs import replace
-
 from iree_bench import compare_cases
 from iree_bench.report.html import render_comparison_page, render_run_page
 from iree_bench.results.runs import read_results
@@ -77,7 +75,7 @@ def test_the_keyboard_turns_pages_and_a_link_finds_its_case(show):
 
 
 def test_an_id_that_is_selected_by_hand_has_no_line_break(show):
-    tab = show(comparison_page([replace(CASES[4], id=ODD)]))
+    tab = show(comparison_page([timed(ODD, "regressed", 2)]))
     tab.evaluate("getSelection().selectAllChildren(document.querySelector('.case button'))")
     tab.command("copy")
     assert tab.paste() == ODD
@@ -106,7 +104,7 @@ def test_copied_ids_and_commands_work_in_a_shell(show, project):
     case_id, command = copied(tab, "Id"), copied(tab, "Run it again")
     assert case_id == results.cases[0].id
     assert shlex.split(command)[4:7] == [case_id, "--samples=1", "--min-time=0.001"]
-    assert "\n1 ok\n" in in_shell(command)
+    assert "\n1 ok (1 unchecked)\n" in in_shell(command)
     assert not list(project.build_dir.glob("results.json*"))
 
     tab = show(render_comparison_page(compare_cases(project.build_dir, project.build_dir)))

@@ -34,7 +34,8 @@ def import_openvino() -> Any:
 
 
 def load(request: LoadRequest) -> Loaded:
-    core = import_openvino().Core()
+    openvino = import_openvino()
+    core = openvino.Core()
     if request.model.suffix == ".tflite" and request.function != "main":
         raise BenchError("OpenVINO cannot choose among a TFLite file's signatures.")
     with tempfile.TemporaryDirectory(prefix="iree-bench-") as folder:
@@ -53,7 +54,11 @@ def load(request: LoadRequest) -> Loaded:
 
     feed(request.inputs)
     call = partial(inference.infer, share_outputs=True)
-    return Loaded(call, lambda _: [t.data for t in inference.output_tensors], feed, compile_s)
+    types = (out.get_element_type() for node in model.get_ops() for out in node.outputs())
+    notes = ["OpenVINO computes f64 values in f32."] if openvino.Type.f64 in types else []
+    return Loaded(
+        call, lambda _: [t.data for t in inference.output_tensors], feed, compile_s, notes=notes
+    )
 
 
 def _with_side_files(request: LoadRequest, folder: Path) -> Path:

@@ -35,7 +35,7 @@ class Command(NamedTuple):
 
 def run_again(invocation: Invocation, case: CaseResult) -> str:
     """With the cases that it was timed against, and without replacing a results file."""
-    ids = [case.id, *(versus.id for versus in (case.versus_plain, case.versus) if versus)]
+    ids = [case.id, *(versus.id for versus in (case.versus_plain, *case.rivals) if versus)]
     chosen = f"^({'|'.join(map(_literal, ids))})$" if ids[1:] else case.id
     subject = path_argument(invocation.subject or UNKNOWN_TREE)
     return command_line("run", subject, "--filter", chosen, *invocation.options, "-o", os.devnull)

@@ -13,6 +13,7 @@ from iree_bench.report.commands import (
     path_argument,
 )
 from iree_bench.results.runs import Invocation, Results
+from iree_bench.steps.reduce_hint import faults_folder
 from iree_bench.toolchain.tools import COMPILER_WHEEL
 from iree_bench.tree.manifest import IREE
 from iree_bench.workflows.reducing.reduction import Fault, Reproducer
@@ -29,7 +30,8 @@ def after_failed_run(results: Results, invocation: Invocation) -> str:
     kept = only_options(
         invocation.options, (*MODEL_OPTIONS, *DEVICE_OPTIONS, "--tool-dir", "--timeout")
     )
-    command = command_line("reduce", path_argument(invocation.subject), *kept, "-o", "faults")
+    folder = faults_folder(invocation.subject)
+    command = command_line("reduce", path_argument(invocation.subject), *kept, "-o", folder)
     return f"To find the nodes at fault: {command}\n"
 
 

@@ -29,6 +29,8 @@ _BASELINE_TOOL = (sys.executable, "-P", "-m", "iree_bench.baselines.tool")
 # A baseline is slow to load, so this many processes serve all its launches. One would not do: each
 # has its own luck with memory, which an interval must cover.
 RESIDENTS = 3
+# Each resident holds the model. Past this size, memory matters more than a load of seconds.
+_MOST_RESIDENT_MODEL_BYTES = 500e6
 _TRIAL_S = 0.05
 _TRIAL_PART_MS = 5.0
 # A launch of one call that is quicker than this can end before its memory is seen.
@@ -71,6 +73,13 @@ def check_can_run(case: Case, station: Station) -> None:
     cores_for(case, station.device.machine)
 
 
+def _stays_loaded(case: Case) -> bool:
+    if not case.is_baseline:
+        return False
+    size = sum(file.stat().st_size for file in set(case.files.values()))
+    return ENGINES[case.engine].is_slow_to_load or size <= _MOST_RESIDENT_MODEL_BYTES
+
+
 class StagedCase:
     def __init__(self, case: Case, station: Station, timeout_s: float) -> None:
         self.case = case
@@ -79,7 +88,7 @@ class StagedCase:
         self.cores = cores_for(case, station.device.machine, station.device.choose_cores)
         self.times_itself = case.tool == BENCHMARK_TOOL or case.is_baseline
         self.workers = 0  # The threads of IREE's pool, once `try_out` has seen them.
-        self.residents = RESIDENTS if case.is_baseline else 0
+        self.residents = RESIDENTS if _stays_loaded(case) else 0
         self._residents_name = os.urandom(8).hex()
         self._tool = _BASELINE_TOOL if case.is_baseline else (station.tool(case.tool),)
         # A launch reaches its files through links in its own folder. IREE would cut their real

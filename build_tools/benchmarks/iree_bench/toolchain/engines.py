@@ -18,6 +18,7 @@ class Engine(NamedTuple):
     formats: tuple[str, ...] = ()  # The keys in FORMATS of the models that it runs.
     gpu_settings: str = ""  # Only one that has these runs on a GPU.
     compiles_cpp: bool = False
+    is_slow_to_load: bool = False  # Its processes are kept between launches, whatever they hold.
 
     @property
     def drivers(self) -> tuple[str, ...]:
@@ -77,6 +78,7 @@ ENGINES = {
         "torch",
         formats=("pt2",),
         gpu_settings="eager, inference mode, cuDNN autotuned",
+        is_slow_to_load=True,
     ),
     "torch-compile": Engine(
         "torch.compile",
@@ -86,9 +88,16 @@ ENGINES = {
         formats=("pt2",),
         gpu_settings="Inductor, frozen weights, CUDA graphs",
         compiles_cpp=True,
+        is_slow_to_load=True,
     ),
     "jax": Engine(
-        "JAX", "XLA on the CPU", "jax", "jax", formats=("jax",), gpu_settings="XLA on the GPU"
+        "JAX",
+        "XLA on the CPU",
+        "jax",
+        "jax",
+        formats=("jax",),
+        gpu_settings="XLA on the GPU",
+        is_slow_to_load=True,
     ),
 }
 

@@ -20,7 +20,7 @@ _CONVERSIONS = {
     "iree-input-promote-f16-to-f32": ("f16", "f32"),
     "iree-input-promote-bf16-to-f32": ("bf16", "f32"),
 }
-_KEEPS = "and the baseline keeps the model's own type."
+_KEEPS = "unlike the model's own runtime."
 
 
 class Arithmetic(NamedTuple):
