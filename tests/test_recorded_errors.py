@@ -60,6 +60,7 @@ def test_a_search_stops_at_an_import_error_with_its_advice(project, suite):
         builder.build_plain()
 
 
+@pytest.mark.slow
 def test_a_longer_search_compiles_again_what_timed_out(project, suite, monkeypatch):
     project.use_compiler_wrapper(before="sleep 300")
     monkeypatch.setenv("IREE_HOST_BIN_DIR", str(project.env["IREE_HOST_BIN_DIR"]))

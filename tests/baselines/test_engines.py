@@ -159,6 +159,7 @@ def test_openvino_says_when_it_narrows_float64(tmp_path):
     assert notes == ["[]", "['OpenVINO computes f64 values in f32.']"]
 
 
+@pytest.mark.slow
 def test_a_large_model_is_not_kept_loaded_in_a_runtime_that_loads_quickly(
     project, run, monkeypatch
 ):

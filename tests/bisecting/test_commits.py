@@ -16,6 +16,7 @@ from tests.projects import COMPILER, chain_mlir, iree_bench, rule, scale_mlir
 CPU = "TARGET_BACKEND llvm-cpu DRIVER local-sync"
 
 
+@pytest.mark.slow
 def test_a_suites_history(project, tmp_path):
     project.declare(rule(f"MODULES a.mlir other.mlir {CPU}"))
     first = commit(project.source, "Start", a_mlir=chain_mlir(4), other_mlir="never built")
@@ -97,6 +98,7 @@ def test_each_commit_of_a_model_gets_its_own_inputs_and_flag_files(tmp_path, mon
 @pytest.mark.parametrize(
     "metric", ["memory", "device-memory", pytest.param("compile-time", marks=pytest.mark.slow)]
 )
+@pytest.mark.slow
 def test_a_step_in_what_a_model_costs(tmp_path, metric):
     folder = tmp_path / "models"
     costly = chain_mlir(60) if metric == "compile-time" else scale_mlir(size=8_000_000)
@@ -112,6 +114,7 @@ def test_a_step_in_what_a_model_costs(tmp_path, metric):
     assert step.ratio == pytest.approx(values[grown] / values[cheap])
 
 
+@pytest.mark.slow
 def test_the_tools_history_resumes(project, tmp_path, monkeypatch):
     record = "SOURCE;a.mlir;FUNCTION_INPUTS;4xf32=1;EXPECTED_OUTPUTS;4xf32=2"
     project.declare(rule(f'MODULES "{record}" {CPU}')).write("a.mlir", scale_mlir())

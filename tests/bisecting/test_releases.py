@@ -18,6 +18,7 @@ from tests.rigs.web import web_server
 INSTALLED = metadata.version("iree-base-compiler")
 
 
+@pytest.mark.slow
 def test_a_runtime_that_starts_slowly(tmp_path):
     compiler = wrapper(COMPILER, flags="--iree-llvmcpu-debug-symbols=false")
     runtime = wrapper(RUNTIME / "iree-benchmark-module", "sleep 0.1")
@@ -95,6 +96,7 @@ def test_bad_input_is_not_tried_on_other_releases(tmp_path, capsys, name, text, 
 
 
 @pytest.mark.usefixtures("old_release")
+@pytest.mark.slow
 def test_the_presubmit_step_takes_releases_as_bisect_does(tmp_path):
     def base_tools(release):
         named = Version(release), None

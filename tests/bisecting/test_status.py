@@ -29,9 +29,10 @@ def test_both_steps_are_found_though_both_ends_fail(tmp_path):
 @pytest.mark.parametrize(
     ("text", "said"), [(constant_mlir(), "It works at both"), ("func.func @(", "It fails at all 2")]
 )
+@pytest.mark.slow
 def test_a_range_without_a_step_says_which_way_it_went(tmp_path, text, said):
     folder = tmp_path / "models"
     first, _ = (commit(folder, f"Number {n}", a_mlir=f"// {n}\n{text}") for n in range(2))
     options = [f"--commits={first}..HEAD", "--metric=status", "--backend=vmvx"]
     env = {"IREE_BENCHMARK_CACHE_DIR": tmp_path / "cache"}
-    assert said in iree_bench("bisect", folder / "a.mlir", *options, env=env)
+    assert said in iree_bench("bisect", folder / "a.mlir", *options, env=env, status=1)

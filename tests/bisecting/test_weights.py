@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import pytest
 
 from iree_bench import bisect_changes
 from tests.bisecting.histories import commit
@@ -18,6 +19,7 @@ def write_model(folder, weights):
     onnx.save(model, folder / "net.onnx", save_as_external_data=True, location="w.bin")
 
 
+@pytest.mark.slow
 def test_new_external_weights_are_not_called_inputs(project):
     project.declare(rule('MODULES "SOURCE;net.onnx;VERIFY" TARGET_BACKEND vmvx'))
     write_model(project.source, np.ones((128, 128)))  # The compiler stores one of these.

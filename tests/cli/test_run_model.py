@@ -118,6 +118,7 @@ def test_work_is_evicted_like_any_entry_but_not_while_it_is_used(tmp_path):
     assert not folder.exists()
 
 
+@pytest.mark.slow
 def test_remedies_name_the_options_and_no_file_is_lost(run):
     write_onnx(run.folder / "net.onnx", 0.01)
     for command in ("run", "tune"):

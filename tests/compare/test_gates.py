@@ -98,6 +98,7 @@ def test_outputs_of_other_inputs_are_not_compared_and_do_not_pass_a_gate(compare
     assert "their inputs differ" in case["reason"]
 
 
+@pytest.mark.slow
 def test_memory_is_shown_and_can_gate(compare, sides, tmp_path):
     case, output = compare("memory", *QUICK)
     assert case["memory"]["new"] - case["memory"]["base"] > 16e6
@@ -113,6 +114,7 @@ def test_memory_is_shown_and_can_gate(compare, sides, tmp_path):
     assert compare("memory", *options, trees=files, status=1)[0]["code"] == "memory"
 
 
+@pytest.mark.slow
 def test_compile_time_with_equal_bytes_is_shown_as_recorded_and_gates_once_measured(compare):
     case, output = compare("work")
     assert (case["verdict"], case["compile_time"]) == ("identical", None)

@@ -109,6 +109,7 @@ def test_change_that_cannot_run_here_is_undecided_in_every_report(compare, tmp_p
     assert compare("same", "--strict")[0].outcome == "passed"
 
 
+@pytest.mark.slow
 def test_lost_coverage_is_in_the_summary(compare, sides, tmp_path):
     names = "same|deleted|unchecked|loosened|excused"
     lost = "1 case removed or renamed, 1 new XFAIL, 2 output checks dropped or loosened."

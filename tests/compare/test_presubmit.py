@@ -155,6 +155,7 @@ def test_a_second_presubmit_leaves_the_first_alone(project):
     assert presubmit_change(project.source, **options).passed
 
 
+@pytest.mark.slow
 def test_each_side_gets_the_release_that_it_pins(project, tmp_path):
     def presubmit(version, status, *options):
         project.write("requirements.txt", f"iree-base-compiler=={version}\n")

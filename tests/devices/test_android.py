@@ -124,6 +124,7 @@ def test_the_phone_restores_itself_when_the_runner_is_killed(on):
     assert not is_sleeping(runs.phone)
 
 
+@pytest.mark.slow
 def test_a_run_resumes_after_the_phone_vanishes(on):
     runs = on("adreno")
     before = settings_of(runs.phone)

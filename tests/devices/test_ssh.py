@@ -34,6 +34,7 @@ def test_run_and_compare(board, suite, tmp_path):
     assert not (board.home / ".cache/iree-benchmarks").exists()
 
 
+@pytest.mark.slow
 def test_an_interrupt_and_a_lost_board_lose_nothing(board, suite, tools, tmp_path):
     notes, output = board.home / "it's $here", tmp_path / "results.json"
     notes.mkdir()

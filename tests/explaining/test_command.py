@@ -107,6 +107,7 @@ def explain(base, new, pattern=CASE, **options):
     return explain_regression(base, new, CompareOptions(request, **options), print)
 
 
+@pytest.mark.slow
 def test_without_a_profile_the_programs_rank_the_dispatches(sides, tmp_path):
     """As on CUDA, and with older runtimes."""
     write_script(

@@ -70,6 +70,7 @@ def write_onnx(path, scale):
     onnx.save(model, path, save_as_external_data=True, location="w.bin", size_threshold=0)
 
 
+@pytest.mark.slow
 def test_onnx_with_external_data_and_a_dynamic_batch(project):
     write_onnx(project.source / "net.onnx", 1)
     project.make(

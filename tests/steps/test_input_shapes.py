@@ -1,6 +1,7 @@
 """Input shapes in a build's output, and the checks that a record asks for."""
 
 import onnx
+import pytest
 
 from iree_bench.tree.manifest import Cosine
 from iree_bench.tree.reader import open_tree
@@ -16,6 +17,7 @@ def write_negation(path, shape):
     onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {text}'), path)
 
 
+@pytest.mark.slow
 def test_pinning_a_length_warns_in_every_build(project):
     write_negation(project.source / "tokens.onnx", "batch, length, 1")
     write_negation(project.source / "batch.onnx", "batch, 1")

@@ -107,6 +107,7 @@ def test_tls_with_headers_that_leak_nowhere(tmp_path, server):
 
 
 @pytest.mark.parametrize("state", ["down", "silent"])
+@pytest.mark.slow
 def test_cluster_out_of_reach_costs_one_warning(tmp_path, state):
     with silent_server() as (silent, _):
         address = silent if state == "silent" else f"127.0.0.1:{free_port()}"

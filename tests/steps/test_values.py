@@ -98,6 +98,7 @@ def seeded_input(text, seed, folder):
     return f"--input={file_input(tensor, str(path))}"
 
 
+@pytest.mark.slow
 def test_generated_types_ranks_and_values_come_back_exactly(project):
     generator, elements = random.Random(11), [*FLOATS, *INTEGERS]
     assert set(elements) == set(ELEMENTS)

@@ -36,6 +36,7 @@ def fates(tried):
     return [each["fate"] if isinstance(each, dict) else each.fate for each in tried]
 
 
+@pytest.mark.slow
 def test_search_finds_the_gain_and_an_interrupted_second_one_compiles_nothing(project, use_wrapper):
     model = project.write("a <b>.mlir", scale_mlir(2, 1 << 16))
     other = shlex.quote(str(project.write("other.mlir", scale_mlir(3, 1 << 16))))
@@ -95,6 +96,7 @@ def test_hang_costs_one_candidate_and_only_once(project, use_wrapper, monkeypatc
     assert "The defaults are best" in render_page(result)
 
 
+@pytest.mark.slow
 def test_failed_plain_build_gets_its_remedy_where_a_framework_checks_it(project, use_wrapper):
     onnx = pytest.importorskip("onnx")
     use_wrapper(f"*{STACK}*) ;; *) echo 'error: exceeded stack allocation limit'; exit 1;;")
