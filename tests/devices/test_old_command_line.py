@@ -57,7 +57,6 @@ def test_an_arm64_case_with_pinning_and_a_trace(old, phones, tmp_path):
     assert not list((tmp_path / "tmp").iterdir())
 
 
-@pytest.mark.slow
 def test_it_stops_at_a_failure_and_continues_from_its_folder(old, phones, tools, tmp_path):
     phone, chosen = phones["adreno"], ("--filter=little|once|odd", "--driver=vmvx-sync")
 
