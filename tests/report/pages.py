@@ -5,7 +5,8 @@ from msgspec.structs import replace
 from iree_bench.compare.comparison import CaseComparison, Comparison, DispatchChange, Side
 from iree_bench.compare.trend import build_trend
 from iree_bench.devices.machine import Machine
-from iree_bench.report.html import render_comparison_page, render_trend_page
+from iree_bench.report.html import render_comparison_page
+from iree_bench.report.trend_page import render_trend_page
 from iree_bench.results.runs import CaseResult, StaticFigures
 from iree_bench.toolchain.vmfb import Sizes
 

@@ -145,7 +145,7 @@ def test_names_stay_text(show, kind):
     }
     tab = show(pages[kind])
     tab.click(".case")
-    assert ids(tab) == tab.texts(".copy code")[:1] == [MARKUP]
+    assert ids(tab) == tab.texts(".details .copy code")[:1] == [MARKUP]
     assert tab.texts(".details pre")[0].endswith(MARKUP)
     assert MARKUP in tab.texts("#facts td")
     assert MARKUP in tab.texts(".details table")[0]

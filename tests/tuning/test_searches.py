@@ -7,7 +7,8 @@ import pytest
 
 from iree_bench import tune_model
 from iree_bench.errors import BenchError
-from iree_bench.report.tuning import render_page, render_text
+from iree_bench.report.tuning import render_text
+from iree_bench.report.tuning_page import render_tuning_page
 from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.tuning import clock
 from iree_bench.workflows.tuning.options import TuneOptions
@@ -93,7 +94,7 @@ def test_hang_costs_one_candidate_and_only_once(project, use_wrapper, monkeypatc
         assert fates(result.tried) == ["plain", "timeout"]
         assert (result.outcome, result.flags, result.ratio) == ("defaults", [], 1)
         assert len(project.take_compiles()) == compiles
-    assert "The defaults are best" in render_page(result)
+    assert "The defaults are best" in render_tuning_page(result)
 
 
 @pytest.mark.slow

@@ -5,16 +5,20 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from iree_bench import files, stored
 from iree_bench.cli.common import OUTPUT, PATH, filter_option
 from iree_bench.cli.device_options import SECONDS, device_options, timeout_option, tool_dir_option
+from iree_bench.cli.given_options import given_options
 from iree_bench.cli.model_options import model_options, refuse_model_options
 from iree_bench.compare.thresholds import parse_percent
 from iree_bench.devices.connect import DeviceChoice
 from iree_bench.errors import InputError
 from iree_bench.results.earlier import check_report_files
+from iree_bench.results.runs import Invocation
 from iree_bench.timing.metrics import METRICS
+from iree_bench.urls import redact
 from iree_bench.workflows.bisecting.bisection import STATUS, Bisection
 
 
@@ -70,6 +74,8 @@ def bisect(**values: Any) -> int:
     from iree_bench.report.bisection import render_bisection_page, render_bisection_text
     from iree_bench.workflows.definitions import cache_for
 
+    chosen = [f"--filter={values['pattern']}"] if values["pattern"] else []
+    values["given"] = (*given_options(), *chosen)
     found = bisect_and_report(lambda f: click.echo(render_bisection_text(f), nl=False), **values)
     if not (page := values["html"]):
         content = render_bisection_page(found)
@@ -91,6 +97,7 @@ def bisect_and_report(
     threshold_percent: str | None,
     json: Path | None,
     html: Path | None,
+    given: tuple[str, ...] | None = None,
     **others: Any,
 ) -> Bisection:
     from iree_bench.report.bisection import render_bisection_page
@@ -107,6 +114,9 @@ def bisect_and_report(
     except KeyboardInterrupt:
         click.echo("\nThe measurements so far are kept. Run the same command to go on.", err=True)
         raise
+    if given is not None:
+        is_model = not isinstance(subject, Path)
+        found = replace(found, invocation=Invocation(redact(location), is_model, given))
     show(found)
     if json:
         files.write_atomically(json, stored.encode(found))

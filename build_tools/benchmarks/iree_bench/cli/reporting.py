@@ -1,24 +1,16 @@
 """`iree-bench report`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from iree_bench import stored
 from iree_bench.cli.common import OUTPUT, PATH, console
-from iree_bench.compare.comparison import read_comparison
 from iree_bench.errors import InputError
 from iree_bench.files import write_atomically
-from iree_bench.report.comparison_text import headline, render_terminal
-from iree_bench.report.csv_tables import comparison_as_csv, runs_as_csv
-from iree_bench.report.run_table import print_run, tally_of_statuses
+from iree_bench.report.csv_tables import runs_as_csv
 from iree_bench.results.earlier import check_report_files
 from iree_bench.results.runs import read_results
 from iree_bench.workflows.arguments import results_file_at
-
-if TYPE_CHECKING:
-    from iree_bench.compare.trend import Trend
 
 
 @click.command()
@@ -26,23 +18,18 @@ if TYPE_CHECKING:
 @click.option("--html", "html", type=OUTPUT, help="Write a self-contained page.")
 @click.option("--csv", "csv", type=OUTPUT, help="Write a row for each case.")
 def report(results: tuple[Path, ...], html: Path | None, csv: Path | None) -> None:
-    """Show one run, the trend over many, or a comparison file. By default it prints them.
+    """Show the JSON of any command, or the trend over many runs. By default it prints them.
 
     A TREE stands for its results.json.
     """
     # A file that is named twice would pass for two runs without any noise.
     inputs = {path.resolve(): path for path in map(results_file_at, results)}
     _check_outputs({"--html": html, "--csv": csv}, set(inputs))
-    paths, output = list(inputs.values()), console()
-    if html:
-        page, summary = _draw_trend(paths) if paths[1:] else _draw_file(paths[0])
-        write_atomically(html, page)
-        output.print(*summary, f"Wrote {html}", sep="\n", soft_wrap=True)
-    if csv:
-        write_atomically(csv, _as_csv(paths))
-        output.print(f"Wrote {csv}", soft_wrap=True)
-    if not html and not csv:
-        _print(paths)
+    paths = list(inputs.values())
+    if paths[1:]:
+        _report_trend(paths, html, csv)
+    else:
+        _report_file(paths[0], html, csv)
 
 
 def _check_outputs(outputs: dict[str, Path | None], inputs: set[Path]) -> None:
@@ -53,47 +40,50 @@ def _check_outputs(outputs: dict[str, Path | None], inputs: set[Path]) -> None:
     check_report_files(outputs.values(), inputs)
 
 
-def _is_comparison(path: Path) -> bool:
-    return {"base", "new"} <= stored.read_json(path, "a results file").keys()
+def _report_file(path: Path, html: Path | None, csv: Path | None) -> None:
+    # It loads the views of every command. The other commands should not wait for that.
+    from iree_bench.report.documents import kind_of
+
+    kind = kind_of(path)
+    document = kind.read(path)
+    if csv and not kind.csv:
+        raise InputError(f"{path} is from `{kind.command}`, which has no CSV. Use --html.")
+    if html:
+        _write(html, kind.page(str(path), document), kind.headline(document))
+    if csv and kind.csv:
+        _write(csv, kind.csv(str(path), document))
+    if not html and not csv:
+        kind.print(document, console())
 
 
-def _trend_of(paths: list[Path]) -> "Trend":
-    # It loads NumPy, as its views do. The other commands should not wait for that.
+def _report_trend(paths: list[Path], html: Path | None, csv: Path | None) -> None:
+    # A trend loads NumPy, as its views do.
     from iree_bench.compare.trend import build_trend
-
-    return build_trend({str(path): read_results(path) for path in paths})
-
-
-def _print(paths: list[Path]) -> None:
-    if paths[1:]:
-        from iree_bench.report.trend_text import print_trend
-
-        print_trend(_trend_of(paths), console())
-    elif _is_comparison(paths[0]):
-        click.echo(render_terminal(read_comparison(paths[0])), nl=False)
-    else:
-        print_run(read_results(paths[0]), console())
-
-
-def _as_csv(paths: list[Path]) -> str:
-    if not paths[1:] and _is_comparison(paths[0]):
-        return comparison_as_csv(read_comparison(paths[0]))
-    return runs_as_csv({str(path): read_results(path) for path in paths})
-
-
-def _draw_file(path: Path) -> tuple[str, list[str]]:
-    from iree_bench.report import html
-
-    if _is_comparison(path):
-        comparison = read_comparison(path)
-        return html.render_comparison_page(comparison), [headline(comparison)]
-    run = read_results(path)
-    return html.render_run_page(str(path), run), [f"One run: {tally_of_statuses(run) or 'no case'}"]
-
-
-def _draw_trend(paths: list[Path]) -> tuple[str, list[str]]:
-    from iree_bench.report.html import render_trend_page
+    from iree_bench.report.documents import RESULTS, kind_of
+    from iree_bench.report.trend_page import render_trend_page
     from iree_bench.report.trend_rows import trend_headline
+    from iree_bench.report.trend_text import print_trend
 
-    trend = _trend_of(paths)
-    return render_trend_page(trend), [trend_headline(trend), *trend.notes]
+    runs = {}
+    for path in paths:
+        try:
+            runs[str(path)] = read_results(path)
+        except InputError:
+            if (kind := kind_of(path)) is RESULTS:
+                raise
+            raise InputError(
+                f"{path} is from `{kind.command}`, and a trend takes only the results of `run`. "
+                "Report it by itself."
+            ) from None
+    if html:
+        trend = build_trend(runs)
+        _write(html, render_trend_page(trend), trend_headline(trend), *trend.notes)
+    if csv:
+        _write(csv, runs_as_csv(runs))
+    if not html and not csv:
+        print_trend(build_trend(runs), console())
+
+
+def _write(path: Path, content: str, *summary: str) -> None:
+    write_atomically(path, content)
+    console().print(*summary, f"Wrote {path}", sep="\n", soft_wrap=True)

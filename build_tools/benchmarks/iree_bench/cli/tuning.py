@@ -5,15 +5,20 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from iree_bench import stored
 from iree_bench.cli.common import OUTPUT, budget_option
 from iree_bench.cli.device_options import device_options, tool_dir_option
+from iree_bench.cli.given_options import given_options
 from iree_bench.cli.model_options import model_options
 from iree_bench.devices.connect import DeviceChoice
 from iree_bench.files import write_atomically
-from iree_bench.report.tuning import progress_line, render_page, render_text
+from iree_bench.report.tuning import progress_line, render_text
+from iree_bench.report.tuning_page import render_tuning_page
 from iree_bench.results.earlier import check_report_files
+from iree_bench.results.runs import Invocation
+from iree_bench.urls import redact
 from iree_bench.workflows.progress import to_stderr
 from iree_bench.workflows.tuning.options import TuneOptions
 from iree_bench.workflows.tuning.outcome import Tuning
@@ -53,6 +58,7 @@ def tune(**values: Any) -> int:
     MODEL is a file or a URL, as for `run`. A --compile-flag is part of every build, and so of the
     plain one too.
     """
+    values["invocation"] = Invocation(redact(values["source"]), True, given_options())
     result = tune_and_report(lambda result: click.echo(render_text(result), nl=False), **values)
     return int(result.outcome == "failed")
 
@@ -65,6 +71,7 @@ def tune_and_report(
     choice: DeviceChoice,
     json: Path | None,
     html: Path | None,
+    invocation: Invocation | None = None,
     **options: Any,
 ) -> Tuning:
     """If it is cut short, the best so far is shown and written too."""
@@ -73,11 +80,12 @@ def tune_and_report(
     from iree_bench.workflows.tuning.tune import tune as search
 
     def report(result: Tuning) -> None:
+        result = replace(result, invocation=invocation or Invocation())
         show(result)
         if json:
             write_atomically(json, stored.encode(result))
         if html:
-            write_atomically(html, render_page(result))
+            write_atomically(html, render_tuning_page(result))
 
     check_report_files([json, html], [Path(source)])
     suite, asked = ModelSuite(source, **model), TuneOptions(device=choice, **options)

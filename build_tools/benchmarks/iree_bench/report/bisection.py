@@ -1,14 +1,20 @@
 """A bisection as text, and as a page."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from iree_bench.report.bisection_commands import after_no_step, after_step
 from iree_bench.report.bisection_plot import Plot, plot_of
+from iree_bench.report.commands import Command
+from iree_bench.report.frame import Opening, format_moment, render_page
 from iree_bench.report.rendering import render
 from iree_bench.report.units import format_change, format_interval, format_ms
+from iree_bench.results.runs import Label
 from iree_bench.text import count, format_bytes
 from iree_bench.timing.metrics import METRICS
 from iree_bench.workflows.bisecting.bisection import (
+    STATUS,
     Bisection,
     CaseSearch,
     Ratio,
@@ -32,6 +38,7 @@ _WORDINGS = {
 
 
 class _StepRow(NamedTuple):
+    case: str
     word: str
     is_worse: bool
     figure: str
@@ -40,6 +47,7 @@ class _StepRow(NamedTuple):
     suspects: list[Revision]
     cause: str
     notes: list[str]
+    commands: list[Command]
 
 
 class _Section(NamedTuple):
@@ -52,20 +60,45 @@ class _Section(NamedTuple):
 
 
 def render_bisection_text(found: Bisection) -> str:
-    return render("bisection.txt.j2", title=_title(found), sections=_sections(found))
+    return render("bisection.txt.j2", title=headline(found), sections=_sections(found))
 
 
 def render_bisection_page(found: Bisection) -> str:
-    return render(
-        "bisection.html.j2",
-        title=_title(found),
-        sections=_sections(found),
-        found=found,
-        metric=_metric_title(found),
+    threshold = f"Threshold {found.threshold * 100:g}%" if found.metric != STATUS else ""
+    opening = Opening(
+        "bisection",
+        headline(found),
+        "plain" if all(case.outcome == "same" for case in found.cases) else "unsure",
+        commands=after_no_step(found),
+        summary=[threshold, str(found.machine), format_moment(found.created)],
     )
+    if found.steps:
+        worst = _row(max(found.steps, key=_badness), found)
+        opening = opening._replace(
+            answer=_answer(worst, found),
+            tone="bad" if worst.is_worse else "good",
+            lead=f"{headline(found)}.",
+            commands=worst.commands,
+        )
+    sections, metric = _sections(found), _metric_title(found)
+    return render_page("bisection.html.j2", opening, sections=sections, metric=metric)
 
 
-def _title(found: Bisection) -> str:
+def _badness(step: RevisionStep) -> tuple[bool, float]:
+    return step.status == "stopped" or step.ratio > 1, abs(math.log(step.ratio or 1))
+
+
+def _answer(step: _StepRow, found: Bisection) -> str:
+    name = Label.of(step.case).model or step.case
+    place = f"at {step.after.label}"
+    if step.suspects[1:]:
+        place = f"between {step.before.label} and {step.after.label}"
+    if not step.figure:
+        return f"{name} {step.word} {place}"
+    return f"{name} got {step.word} {place}: {step.figure} in {_metric_title(found)}"
+
+
+def headline(found: Bisection) -> str:
     no_steps = "No step found" if found.was_searched else "Nothing could be searched"
     steps = count(len(found.steps), "step") if found.steps else no_steps
     first, last = found.revisions[0], found.revisions[-1]
@@ -78,8 +111,12 @@ def _metric_title(found: Bisection) -> str:
     return METRICS[found.metric].title if found.metric in METRICS else found.metric
 
 
+def _wording(found: Bisection) -> _Wording:
+    return _WORDINGS[METRICS[found.metric].unit] if found.metric in METRICS else _Wording(str)
+
+
 def _sections(found: Bisection) -> list[_Section]:
-    wording = _WORDINGS[METRICS[found.metric].unit] if found.metric in METRICS else _Wording(str)
+    wording = _wording(found)
     by_name = {revision.name: revision for revision in found.revisions}
     sections = []
     for case in sorted(found.cases, key=lambda case: case.outcome != "found"):
@@ -93,7 +130,7 @@ def _sections(found: Bisection) -> list[_Section]:
             _Section(
                 case,
                 f"From {ends}: {format_change(figures[-1] / figures[0])}" if values else "",
-                [_row(step, by_name, wording) for step in steps],
+                [_row(step, found) for step in steps],
                 [(by_name[name], reason) for name, reason in skipped.items()],
                 values or statuses,
                 plot_of(found.revisions, case.values, steps, skipped, wording.format),
@@ -102,10 +139,12 @@ def _sections(found: Bisection) -> list[_Section]:
     return sections
 
 
-def _row(step: RevisionStep, by_name: dict[str, Revision], wording: _Wording) -> _StepRow:
+def _row(step: RevisionStep, found: Bisection) -> _StepRow:
+    wording, by_name = _wording(found), {revision.name: revision for revision in found.revisions}
     cause = " and ".join(f"the {part}" for part in step.causes) or "not known"
     shares = "; ".join(f"{part} {_figure(share)}" for part, share in step.shares.items())
     row = _StepRow(
+        step.case,
         wording.more if step.ratio > 1 else wording.less,
         step.ratio > 1,
         _figure(step),
@@ -114,6 +153,7 @@ def _row(step: RevisionStep, by_name: dict[str, Revision], wording: _Wording) ->
         [by_name[name] for name in (*step.between, step.after)],
         cause,
         [f"By itself: {shares}.", *step.notes] if shares else step.notes,
+        after_step(found, step),
     )
     if step.status:
         is_worse = step.status == "stopped"

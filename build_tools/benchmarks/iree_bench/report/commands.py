@@ -85,22 +85,23 @@ def bisections(
     if 0 < (change := abs(ratio - 1)) < _SMALL_CHANGE:
         rest += ["--threshold", f"{change * 100 / 2:.2g}"]
     rest += only_options(invocation.options, DEVICE_OPTIONS + MODEL_OPTIONS)
-    ranges = {}
+    commands = []
     if (ours := _range_of(commits)) and not invocation.is_model:
-        ranges["Find the commit"] = [
-            "--commits",
-            ours,
-            *only_options(invocation.options, ["--tool-dir"]),
-        ]
+        tools = only_options(invocation.options, ["--tool-dir"])
+        line = command_line("bisect", subject, "--commits", ours, *tools, *rest)
+        commands.append(Command("Find the commit", line))
     if releases := _releases([compiler.version for compiler in compilers]):
-        ranges["Find the release"] = ["--releases", "..".join(releases)]
+        line = command_line("bisect", subject, "--releases", "..".join(releases), *rest)
+        commands.append(Command("Find the release", line))
     elif theirs := _range_of([compiler.commit for compiler in compilers]):
-        to_fill_in = ["--repository", "IREE_CHECKOUT", "--build-command", "COMMAND"]
-        ranges["Find IREE's commit (fill in the capitals)"] = ["--commits", theirs, *to_fill_in]
-    return [
-        Command(purpose, command_line("bisect", subject, *words, *rest))
-        for purpose, words in ranges.items()
-    ]
+        commands.append(find_iree_commit(subject, theirs, rest))
+    return commands
+
+
+def find_iree_commit(subject: str, commits: str, options: Sequence[str]) -> Command:
+    to_fill_in = ["--repository", "IREE_CHECKOUT", "--build-command", "COMMAND"]
+    line = command_line("bisect", subject, "--commits", commits, *to_fill_in, *options)
+    return Command("Find IREE's commit (fill in the capitals)", line)
 
 
 def _range_of(commits: Sequence[str]) -> str:

@@ -1,9 +1,11 @@
-"""A reduction as a folder for each fault, and as lines for the terminal."""
+"""A reduction as a folder for each fault, as lines for the terminal, and as a page."""
 
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from iree_bench.report.commands import Command, path_argument
+from iree_bench.report.frame import Opening, format_moment, render_page
 from iree_bench.report.rendering import render
 from iree_bench.text import count, some_of
 from iree_bench.toolchain.identity import Toolchain
@@ -18,6 +20,7 @@ from iree_bench.workflows.reducing.reduction import (
 TEXT_FILE = "README.md"
 SCRIPT_FILE = "reproduce.sh"
 _MOST_FIGURES = 8
+_INCOMPLETE = "The reduction is incomplete: there may be smaller cuts, and more faults."
 _SYMPTOMS = {
     "import-error": "The import fails",
     "compile-error": "The compile fails",
@@ -53,14 +56,54 @@ def reduction_files(
     return files
 
 
-def render_reduction(reduction: Reduction, bisections: Sequence[str]) -> str:
-    """`bisections` has a command for each fault."""
+def render_reduction(reduction: Reduction, bisections: Sequence[str] = ()) -> str:
+    """`bisections` has a command for each fault, or none."""
     return _render("reduction.txt.j2", it=reduction, bisections=bisections)
 
 
+def render_reduction_page(reduction: Reduction) -> str:
+    is_sure = reduction.complete and not reduction.notes
+    nodes = count(reduction.nodes, "node") if reduction.nodes else ""
+    builds = count(reduction.builds, "build")
+    opening = Opening(
+        "reduction",
+        headline(reduction),
+        "bad" if reduction.faults else "good" if is_sure else "unsure",
+        commands=[_reproduce(fault) for fault in reduction.faults[:1]],
+        summary=[reduction.model, nodes, builds, format_moment(reduction.created)],
+        notes=reduction.notes if reduction.complete else [_INCOMPLETE, *reduction.notes],
+    )
+    return render_page("reduction.html.j2", opening, it=reduction, **_helpers())
+
+
+def headline(reduction: Reduction) -> str:
+    if not reduction.faults:
+        is_sure = reduction.complete and not reduction.notes
+        return "Nothing is wrong" + ("" if is_sure else ", as far as it was tried")
+    first, *others = reduction.faults
+    return _title(first) + (f"; {count(len(others), 'more fault')}" if others else "")
+
+
+def _reproduce(fault: Fault) -> Command:
+    script = path_argument(str(Path(fault.folder, SCRIPT_FILE)))
+    return Command("Reproduce it", shlex.join(["sh", script]))
+
+
 def _render(template: str, **values: object) -> str:
-    helpers = {"title": _title, "names": _names, "figures": _figures, "version": _version}
-    return render(template, importers=_IMPORTERS, words=shlex.join, **helpers, **values)
+    return render(template, **_helpers(), **values)
+
+
+def _helpers() -> dict[str, object]:
+    return {
+        "title": _title,
+        "names": _names,
+        "figures": _figures,
+        "version": _version,
+        "reproduce": _reproduce,
+        "importers": _IMPORTERS,
+        "incomplete": _INCOMPLETE,
+        "words": shlex.join,
+    }
 
 
 def _title(fault: Fault) -> str:

@@ -1,50 +1,10 @@
-"""A search's result, for the terminal and as a page."""
-
-import math
-from collections.abc import Sequence
-from typing import NamedTuple
+"""A search's result, for the terminal."""
 
 from iree_bench.report.ratios import describe_ratio
 from iree_bench.report.rendering import render
 from iree_bench.report.units import format_change, format_interval, format_ms
 from iree_bench.text import count, plain, shorten
-from iree_bench.workflows.tuning.outcome import Fate, Tried, Tuning
-
-# The words that page.css has a colour and a sign for.
-_LOOKS: dict[Fate, str] = {
-    "works": "ok",
-    "wrong": "failed",
-    "not tried": "skipped",
-    "needed": "ok",
-}
-_TONES = {"faster": "good", "repaired": "unsure", "unconfirmed": "unsure", "failed": "bad"}
-_TICKS = (1.05, 1.1, 1.25, 1.5, 2, 3, 5, 10, 20, 50, 100)
-_TICK_GAP = 13  # Of a plot that is 100 wide.
-
-
-class Axis(NamedTuple):
-    """Ratios on a logarithmic scale, from 0 to 100."""
-
-    low: float
-    high: float
-
-    @classmethod
-    def holding(cls, ratios: Sequence[float]) -> "Axis":
-        low, high = math.log(min([0.95, *ratios])), math.log(max([1.05, *ratios]))
-        margin = 0.06 * (high - low)
-        return cls(low - margin, high + margin)
-
-    def at(self, ratio: float) -> float:
-        share = (math.log(ratio) - self.low) / (self.high - self.low)
-        return round(100 * min(1, max(0, share)), 2)
-
-    def ticks(self) -> list[float]:
-        ticks = [1.0]
-        for tick in (ratio for factor in _TICKS for ratio in (factor, 1 / factor)):
-            is_apart = all(abs(self.at(tick) - self.at(other)) > _TICK_GAP for other in ticks)
-            if is_apart and 0 < self.at(tick) < 100:
-                ticks.append(tick)
-        return ticks
+from iree_bench.workflows.tuning.outcome import Tried, Tuning
 
 
 def headline(result: Tuning) -> str:
@@ -85,22 +45,12 @@ def render_text(result: Tuning) -> str:
         rows.append((each.name, fate, time, change, why))
     width = max(len(row[0]) for row in rows)
     table = [f"{n:{width}}  {f:9}  {t:>8}  {c:>7}  {why}".rstrip() for n, f, t, c, why in rows]
-    return render("tuning.txt.j2", table=table, **_common(result))
+    values = {"result": result, "headline": headline(result), "times": final_times(result)}
+    return render("tuning.txt.j2", table=table, **values)
 
 
-def render_page(result: Tuning) -> str:
-    timed = [each for each in result.tried if each.ratio and each.ms]
-    baseline = None
-    if result.baseline and timed and timed[0].ms:
-        baseline = result.baseline.ms / timed[0].ms
-    axis = Axis.holding([r for r in (baseline, *(each.ratio for each in timed)) if r])
-    tone = _TONES.get(result.outcome, "")
-    return render(
-        "tuning.html.j2", axis=axis, baseline=baseline, looks=_LOOKS, tone=tone, **_common(result)
-    )
-
-
-def _common(result: Tuning) -> dict[str, object]:
+def final_times(result: Tuning) -> list[tuple[str, str, str]]:
+    """Rows of a label, a time and a remark."""
     times = []
     if result.plain_ms:
         times.append(("Plain", format_ms(result.plain_ms), ""))
@@ -112,7 +62,7 @@ def _common(result: Tuning) -> dict[str, object]:
     if own := result.baseline:
         text = describe_ratio(own.versus.ratio, own.versus.interval, own.name)
         times.append((own.name, format_ms(own.ms), f"{'Tuned' if changes else 'Plain'}: {text}"))
-    return {"result": result, "headline": headline(result), "times": times}
+    return times
 
 
 def _is_chosen(tried: Tried, result: Tuning) -> bool:

@@ -20,6 +20,14 @@ const widePanel = (title, ...content) => fill(panel(title, content), { class: "w
 const reasonPanel = (reason) => reason && widePanel("Reason", html("pre", {}, reason));
 const remarksPanel = (remarks) => remarks.length && widePanel("Notes", remarks.map((text) => html("p", {}, text)));
 
+// As copy_line in parts.html.j2.
+function copyLine([purpose, text]) {
+  const button = html("button", { type: "button", "aria-label": `Copy: ${purpose}`, "aria-live": "polite" }, "Copy");
+  return html("div", { class: "copy" }, html("span", {}, purpose), html("code", {}, text), button);
+}
+const commandsPanel = (row, purpose, next = []) =>
+  html("section", { class: "wide commands" }, [["Id", row.id], [purpose, row.command], ...next].map(copyLine));
+
 // The first `textColumns` hold text, and the rest figures.
 function plainTable(headings, rows, textColumns = 1) {
   const line = (tag, cells) =>

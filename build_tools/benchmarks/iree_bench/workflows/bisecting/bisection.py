@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from iree_bench.results.machine import Machine
+from iree_bench.results.runs import Invocation
 
 FORMAT = 1
 STATUS = "status"  # Whether a case works. It is no figure, so it is not in METRICS.
@@ -69,6 +70,7 @@ class Bisection(msgspec.Struct, frozen=True, kw_only=True):
     skipped: list[Skipped]
     cases: list[CaseSearch]
     revisions: list[Revision]
+    invocation: Invocation = Invocation()
 
     @property
     def was_searched(self) -> bool:

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from iree_bench.results.runs import Versus
+from iree_bench.results.runs import Invocation, Versus
 
 FORMAT = 1
 
@@ -66,3 +66,4 @@ class Tuning(msgspec.Struct, frozen=True, kw_only=True):
     compile_command: str
     seconds: float
     budget_s: float
+    invocation: Invocation = Invocation()

@@ -1,0 +1,94 @@
+"""The JSON files that `report` takes: one row for each command that writes one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from rich.console import Console
+
+from iree_bench import stored
+from iree_bench.compare.comparison import read_comparison
+from iree_bench.report import bisection, comparison_text, html, reduction, tuning
+from iree_bench.report.csv_tables import comparison_as_csv, runs_as_csv
+from iree_bench.report.run_table import print_run, tally_of_statuses
+from iree_bench.report.tuning_page import render_tuning_page
+from iree_bench.results.runs import read_results
+from iree_bench.workflows.bisecting import bisection as bisection_file
+from iree_bench.workflows.reducing import reduction as reduction_file
+from iree_bench.workflows.tuning import outcome as tuning_file
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DocumentKind(Generic[T]):
+    """Where a view takes a text too, that is the file's name."""
+
+    command: str  # That writes it.
+    keys: tuple[str, ...]  # Its JSON has all of these at the top, and no earlier row's has.
+    read: Callable[[Path], T]
+    headline: Callable[[T], str]
+    print: Callable[[T, Console], None]
+    page: Callable[[str, T], str]
+    csv: Callable[[str, T], str] | None = None
+
+
+def _reader(kind: type[T], what: str, newest: int) -> Callable[[Path], T]:
+    return lambda path: stored.convert(path, stored.read_json(path, what), kind, what, newest)
+
+
+def _printer(text_of: Callable[[T], str]) -> Callable[[T, Console], None]:
+    return lambda document, console: console.print(text_of(document), end="", soft_wrap=True)
+
+
+RESULTS = DocumentKind(
+    command="run",
+    keys=(),  # It takes what no other row does, and says what is wrong with that.
+    read=read_results,
+    headline=lambda run: f"One run: {tally_of_statuses(run) or 'no case'}",
+    print=print_run,
+    page=html.render_run_page,
+    csv=lambda name, run: runs_as_csv({name: run}),
+)
+KINDS: tuple[DocumentKind[Any], ...] = (
+    DocumentKind(
+        command="compare",
+        keys=("base", "new"),
+        read=read_comparison,
+        headline=comparison_text.headline,
+        print=_printer(comparison_text.render_terminal),
+        page=lambda _name, comparison: html.render_comparison_page(comparison),
+        csv=lambda _name, comparison: comparison_as_csv(comparison),
+    ),
+    DocumentKind(
+        command="tune",
+        keys=("tried", "outcome"),
+        read=_reader(tuning_file.Tuning, "a tuning", tuning_file.FORMAT),
+        headline=tuning.headline,
+        print=_printer(tuning.render_text),
+        page=lambda _name, result: render_tuning_page(result),
+    ),
+    DocumentKind(
+        command="bisect",
+        keys=("steps", "revisions"),
+        read=_reader(bisection_file.Bisection, "a bisection", bisection_file.FORMAT),
+        headline=bisection.headline,
+        print=_printer(bisection.render_bisection_text),
+        page=lambda _name, found: bisection.render_bisection_page(found),
+    ),
+    DocumentKind(
+        command="reduce",
+        keys=("faults", "builds"),
+        read=_reader(reduction_file.Reduction, "a reduction", reduction_file.FORMAT),
+        headline=reduction.headline,
+        print=_printer(reduction.render_reduction),
+        page=lambda _name, found: reduction.render_reduction_page(found),
+    ),
+    RESULTS,
+)
+
+
+def kind_of(path: Path) -> DocumentKind[Any]:
+    keys = stored.read_json(path, "a results file").keys()
+    return next(kind for kind in KINDS if keys >= set(kind.keys))
