@@ -20,37 +20,65 @@ from iree_bench.cli import (
 from iree_bench.errors import exit_status_of
 from iree_bench.processes import treat_termination_as_interrupt
 
+# `--help` lists the commands under these headings, in this order. A new command is one line here.
+COMMANDS: dict[str, list[click.Command]] = {
+    "Does it work?": [
+        running.run,
+        reducing.reduce,
+        hardware.doctor,
+    ],
+    "Is it fast?": [
+        running.run,
+    ],
+    "Why not?": [
+        tuning.tune,
+    ],
+    "Did my change slow it?": [
+        presubmit.presubmit,
+        comparing.compare,
+        explaining.explain,
+    ],
+    "Is it drifting?": [
+        reporting.report,
+        bisecting.bisect,
+    ],
+    "Suites and machines": [
+        trees.list_cases,
+        running.merge,
+        cache.cache,
+        trees.cmake_dir,
+        hardware.backends,
+        hardware.devices,
+    ],
+}
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+
+class _GroupByQuestion(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for heading, commands in COMMANDS.items():
+            formatter.write(f"\n{heading}\n")
+            with formatter.indentation():
+                formatter.write_dl(
+                    [(f"{each.name:{width}}", each.get_short_help_str(200)) for each in commands]
+                )
+
+
+@click.group(
+    cls=_GroupByQuestion,
+    commands=[command for commands in COMMANDS.values() for command in commands],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit status: 0 fine; 1 a case failed or regressed; 2 bad usage or input; 3 the device "
+    "or a tool is out of reach.",
+)
 @click.version_option(package_name="iree-benchmark-suites")
 def iree_bench() -> None:
-    """Build, run and compare benchmark suites for the IREE compiler.
+    """Check, time and compare models under the IREE compiler.
 
-    TREE is a build directory or a benchmark_suites folder.
+    Start with: iree-bench run model.tflite
 
-    Exit status: 0 fine; 1 a case failed or regressed; 2 bad usage or input; 3 the device or a
-    tool is out of reach.
+    A MODEL is a file or a URL. A TREE is a suite's build directory or its benchmark_suites folder.
     """
-
-
-for _command in (
-    trees.cmake_dir,
-    trees.list_cases,
-    hardware.backends,
-    hardware.devices,
-    hardware.doctor,
-    running.run,
-    running.merge,
-    comparing.compare,
-    explaining.explain,
-    reporting.report,
-    presubmit.presubmit,
-    reducing.reduce,
-    tuning.tune,
-    bisecting.bisect,
-    cache.cache,
-):
-    iree_bench.add_command(_command)
 
 
 def run_command(command: click.Command) -> int:
