@@ -5,9 +5,9 @@ from msgspec.structs import replace
 from iree_bench.compare.comparison import CaseComparison, Comparison, DispatchChange, Side
 from iree_bench.compare.trend import build_trend
 from iree_bench.devices.machine import Machine
-from iree_bench.report.html import render_comparison_page
+from iree_bench.report.comparison_page import render_comparison_page
 from iree_bench.report.trend_page import render_trend_page
-from iree_bench.results.runs import CaseResult, StaticFigures
+from iree_bench.results.runs import CaseResult, Fingerprint, StaticFigures, Versus
 from iree_bench.toolchain.vmfb import Sizes
 
 SIDE = Side("build", "0123456789abcdef", Machine(cpu="Zen"), {"compiler": "3.14"})
@@ -57,6 +57,32 @@ def comparison_page(cases=CASES, side=SIDE, notes=()):
 
 def measured(case_id, time=2.0, **fields):
     return CaseResult(id=case_id, status="ok", samples_ms=[0.9 * time, time, 1.1 * time], **fields)
+
+
+def contest(model, **times):
+    """A plain case of 2 ms, and the variants and baselines with these times."""
+    titles = {"litert": "LiteRT", "openvino": "OpenVINO"}
+
+    def id_of(name):
+        return f"Cat/{model}/{name if name in titles else ','.join(filter(None, ['iree', name]))}"
+
+    def versus(time, other):
+        ratio = time / times.get(other, 2)
+        name = titles.get(other, "the plain case")
+        return Versus(id_of(other), ratio, (ratio / 1.02, ratio * 1.02), name)
+
+    def case(name, time):
+        if name in titles:
+            return measured(id_of(name), time, engine=name)
+        return measured(
+            id_of(name),
+            time,
+            versus_all=[versus(time, other) for other in times if other in titles],
+            versus_plain=versus(time, "") if name else None,
+            fingerprint=Fingerprint(f"{model}{name}", "", "", ""),
+        )
+
+    return [case(name, time) for name, time in {"": 2, **times}.items()]
 
 
 def trend_page(runs):

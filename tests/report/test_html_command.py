@@ -22,7 +22,7 @@ def test_a_file_that_is_named_twice_is_one_run(tmp_path, page):
     run = write_run(tmp_path / "a.json")
     output = iree_bench("report", run, run, "--html", page)
     assert output == f"One run: 1 ok (1 unchecked)\nWrote {page}\n"
-    assert "1 case measured" in page.read_text()
+    assert "M takes 2.01 ms</h1>" in page.read_text()
 
 
 def test_many_runs_are_a_trend_in_the_order_of_their_dates(tmp_path, page):

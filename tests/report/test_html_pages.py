@@ -7,8 +7,9 @@ from iree_bench.compare.comparison import CaseComparison, DispatchChange, Side
 from iree_bench.compare.files import compare_files
 from iree_bench.compare.request import Request
 from iree_bench.devices.machine import Machine
+from iree_bench.report.comparison_page import render_comparison_page
 from iree_bench.report.comparison_text import render_markdown, render_terminal
-from iree_bench.report.html import render_comparison_page, render_run_page
+from iree_bench.report.run_page import render_run_page
 from iree_bench.results.intervals import Estimate
 from iree_bench.results.runs import (
     CaseResult,

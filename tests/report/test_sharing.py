@@ -4,7 +4,8 @@ import json
 import shlex
 
 from iree_bench import compare_cases
-from iree_bench.report.html import render_comparison_page, render_run_page
+from iree_bench.report.comparison_page import render_comparison_page
+from iree_bench.report.run_page import render_run_page
 from iree_bench.results.runs import read_results
 from tests.projects import constant_mlir, execute, iree_bench, rule
 from tests.report.pages import CASES, WORST_FIRST, comparison_page, ids, timed

@@ -11,6 +11,7 @@ MOVED = {
     "cli.presubmit_tools": "workflows.pinned_tools",
     "compare.intervals": "results.intervals",
     "compare.sequential": "timing.sequential",
+    "report.html": "report.comparison_page",
     "run.benchmark_output": "results.benchmark_output",
     "run.cases": "timing.cases",
     "run.devices": "devices",
@@ -39,6 +40,11 @@ MOVED = {
 }
 # The names that a moved module no longer has, each with its new module and name.
 RENAMED = {
+    "report.html": {
+        "render_run_page": "report.run_page:render_run_page",
+        "render_trend_page": "report.trend_page:render_trend_page",
+        "trend_headline": "report.trend_rows:trend_headline",
+    },
     "steps.data": {"make_reference": "steps.models.reference:make_reference"},
     "steps.workers.protocol": {"Request": "workers.protocol:WorkerRequest"},
 }

@@ -174,6 +174,6 @@ def _progress(total: int) -> Iterator[Callable[[CaseComparison], None]]:
 
 
 def _render_html(comparison: Comparison) -> str:
-    from iree_bench.report.html import render_comparison_page
+    from iree_bench.report.comparison_page import render_comparison_page
 
     return render_comparison_page(comparison)

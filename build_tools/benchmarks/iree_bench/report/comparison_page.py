@@ -1,20 +1,13 @@
-"""The pages of a comparison and of one run."""
+"""The page of a comparison."""
 
-from collections import Counter
-
-from iree_bench.compare.comparison import CaseComparison, Comparison, Side
-from iree_bench.report.cases_page import about_unknown_trees, render_cases_page
-from iree_bench.report.commands import Command, after_regression, compare_again, run_again
+from iree_bench.compare.comparison import CaseComparison, Comparison
+from iree_bench.report.cases_page import render_cases_page
+from iree_bench.report.commands import Command, after_regression, compare_again
 from iree_bench.report.frame import Opening, Tone, format_moment
-from iree_bench.report.ratios import fairness, geometric_means, ranking_of, ratios_of
-from iree_bench.report.run_table import UNFINISHED
 from iree_bench.report.static_changes import remarks_about
 from iree_bench.report.summary import NOT_JUDGED, remarks_on
 from iree_bench.results.intervals import EITHER_WAY
-from iree_bench.results.runs import Results, Status
 from iree_bench.text import count
-
-_STATUSES_WORST_FIRST: tuple[Status, ...] = ("failed", "timeout", "ok", "skipped")
 
 
 def render_comparison_page(comparison: Comparison) -> str:
@@ -65,37 +58,3 @@ def _after_comparison(comparison: Comparison, worst: CaseComparison) -> list[Com
         return []
     again = Command("Compare the worst case again", compare_again(comparison, worst))
     return after_regression(comparison, worst) or [again]
-
-
-def render_run_page(name: str, results: Results) -> str:
-    counted = Counter(case.status for case in results.cases)
-    broken = counted["failed"] + counted["timeout"]
-    cases = sorted(results.cases, key=lambda c: (_STATUSES_WORST_FIRST.index(c.status), c.id))
-    added = [
-        {
-            "ratios": ratios_of(case),
-            "ranking": ranking_of(case),
-            "fastest": next(iter(case.rivals), None),
-            "command": run_again(results.invocation, case),
-        }
-        for case in cases
-    ]
-    measured = f"{count(counted['ok'], 'case')} measured"
-    opening = Opening(
-        "run",
-        f"{measured}, {broken:,} failed" if broken else measured,
-        "bad" if broken else "plain" if results.complete else "unsure",
-        summary=[f"One run of {count(len(cases), 'case')}", format_moment(results.created)],
-        notes=[] if results.complete else [UNFINISHED],
-    )
-    return render_cases_page(
-        opening,
-        template="run.html.j2",
-        scripts=["figures", "run"],
-        means=geometric_means(cases),
-        footnotes=[*fairness(cases), *about_unknown_trees([results])],
-        sides={"Run": Side.of_run(name, results)},
-        dirty=[results.dirty],
-        counts=[(status, counted[status]) for status in _STATUSES_WORST_FIRST if counted[status]],
-        data={"cases": cases, "added": added},
-    )

@@ -9,8 +9,10 @@ from rich.console import Console
 
 from iree_bench import stored
 from iree_bench.compare.comparison import read_comparison
-from iree_bench.report import bisection, comparison_text, html, reduction, tuning
+from iree_bench.report import bisection, comparison_text, reduction, tuning
+from iree_bench.report.comparison_page import render_comparison_page
 from iree_bench.report.csv_tables import comparison_as_csv, runs_as_csv
+from iree_bench.report.run_page import render_run_page
 from iree_bench.report.run_table import print_run, tally_of_statuses
 from iree_bench.report.tuning_page import render_tuning_page
 from iree_bench.results.runs import read_results
@@ -48,7 +50,7 @@ RESULTS = DocumentKind(
     read=read_results,
     headline=lambda run: f"One run: {tally_of_statuses(run) or 'no case'}",
     print=print_run,
-    page=html.render_run_page,
+    page=render_run_page,
     csv=lambda name, run: runs_as_csv({name: run}),
 )
 KINDS: tuple[DocumentKind[Any], ...] = (
@@ -58,7 +60,7 @@ KINDS: tuple[DocumentKind[Any], ...] = (
         read=read_comparison,
         headline=comparison_text.headline,
         print=_printer(comparison_text.render_terminal),
-        page=lambda _name, comparison: html.render_comparison_page(comparison),
+        page=lambda _name, comparison: render_comparison_page(comparison),
         csv=lambda _name, comparison: comparison_as_csv(comparison),
     ),
     DocumentKind(

@@ -24,12 +24,25 @@ def describe_ratio(ratio: float, interval: tuple[float, float], other: str) -> s
     return f"{ratio:.{digits}f}x {word} than {other} ({_range(low, high, digits)})"
 
 
-def ratios_of(case: CaseResult) -> list[str]:
+def identical_variants(cases: Iterable[CaseResult]) -> set[str]:
+    """The ids of those whose flags changed no byte of the plain case's module."""
+    by_id = {case.id: case for case in cases}
+    return {
+        case.id
+        for case in by_id.values()
+        if case.fingerprint and case.versus_plain and case.versus_plain.id in by_id
+        if case.fingerprint == by_id[case.versus_plain.id].fingerprint
+    }
+
+
+def ratios_of(case: CaseResult, *, is_identical: bool = False) -> list[str]:
     """Against its plain case, and then its baselines, the fastest first."""
     wrong = "" if case.status == "ok" else ", but with a wrong answer"
     texts = []
     for versus in filter(None, (case.versus_plain, *case.rivals)):
         text = describe_ratio(versus.ratio, versus.interval, versus.name or versus.id)
+        if is_identical and versus is case.versus_plain:
+            text = "identical to the plain case: its flags do not change the module"
         if case.rivals[1:] and versus is case.rivals[0]:
             text += f", {_FASTEST}"
         texts.append(". ".join(filter(None, [text + wrong, " ".join(versus.notes)])))

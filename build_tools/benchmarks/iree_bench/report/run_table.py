@@ -7,7 +7,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from iree_bench.report.ratios import fairness, geometric_means, ranking_of, ratios_of
+from iree_bench.report.fastest import standings_of
+from iree_bench.report.ratios import (
+    fairness,
+    geometric_means,
+    identical_variants,
+    ranking_of,
+    ratios_of,
+)
 from iree_bench.report.units import format_ms, format_rate, format_spread
 from iree_bench.results.runs import CaseResult, Percentiles, Results
 from iree_bench.text import count, format_bytes, indent, some_of, tally
@@ -143,9 +150,23 @@ def _table(cases: list[CaseResult], columns: _Columns, is_narrow: bool) -> Table
 
 def _ratios(cases: list[CaseResult]) -> list[str]:
     """Paragraphs on how the cases compare with their baselines and plain cases."""
-    texts = {case.id: list(filter(None, [*ratios_of(case), ranking_of(case)])) for case in cases}
+    same = identical_variants(cases)
+    texts = {
+        case.id: list(
+            filter(None, [*ratios_of(case, is_identical=case.id in same), ranking_of(case)])
+        )
+        for case in cases
+    }
     lines = [[case_id, *map(indent, own)] for case_id, own in texts.items() if own]
     paragraphs = ["\n".join(line for of_case in lines for line in of_case)]
+    # Without variants, the lines above already say who is fastest.
+    paragraphs.append(
+        "\n".join(
+            f"For {each.best.label.suite}/{each.setting}, {each.text}."
+            for each in standings_of(cases)
+            if each.has_variants
+        )
+    )
     if means := geometric_means(cases):
         paragraphs.append("Geometric means:\n" + indent("\n".join(means)))
     paragraphs.append("\n".join(fairness(cases)))

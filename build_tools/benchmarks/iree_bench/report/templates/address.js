@@ -1,6 +1,9 @@
 // What the table shows is kept in the address, after the #, so that a link gives the same view.
 // It is read from there alone, and so reloading, Back and Forward need nothing more.
 
+// The state of every entry in the history that the page has seen.
+const VISITED = true;
+
 function readAddress() {
   const fields = new URLSearchParams(location.hash.slice(1));
   return {
@@ -17,7 +20,7 @@ function writeAddress(changes, { replace = false } = {}) {
   const entries = Object.entries({ ...readAddress(), ...changes });
   const fields = entries.flatMap(([name, values]) => [values].flat().filter(Boolean).map((value) => [name, value]));
   const hash = new URLSearchParams(fields).toString().replaceAll("%2F", "/");
-  history[replace ? "replaceState" : "pushState"](null, "", `${location.href.split("#")[0]}#${hash}`);
+  history[replace ? "replaceState" : "pushState"](VISITED, "", `${location.href.split("#")[0]}#${hash}`);
 }
 
 const toggled = (values, value) => (values.includes(value) ? values.filter((other) => other !== value) : [...values, value]);

@@ -81,6 +81,8 @@ function versusColumn(title, versusOf) {
   return optional({ title, key: (row) => versusOf(row)?.ratio, style: "number", cell });
 }
 
+const plainColumn = versusColumn("Against plain", (row) => row.versus_plain);
+
 // It gives way to the ratios, where a run has any.
 const spreadColumn = {
   title: "",
@@ -105,7 +107,7 @@ showCases({
       statusColumn,
       numberColumn("Median", (row) => median(samplesOf(row)), formatMs),
       versusColumn("Against baseline", (row) => row.fastest),
-      versusColumn("Against plain", (row) => row.versus_plain),
+      { ...plainColumn, cell: (row) => (row.identical ? [word("identical"), small("the same module")] : plainColumn.cell(row)) },
       numberColumn("Spread", (row) => spread(samplesOf(row)), formatShare),
       ...(data.cases.some((row) => row.ratios.length) ? [] : [spreadColumn]),
       numberColumn("Memory", (row) => row.peak_memory_bytes, formatBytes),
@@ -126,7 +128,7 @@ showCases({
     ],
     "Module figures": [statusColumn, ...moduleColumns((row) => row.static)],
   },
-  tag: (row) => (row.engine !== "iree" ? "baseline" : row.versus_plain ? "variant" : ""),
+  tag: (row) => row.tag,
   why: (row) => row.reason || [...(row.fastest?.notes ?? []), ...Object.values(row.caveats)].join(" "),
   panels: (row) => [
     commandsPanel(row, "Run it again"),

@@ -37,6 +37,7 @@ function showCases({ wordOf, views, tag = () => "", why, panels, legend }) {
   const columnsOf = viewsWithFigures(views);
   const [firstView] = columnsOf.keys();
   const searchable = new Map(data.cases.map((row) => [row, `${row.id} ${tag(row)} ${row.reason} ${why(row)}`.toLowerCase()]));
+  const ids = new Set(data.cases.map((row) => row.id));
   let columns, page, pages;
 
   // An address may come from another run's page, so what this one lacks is passed over.
@@ -62,6 +63,9 @@ function showCases({ wordOf, views, tag = () => "", why, panels, legend }) {
       if (sign) rows = sorted(rows, column, sign);
     });
     drawPage(rows, state);
+    const missing = state.case.filter((id) => !ids.has(id));
+    byId("missing").hidden = !missing.length;
+    byId("missing").textContent = `The link names ${missing.join(", ")}, which is not on this page.`;
   }
 
   function drawPage(rows, state) {
@@ -110,6 +114,13 @@ function showCases({ wordOf, views, tag = () => "", why, panels, legend }) {
     return isOpen ? [line, details()] : [line];
   }
 
+  function goToLinkedCase() {
+    history.replaceState(VISITED, "");
+    const button = table.querySelector(".case [aria-expanded=true]");
+    (byId("missing").hidden ? button : byId("missing"))?.scrollIntoView({ block: "center" });
+    button?.focus({ preventScroll: true });
+  }
+
   function heading(column) {
     const title = column.key ? html("button", { type: "button" }, column.title) : column.title;
     if (column.key) {
@@ -144,9 +155,11 @@ function showCases({ wordOf, views, tag = () => "", why, panels, legend }) {
   onpopstate = () => {
     isTyping = false;
     draw();
+    // Back and Forward keep the reader's place. Only an address that was pasted or clicked is new.
+    if (!history.state) goToLinkedCase();
   };
   byId("views").hidden = columnsOf.size === 1;
   byId("legend").textContent = legend;
   draw();
-  table.querySelector(".case:has(+ .details)")?.scrollIntoView({ block: "center" });
+  goToLinkedCase();
 }
