@@ -3,8 +3,11 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
+from iree_bench import stored
 from tests.projects import iree_bench
+from tests.report.documents import BISECTION, REDUCTION, TUNING
 
 
 def write_run(path, day=1, time=2.0):
@@ -71,3 +74,40 @@ def test_a_truncated_file_is_named_and_no_page_is_written(tmp_path, page):
     output = iree_bench("report", write_run(tmp_path / "a.json"), cut, "--html", page, status=2)
     assert f"{cut} is not a results file" in output
     assert not page.exists()
+
+
+def write(path, document):
+    path.write_bytes(stored.encode(document))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("document", "said"),
+    [
+        (TUNING, "Tuned: 2.0x faster than plain"),
+        (BISECTION, "Slower at 3.10.0, after 3.9.0: +50.0%"),
+        (REDUCTION, "1 fault in net.onnx, which has 39 nodes"),
+    ],
+)
+def test_another_commands_file_is_printed_but_is_no_table_and_no_run(tmp_path, document, said):
+    file, table = write(tmp_path / "a.json", document), tmp_path / "a.csv"
+    assert said in iree_bench("report", file)
+    assert "has no CSV" in iree_bench("report", file, "--csv", table, status=2)
+    assert not table.exists()
+    run = write_run(tmp_path / "run.json")
+    assert "Report it by itself" in iree_bench("report", run, file, status=2)
+
+
+@pytest.mark.parametrize(
+    ("document", "said"),
+    [
+        (replace(TUNING, tried=[]), "do not fit together"),
+        (replace(TUNING, interval=(0, 1)), "do not fit together"),
+        (replace(BISECTION, revisions=BISECTION.revisions[:1]), "do not fit together"),
+        (replace(REDUCTION, builds="many"), "is not a reduction"),
+        (replace(REDUCTION, format=2), "Upgrade"),
+    ],
+)
+def test_a_damaged_file_of_another_command_is_refused(tmp_path, page, document, said):
+    file = write(tmp_path / "a.json", document)
+    assert said in iree_bench("report", file, "--html", page, status=2)

@@ -24,6 +24,7 @@ from tests.report.pages import (
     CASES,
     WORST_FIRST,
     comparison_page,
+    contest,
     ids,
     measured,
     timed,
@@ -282,3 +283,26 @@ def test_an_open_case_explains_its_samples_and_its_renamed_dispatch(show):
     assert "2.50 ms" not in details
     assert "The row's base time is from a launch by itself" in details
     assert "mm_96was mm_641.00 ms2.00 ms80.0%copynew0.250 ms20.0%" in details
+
+
+def test_a_run_labels_the_plain_case_and_a_variant_that_changed_nothing(show):
+    plain, same, litert = contest("Net", same=1.5, litert=4)
+    cases = [plain, replace(same, fingerprint=plain.fingerprint), litert]
+    tab = show(render_run_page("r.json", Results(format=1, cases=cases)))
+    assert tab.texts("h1") == [
+        "For Net, plain IREE is fastest: 2.0x faster than LiteRT (1.9 to 2.1)"
+    ]
+    tags = tab.evaluate("[...document.querySelectorAll('[data-tag]')].map(x => x.dataset.tag)")
+    assert tags == ["plain", "variant", "baseline"]
+    assert "identical" in tab.texts(".case")[1]
+    assert "than the plain case" not in tab.texts(".case")[1]
+
+
+def test_a_failure_comes_before_the_fastest_and_a_models_line_opens_its_case(show):
+    cases = [*contest("A", litert=1), *contest("B #1", litert=0.5)]
+    broken = CaseResult(id="Cat/C/iree", status="failed", reason="A crash.")
+    tab = show(render_run_page("r.json", Results(format=1, cases=[*cases, broken])))
+    assert tab.texts("h1.bad") == ["1 of 5 cases failed"]
+    assert "LiteRT is fastest for 2 of 2 models" in tab.texts(".lead")[0]
+    tab.follow(tab.evaluate("document.querySelector('.standing a').hash"))
+    assert tab.texts(".details .copy code")[0] == "Cat/B #1/iree"

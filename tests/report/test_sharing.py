@@ -111,3 +111,20 @@ def test_copied_ids_and_commands_work_in_a_shell(show, project):
     tab = show(render_comparison_page(compare_cases(project.build_dir, project.build_dir)))
     tab.click(".case")
     assert "Passed: 1 identical" in in_shell(copied(tab, "Compare again"))
+
+
+def test_a_link_that_is_pasted_into_an_open_tab_finds_its_case_or_says_so(show):
+    def paste(fragment):
+        tab.follow(fragment)
+        return tab.texts("#missing:not([hidden])")
+
+    tab = show(comparison_page([timed(f"M/{n:03}", "unchanged", 1) for n in range(250)]))
+    assert paste("#case=M/170") == []
+    assert 0 < tab.evaluate("document.querySelector('.details').getBoundingClientRect().top") < 900
+    assert tab.texts(":focus") == ["M/170"]
+
+    assert paste("#case=M/gone") == ["The link names M/gone, which is not on this page."]
+    assert 0 < tab.evaluate("document.getElementById('missing').getBoundingClientRect().top") < 900
+    tab.reload()
+    assert tab.texts("#missing:not([hidden])")
+    assert paste("#filter=1") == []

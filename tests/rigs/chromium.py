@@ -80,8 +80,15 @@ class Tab:
 
     def go(self, steps):
         """Back or forward, within the page."""
+        self._move(f"history.go({steps})")
+
+    def follow(self, fragment):
+        """Change what follows the #, as a paste into the address bar does."""
+        self._move(f"location.hash = {json.dumps(fragment)}")
+
+    def _move(self, statement):
         wait = "addEventListener('popstate', () => setTimeout(done), {once: true})"
-        script = f"new Promise(done => {{ {wait}; history.go({steps}); }})"
+        script = f"new Promise(done => {{ {wait}; {statement}; }})"
         self._call("Runtime.evaluate", expression=script, awaitPromise=True)
 
     @property

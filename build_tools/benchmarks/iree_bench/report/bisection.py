@@ -59,6 +59,20 @@ class _Section(NamedTuple):
     plot: Plot | None
 
 
+def is_sound(found: Bisection) -> bool:
+    """Whether it lists each revision that it names, and its figures can be divided."""
+    named = {each.revision for each in found.skipped}
+    figures = []
+    for step in found.steps:
+        named |= {step.before, step.after, *step.between}
+        figures.append(step.ratio)
+    for case in found.cases:
+        named |= {*case.values, *case.statuses}
+        figures += case.values.values()
+    listed = {revision.name for revision in found.revisions}
+    return bool(listed) and named <= listed and all(figure > 0 for figure in figures)
+
+
 def render_bisection_text(found: Bisection) -> str:
     return render("bisection.txt.j2", title=headline(found), sections=_sections(found))
 
@@ -85,7 +99,7 @@ def render_bisection_page(found: Bisection) -> str:
 
 
 def _badness(step: RevisionStep) -> tuple[bool, float]:
-    return step.status == "stopped" or step.ratio > 1, abs(math.log(step.ratio or 1))
+    return step.status == "stopped" or step.ratio > 1, abs(math.log(step.ratio))
 
 
 def _answer(step: _StepRow, found: Bisection) -> str:

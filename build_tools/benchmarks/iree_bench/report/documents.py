@@ -9,12 +9,13 @@ from rich.console import Console
 
 from iree_bench import stored
 from iree_bench.compare.comparison import read_comparison
+from iree_bench.errors import InputError
 from iree_bench.report import bisection, comparison_text, reduction, tuning
 from iree_bench.report.comparison_page import render_comparison_page
 from iree_bench.report.csv_tables import comparison_as_csv, runs_as_csv
 from iree_bench.report.run_page import render_run_page
 from iree_bench.report.run_table import print_run, tally_of_statuses
-from iree_bench.report.tuning_page import render_tuning_page
+from iree_bench.report.tuning_page import can_be_drawn, render_tuning_page
 from iree_bench.results.runs import read_results
 from iree_bench.workflows.bisecting import bisection as bisection_file
 from iree_bench.workflows.reducing import reduction as reduction_file
@@ -36,8 +37,18 @@ class DocumentKind(Generic[T]):
     csv: Callable[[str, T], str] | None = None
 
 
-def _reader(kind: type[T], what: str, newest: int) -> Callable[[Path], T]:
-    return lambda path: stored.convert(path, stored.read_json(path, what), kind, what, newest)
+def _reader(
+    kind: type[T], what: str, newest: int, is_sound: Callable[[T], bool] = lambda _document: True
+) -> Callable[[Path], T]:
+    """`is_sound` checks what the views rely on, and the types cannot say."""
+
+    def read(path: Path) -> T:
+        document = stored.convert(path, stored.read_json(path, what), kind, what, newest)
+        if not is_sound(document):
+            raise InputError(f"{path} is {what} whose parts do not fit together. Make it again.")
+        return document
+
+    return read
 
 
 def _printer(text_of: Callable[[T], str]) -> Callable[[T, Console], None]:
@@ -66,7 +77,7 @@ KINDS: tuple[DocumentKind[Any], ...] = (
     DocumentKind(
         command="tune",
         keys=("tried", "outcome"),
-        read=_reader(tuning_file.Tuning, "a tuning", tuning_file.FORMAT),
+        read=_reader(tuning_file.Tuning, "a tuning", tuning_file.FORMAT, can_be_drawn),
         headline=tuning.headline,
         print=_printer(tuning.render_text),
         page=lambda _name, result: render_tuning_page(result),
@@ -74,7 +85,9 @@ KINDS: tuple[DocumentKind[Any], ...] = (
     DocumentKind(
         command="bisect",
         keys=("steps", "revisions"),
-        read=_reader(bisection_file.Bisection, "a bisection", bisection_file.FORMAT),
+        read=_reader(
+            bisection_file.Bisection, "a bisection", bisection_file.FORMAT, bisection.is_sound
+        ),
         headline=bisection.headline,
         print=_printer(bisection.render_bisection_text),
         page=lambda _name, found: bisection.render_bisection_page(found),

@@ -7,7 +7,7 @@ from pathlib import Path
 from iree_bench.report.commands import Command, path_argument
 from iree_bench.report.frame import Opening, format_moment, render_page
 from iree_bench.report.rendering import render
-from iree_bench.text import count, some_of
+from iree_bench.text import count, plain, some_of
 from iree_bench.toolchain.identity import Toolchain
 from iree_bench.workflows.reducing.reduction import (
     ErrorAfter,
@@ -81,7 +81,7 @@ def headline(reduction: Reduction) -> str:
         is_sure = reduction.complete and not reduction.notes
         return "Nothing is wrong" + ("" if is_sure else ", as far as it was tried")
     first, *others = reduction.faults
-    return _title(first) + (f"; {count(len(others), 'more fault')}" if others else "")
+    return plain(_title(first)) + (f"; {count(len(others), 'more fault')}" if others else "")
 
 
 def _reproduce(fault: Fault) -> Command:

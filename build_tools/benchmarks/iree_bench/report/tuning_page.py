@@ -13,6 +13,7 @@ from iree_bench.report.commands import (
     path_argument,
 )
 from iree_bench.report.frame import Opening, Tone, render_page
+from iree_bench.report.ratios import describe_ratio
 from iree_bench.report.tuning import final_times, headline
 from iree_bench.steps.reduce_hint import faults_folder
 from iree_bench.workflows.tuning.outcome import Fate, Tuning
@@ -59,6 +60,14 @@ class Axis(NamedTuple):
         return ticks
 
 
+def can_be_drawn(result: Tuning) -> bool:
+    """Whether it has a first build, and ratios that have a logarithm."""
+    figures = [result.ratio, *(result.interval or ()), result.baseline.ms if result.baseline else 1]
+    for each in result.tried:
+        figures += [each.ratio, each.ms, *(each.interval or ())]
+    return bool(result.tried) and all(figure is None or figure > 0 for figure in figures)
+
+
 def render_tuning_page(result: Tuning) -> str:
     timed = [each for each in result.tried if each.ratio and each.ms]
     baseline = None
@@ -68,6 +77,7 @@ def render_tuning_page(result: Tuning) -> str:
         "tuning",
         headline(result),
         _TONES.get(result.outcome, "plain"),
+        lead=_beside_baseline(result),
         commands=_next_commands(result),
         summary=[
             result.model,
@@ -86,6 +96,12 @@ def render_tuning_page(result: Tuning) -> str:
         baseline=baseline,
         looks=_LOOKS,
     )
+
+
+def _beside_baseline(result: Tuning) -> str:
+    if not (own := result.baseline):
+        return ""
+    return f"Its best build: {describe_ratio(own.versus.ratio, own.versus.interval, own.name)}."
 
 
 def _next_commands(result: Tuning) -> list[Command]:
