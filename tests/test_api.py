@@ -46,6 +46,7 @@ FUNCTIONS = {
     "merge": ["merge_results"],
     "compare": ["compare_cases"],
     "presubmit": ["presubmit_change"],
+    "track": ["track_cases"],
     "explain": ["explain_slowdown"],
     "reduce": ["reduce_model"],
     "tune": ["tune_model"],

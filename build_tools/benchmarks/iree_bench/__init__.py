@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         read_results,
         reduce_model,
         run_cases,
+        track_cases,
         tune_model,
         write_report,
     )
@@ -44,6 +45,7 @@ __all__ = [
     "read_results",
     "reduce_model",
     "run_cases",
+    "track_cases",
     "tune_model",
     "write_report",
 ]

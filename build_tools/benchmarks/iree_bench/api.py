@@ -26,6 +26,7 @@ from iree_bench.cli import (
     reducing,
     reporting,
     running,
+    tracking,
     tuning,
 )
 from iree_bench.cli.device_options import take_device
@@ -38,6 +39,7 @@ from iree_bench.files import check_writable, write_atomically
 from iree_bench.report.tuning import render_text
 from iree_bench.results import runs as results_file
 from iree_bench.results.earlier import keeping_earlier
+from iree_bench.results.history import TrackedRun
 from iree_bench.results.runs import Results
 from iree_bench.run.runner import RunOptions
 from iree_bench.run.traces import Tracer
@@ -183,6 +185,24 @@ def presubmit_change(
     project = Path(values.pop("source")).resolve()
     with work_folder(project, values.pop("work_dir")) as work, _keeping_work(is_saved=True) as keep:
         return presubmit.build_and_compare(project, work, options, reports, keep, **values)
+
+
+def track_cases(
+    tree: Tree | StrPath,
+    history: StrPath,
+    *,
+    accept: bool = False,
+    pattern: str | None = None,
+    threshold_percent: Limits = None,
+    budget_s: float | None = None,
+    on: str = "host",
+    tool_dir: StrPath | None = None,
+    **more: Unpack[keywords.TrackKeywords],
+) -> TrackedRun:
+    """Time a tree against a history's anchor, and record it, as `iree-bench track` does."""
+    values = checked(track_cases, locals(), tracking.track)
+    values |= {"history": Path(history), "choice": take_device(values)}
+    return tracking.track_and_write(build=_path_of(tree), **values)
 
 
 def explain_slowdown(

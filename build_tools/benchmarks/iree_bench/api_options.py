@@ -71,6 +71,15 @@ class CompareKeywords(TwoSidesKeywords, ReportKeywords, total=False):
     base_commit: str
 
 
+class TrackKeywords(DeviceKeywords, total=False):
+    json: StrPath
+    commit: str
+    timeout_s: float
+    size_threshold_percent: Limits
+    memory_threshold_percent: Limits
+    compile_time_threshold_percent: Limits
+
+
 class TuneKeywords(ModelKeywords, ReportKeywords, total=False):
     pass
 

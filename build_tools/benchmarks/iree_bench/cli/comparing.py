@@ -49,7 +49,7 @@ class Reports(NamedTuple):
         return 0 if (comparison.passed_strictly if self.strict else comparison.passed) else 1
 
 
-def _threshold_option(name: str, help_text: str, value: str = "PERCENT") -> Callable[[F], F]:
+def threshold_option(name: str, help_text: str, value: str = "PERCENT") -> Callable[[F], F]:
     parameter = name[2:].replace("-", "_") + ("_percent" if value == "PERCENT" else "")
     return click.option(name, parameter, multiple=True, metavar=f"[REGEX=]{value}", help=help_text)
 
@@ -66,14 +66,12 @@ def with_compare_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @click.option(
         "--measure-identical", is_flag=True, help="Also time cases whose fingerprints match."
     )
-    @_threshold_option(
-        "--threshold", "The slowdown to allow. [default: 1 on one core, otherwise 5]"
-    )
-    @_threshold_option("--size-threshold", "Fail if a module grows by more.")
-    @_threshold_option("--dispatch-threshold", "Fail if the dispatch count grows by more.")
-    @_threshold_option("--memory-threshold", "Fail if the peak memory grows by more.")
-    @_threshold_option("--compile-time-threshold", "Compile again, and fail if that slows by more.")
-    @_threshold_option(
+    @threshold_option("--threshold", "The slowdown to allow. [default: 1 on one core, otherwise 5]")
+    @threshold_option("--size-threshold", "Fail if a module grows by more.")
+    @threshold_option("--dispatch-threshold", "Fail if the dispatch count grows by more.")
+    @threshold_option("--memory-threshold", "Fail if the peak memory grows by more.")
+    @threshold_option("--compile-time-threshold", "Compile again, and fail if that slows by more.")
+    @threshold_option(
         "--output-tolerance", "Fail if unchecked outputs differ from the base's by more.", "NUMBER"
     )
     @budget_option(

@@ -14,6 +14,7 @@ from iree_bench.cli import (
     reducing,
     reporting,
     running,
+    tracking,
     trees,
     tuning,
 )
@@ -39,6 +40,7 @@ COMMANDS: dict[str, list[click.Command]] = {
         explaining.explain,
     ],
     "Is it drifting?": [
+        tracking.track,
         reporting.report,
         bisecting.bisect,
     ],

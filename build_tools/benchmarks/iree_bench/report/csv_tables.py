@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterable, Mapping
 
 from iree_bench.compare.comparison import CaseComparison, Comparison
+from iree_bench.results.history import TrackedRun
 from iree_bench.results.runs import CaseResult, Percentiles, Results, Versus
 
 # A spreadsheet takes a cell that starts with one of these for a formula.
@@ -23,6 +24,30 @@ def runs_as_csv(runs: Mapping[str, Results]) -> str:
 
 def comparison_as_csv(comparison: Comparison) -> str:
     return _table(map(_comparison_row, comparison.worst_first()))
+
+
+def history_as_csv(runs: Iterable[TrackedRun]) -> str:
+    return _table(
+        {
+            "run": run.name,
+            "created": run.about.created,
+            "commit": run.about.commit,
+            "compiler": run.about.compiler.version,
+            "id": case.id,
+            "standing": case.standing,
+            "ratio": case.ratio,
+            "low": case.interval[0] if case.interval else None,
+            "high": case.interval[1] if case.interval else None,
+            "level": case.level,
+            "ms": case.ms,
+            "peak_memory_bytes": case.peak_memory_bytes,
+            "module_bytes": case.module_bytes,
+            "compile_cpu_s": case.compile_cpu_s,
+            "reason": case.reason,
+        }
+        for run in runs
+        for case in run.cases
+    )
 
 
 def _result_row(case: CaseResult) -> CsvRow:

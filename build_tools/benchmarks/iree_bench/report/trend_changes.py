@@ -1,12 +1,18 @@
 """What changed across a step of a trend, and the command that narrows it down."""
 
+from typing import TYPE_CHECKING
+
 import msgspec
 
-from iree_bench.compare.trend import CaseTrend, Step, Trend, TrendRun
 from iree_bench.report.commands import COMMIT_DIGITS, Command, bisections
+from iree_bench.report.frame import format_moment
+from iree_bench.results.history import Origin
 from iree_bench.results.runs import CaseResult, Results
 from iree_bench.toolchain.identity import Toolchain
 from iree_bench.tree.manifest import IREE
+
+if TYPE_CHECKING:  # It loads NumPy, which `track` need not wait for.
+    from iree_bench.compare.trend import CaseTrend, Step, Trend, TrendRun
 
 _DIGEST_DIGITS = 8
 
@@ -17,7 +23,7 @@ class Suspects(msgspec.Struct, frozen=True):
     commands: list[Command]
 
 
-def suspects_of(trend: Trend, case: CaseTrend, step: Step) -> Suspects:
+def suspects_of(trend: "Trend", case: "CaseTrend", step: "Step") -> Suspects:
     runs = [trend.runs[position] for position in step.span]
     old, new = (run.results for run in runs)
     before, after = filter(None, (case.results[position] for position in step.span))
@@ -40,17 +46,37 @@ def date_of_run(results: Results) -> str:
     return (results.commit_date or results.created)[:10]
 
 
-def run_label(run: TrendRun) -> str:
+def run_label(run: "TrendRun") -> str:
     date = date_of_run(run.results)
     return f"{run.name} ({date})" if date else run.name
 
 
+def run_for_page(name: str, results: Results, machine: int) -> dict[str, object]:
+    return {
+        "name": name,
+        "date": date_of_run(results),
+        "created": format_moment(results.created),
+        "commit": results.commit,
+        "dirty": results.dirty,
+        "compiler": results.tools.get("compiler", "").partition(" @ ")[0],
+        "machine": machine,
+    }
+
+
 def _ranges(old: Results, new: Results, before: CaseResult, after: CaseResult) -> list[str]:
+    first, last = (Origin("", run.commit, _compiler(run), _runtime(run)) for run in (old, new))
+    return ranges_between(
+        first, last, (before.settings, after.settings) if after.engine != IREE else None
+    )
+
+
+def ranges_between(old: Origin, new: Origin, baseline: tuple[str, str] | None = None) -> list[str]:
+    """For a baseline, its own settings stand in place of IREE's tools."""
     ends = {"commits": (old.commit[:COMMIT_DIGITS], new.commit[:COMMIT_DIGITS])}
-    compiler = _told_apart(_compiler(old), _compiler(new))
-    runtime = _told_apart(_runtime(old), _runtime(new))
-    if after.engine != IREE:
-        ends["baseline"] = before.settings, after.settings
+    compiler = _told_apart(old.compiler, new.compiler)
+    runtime = _told_apart(old.runtime, new.runtime)
+    if baseline:
+        ends["baseline"] = baseline
     elif compiler == runtime:
         ends["compiler and runtime"] = compiler
     else:

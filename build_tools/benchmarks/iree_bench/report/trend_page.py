@@ -8,8 +8,8 @@ from iree_bench.compare.comparison import Side
 from iree_bench.compare.trend import Trend
 from iree_bench.report.cases_page import about_unknown_trees, render_cases_page
 from iree_bench.report.commands import Command
-from iree_bench.report.frame import Opening, format_moment
-from iree_bench.report.trend_changes import date_of_run
+from iree_bench.report.frame import Opening
+from iree_bench.report.trend_changes import run_for_page
 from iree_bench.report.trend_rows import TrendOutcome, TrendRow, trend_headline, trend_rows
 from iree_bench.text import count
 
@@ -18,18 +18,7 @@ def render_trend_page(trend: Trend) -> str:
     rows = trend_rows(trend)
     counted = Counter(row.outcome for row in rows)
     first, last = trend.runs[0], trend.runs[-1]
-    runs = [
-        {
-            "name": name,
-            "date": date_of_run(results),
-            "created": format_moment(results.created),
-            "commit": results.commit,
-            "dirty": results.dirty,
-            "compiler": results.tools.get("compiler", "").partition(" @ ")[0],
-            "machine": machine,
-        }
-        for name, results, machine in trend.runs
-    ]
+    runs = [run_for_page(*run) for run in trend.runs]
     dates = dict.fromkeys(str(run["date"]) for run in (runs[0], runs[-1]) if run["date"])
     opening = Opening(
         "trend",

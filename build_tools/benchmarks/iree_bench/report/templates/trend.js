@@ -1,5 +1,12 @@
 // The page of many runs.
 
+const TIMES = { format: formatMs, minSpan: MIN_SPAN, title: "Time" };
+
+const stepRatio = (step) => step.after_ms / step.before_ms;
+const stepsOf = (row) => (row.recent ? [...row.steps, row.recent] : row.steps);
+const stepWord = (row, step) => (step === row.recent ? "maybe " : "") + (stepRatio(step) > 1 ? "slower" : "faster");
+const stepSign = (row, step) => (step === row.recent ? "?" : stepRatio(step) > 1 ? "▲" : "▼");
+const stepMarks = (row) => stepsOf(row).map((step) => ({ span: step.span, word: stepWord(row, step), sign: stepSign(row, step), ratio: stepRatio(step) }));
 const machineName = (machine) => html("span", { class: "machine", ...machineTone(machine) }, data.machines[machine] || "unknown");
 
 function stepsPanel(row) {
@@ -54,14 +61,14 @@ showCases({
         ...numberColumn("Change", (row) => row.change),
         cell: (row) => row.change && [html("b", {}, formatChange(row.change)), small(CHANGE_FROM[row.outcome] ?? "just now")],
       },
-      { title: "Runs, the oldest first", style: "plot course-plot", cell: (row) => trendPlot(row, false) },
+      { title: "Runs, the oldest first", style: "plot course-plot", cell: (row) => trendPlot(row, stepMarks(row), false, TIMES) },
       numberColumn("Steps", (row) => row.steps.length, formatCount),
       numberColumn("Latest", (row) => row.latest_ms, formatMs),
     ],
   },
   why: whyOf,
   panels(row) {
-    const picture = trendPlot(row, true);
+    const picture = trendPlot(row, stepMarks(row), true, TIMES);
     return [
       commandsPanel(row, "Run it again"),
       reasonPanel(row.reason),

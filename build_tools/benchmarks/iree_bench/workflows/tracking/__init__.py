@@ -1,0 +1,1 @@
+"""Timing a suite against kept builds, night after night."""
