@@ -1,11 +1,13 @@
 """Grouping, privacy and the output folder, without a compiler."""
 
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from iree_bench.errors import InputError
-from iree_bench.workflows.explaining import mlir_text
+from iree_bench.toolchain import mlir_text
 from iree_bench.workflows.explaining.dissecting import Dispatch, Dissection
 from iree_bench.workflows.explaining.folder import check_folder, write_folder
 from iree_bench.workflows.explaining.grouping import match_by_source
@@ -54,7 +56,7 @@ def test_runs_are_counted_through_calls_and_not_in_the_start_up():
         f"  util.func public @main$async() {{\n{start('mm', 2)}{start('mm', 3)}  }}\n"
         "  util.func public @main() {\n    util.call @main$async() : () -> ()\n  }\n"
     )
-    assert mlir_text.sites(text, "main", "s") == [("mm", {2}), ("mm", {3})]
+    assert mlir_text.sites(text, "main", re.compile(r'"s":(\d+):')) == [("mm", {2}), ("mm", {3})]
 
 
 def test_a_setting_ends_at_its_own_bracket():

@@ -23,6 +23,7 @@ from iree_bench.cli import (
     comparing,
     explaining,
     presubmit,
+    profiling,
     reducing,
     reporting,
     running,
@@ -58,6 +59,7 @@ from iree_bench.workflows.model_project import (
 )
 from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.presubmit import work_folder
+from iree_bench.workflows.profiling.profile import Profile
 from iree_bench.workflows.progress import to_stderr
 from iree_bench.workflows.reducing.reduction import DEFAULT_BUDGET_S, Reduction
 from iree_bench.workflows.running import chosen_records, open_run
@@ -239,6 +241,23 @@ def reduce_model(
     with _keeping_work(is_saved=True) as keep:
         source = os.fspath(model)
         return reducing.reduce_and_report(lambda found, _: keep(found), source=source, **values)
+
+
+def profile_model(
+    model: Tree | StrPath,
+    *,
+    baselines: Sequence[str] = (),
+    inputs: Sequence[str] = (),
+    backend: str | None = None,
+    flags: Sequence[str] = (),
+    **more: Unpack[keywords.ProfileKeywords],
+) -> Profile:
+    """Time each layer of a model, or of one case of a tree, as `iree-bench profile` does."""
+    values = checked(profile_model, locals(), profiling.profile)
+    values |= {"model": take_model(values), "choice": take_device(values)}
+    source = os.fspath(model.root if isinstance(model, Tree) else model)
+    with _keeping_work(is_saved=bool(values["json"])) as keep:
+        return profiling.profile_and_report(keep, (), source=source, **values)
 
 
 def tune_model(

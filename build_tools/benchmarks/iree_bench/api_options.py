@@ -97,6 +97,13 @@ class ReduceKeywords(BuildKeywords, total=False):
     json: StrPath
 
 
+class ProfileKeywords(BuildKeywords, ReportKeywords, total=False):
+    pattern: str
+    output: StrPath
+    threads: int
+    timeout_s: float
+
+
 def keywords_of(function: Callable[..., object]) -> set[str]:
     parameters = inspect.signature(function).parameters
     names = set(parameters) - {"more"}

@@ -1,6 +1,6 @@
 """What the tool asks of a runtime: a module of its name here, with a function `load`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from iree_bench.errors import InputError
 from iree_bench.text import count
+from iree_bench.toolchain.kernels import Kernel
 
 T = TypeVar("T")
 
@@ -44,3 +45,5 @@ class Loaded(NamedTuple):
     compile_s: float | None = None  # What it took to prepare the model for this machine.
     is_from_cache: bool = False  # That compile was.
     notes: Sequence[str] = ()  # On its work, to stand beside a ratio.
+    # Makes that many calls under the runtime's profiler, and gives each kernel's ms in each.
+    profile: Callable[[int], Mapping[Kernel, Sequence[float]]] | None = None

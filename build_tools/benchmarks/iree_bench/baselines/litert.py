@@ -1,11 +1,13 @@
 """LiteRT, with its default kernels and the XNNPACK delegate that it applies to them."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 
 from ai_edge_litert.interpreter import Interpreter
 
 from iree_bench.baselines.engine import Loaded, LoadRequest
+from iree_bench.toolchain.kernels import Kernel
 
 
 def load(request: LoadRequest) -> Loaded:
@@ -27,7 +29,20 @@ def load(request: LoadRequest) -> Loaded:
         interpreter.invoke,
         lambda _: list(map(interpreter.get_tensor, outputs)),
         compile_s=compile_s,
+        profile=_profiler(request),
     )
+
+
+def _profiler(request: LoadRequest) -> Callable[[int], dict[Kernel, list[float]]]:
+    # The launch's folder, with its link to the model, is soon gone.
+    request = request._replace(model=request.model.resolve())
+
+    def profile(calls: int) -> dict[Kernel, list[float]]:
+        from iree_bench.baselines.litert_profile import kernel_times
+
+        return kernel_times(request, calls)
+
+    return profile
 
 
 def _one_of_several(interpreter: Interpreter, request: LoadRequest) -> Loaded:
@@ -41,7 +56,9 @@ def _one_of_several(interpreter: Interpreter, request: LoadRequest) -> Loaded:
     }
     names = {tensor["index"]: name for name, tensor in runner.get_output_details().items()}
     return Loaded(
-        partial(runner, **inputs), lambda results: [results[names[i]] for i in output_order]
+        partial(runner, **inputs),
+        lambda results: [results[names[i]] for i in output_order],
+        profile=_profiler(request),
     )
 
 

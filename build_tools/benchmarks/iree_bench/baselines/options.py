@@ -36,6 +36,7 @@ def parse_options(arguments: list[str]) -> argparse.Namespace:
     add("--tf32", action="store_true", help="Let the GPU multiply f32 in TF32.")
     add("--output", action="append", default=[], metavar="@FILE", help="As .npy, or raw bytes.")
     add("--enable_output_processing", action="store_true", help="Accepted; --output implies it.")
+    add("--dispatch_statistics", action="store_true", help="Also time each of its kernels.")
     add("--benchmark_min_time", type=_min_time, default="0.5s", metavar="Nx|Ns")
     add("--benchmark_repetitions", type=_positive, default=1, metavar="N")
     add("--benchmark_out", type=Path, metavar="FILE")

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch.export.passes import move_to_device_pass
 
 from iree_bench.baselines.engine import Loaded, LoadRequest
+from iree_bench.baselines.pytorch_profile import kernel_times
 from iree_bench.text import some_of
 from iree_bench.workers.pt2_programs import Programs, TorchFunction, arrays_from
 from iree_bench.workers.pt2_state import stateless
@@ -49,7 +50,8 @@ def load_with(request: LoadRequest, bind: Binder) -> Loaded:
         f"The model writes to {some_of(written, 3)}. Both sides leave out those writes, and any "
         "work that only they need."
     )
-    return Loaded(call, arrays_from, feed, notes=[note] if written else [])
+    profile = None if request.on_gpu else partial(kernel_times, function, inputs)
+    return Loaded(call, arrays_from, feed, notes=[note] if written else [], profile=profile)
 
 
 def _set_up(request: LoadRequest) -> None:

@@ -25,6 +25,11 @@ class Repetition(NamedTuple):
         }
 
 
+def dispatch_row(name: str, ms: float) -> dict[str, object]:
+    """As --dispatch_statistics adds them. The time is that of all its runs in one call."""
+    return {"name": name, "run_type": "iteration", "calls": 1, "real_time": ms, "time_unit": "ms"}
+
+
 class Stopwatch:
     def __init__(self, call: Callable[[], Any]) -> None:
         self.last_result: Any = None

@@ -16,7 +16,13 @@ from urllib.parse import unquote
 
 from iree_bench.baselines.options import parse_options
 from iree_bench.baselines.serving import SERVE, serve
-from iree_bench.baselines.timing import Repetition, Stopwatch, finish_report, start_report
+from iree_bench.baselines.timing import (
+    Repetition,
+    Stopwatch,
+    dispatch_row,
+    finish_report,
+    start_report,
+)
 from iree_bench.errors import BenchError, InputError, UnreachableError, exit_status_of
 from iree_bench.text import count, shorten
 from iree_bench.toolchain.engines import ENGINES
@@ -29,6 +35,7 @@ if TYPE_CHECKING:
     from iree_bench.baselines.engine import Loaded
 
 _MOST_ERROR_CHARACTERS = 600
+_FEWEST_PROFILED_CALLS = 3
 
 
 def main() -> int:
@@ -57,7 +64,7 @@ class _HeldModel:
         self._inputs: list[NDArray[Any]] = []
 
     def ready_for(self, options: Namespace) -> "Loaded":
-        inputs = list(map(_read_input, options.input))
+        inputs = list(map(read_input, options.input))
         if self._loaded and not _are_equal(inputs, self._inputs):
             if self._loaded.feed and _types_of(inputs) == _types_of(self._inputs):
                 self._loaded.feed(inputs)
@@ -126,7 +133,8 @@ def _measure(loaded: "Loaded", options: Namespace) -> list[Repetition]:
         timed += (
             stopwatch.time(timed[0].iterations) for _ in range(options.benchmark_repetitions - 1)
         )
-        finish_report(report, _rows(timed, options))
+        kernels = _kernel_rows(loaded, timed[0].iterations) if options.dispatch_statistics else []
+        finish_report(report, _rows(timed, options) + kernels)
     if options.output:
         _write_outputs(loaded.outputs(stopwatch.last_result), options.output)
     return timed
@@ -135,6 +143,17 @@ def _measure(loaded: "Loaded", options: Namespace) -> list[Repetition]:
 def _rows(timed: list[Repetition], options: Namespace) -> list[dict[str, object]]:
     name = f"BM_{options.function}/process_time/real_time"
     return [repetition.row(name, index) for index, repetition in enumerate(timed)]
+
+
+def _kernel_rows(loaded: "Loaded", calls: int) -> list[dict[str, object]]:
+    import statistics
+
+    if not loaded.profile:
+        raise InputError("This runtime has no profiler here. Leave out --dispatch_statistics.")
+    return [
+        dispatch_row(kernel.kind, statistics.median(times)) | {"label": kernel.label}
+        for kernel, times in loaded.profile(max(calls, _FEWEST_PROFILED_CALLS)).items()
+    ]
 
 
 def _print_times(timed: list[Repetition], options: Namespace) -> None:
@@ -156,7 +175,7 @@ def _are_equal(these: "list[NDArray[Any]]", those: "list[NDArray[Any]]") -> bool
     )
 
 
-def _read_input(text: str) -> "NDArray[Any]":
+def read_input(text: str) -> "NDArray[Any]":
     from iree_bench.tree import arrays
 
     declared, has_file, name = text.partition("@")

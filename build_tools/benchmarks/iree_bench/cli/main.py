@@ -11,6 +11,7 @@ from iree_bench.cli import (
     explaining,
     hardware,
     presubmit,
+    profiling,
     reducing,
     reporting,
     running,
@@ -32,6 +33,7 @@ COMMANDS: dict[str, list[click.Command]] = {
         running.run,
     ],
     "Why not?": [
+        profiling.profile,
         tuning.tune,
     ],
     "Did my change slow it?": [

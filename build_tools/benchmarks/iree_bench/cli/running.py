@@ -16,7 +16,7 @@ from iree_bench.cli.tracing import trace_with_progress, tracing_options
 from iree_bench.devices.connect import DeviceChoice
 from iree_bench.errors import BenchError, DeviceLostError, InputError, UnreachableError
 from iree_bench.files import check_writable, is_stream
-from iree_bench.report.next_steps import after_failed_run
+from iree_bench.report.next_steps import after_failed_run, after_lost_run
 from iree_bench.report.run_table import print_run
 from iree_bench.report.units import format_ms
 from iree_bench.results.earlier import keeping_earlier
@@ -59,7 +59,7 @@ _QUICK = RunOptions(samples=3, min_time_s=0.2)
     help=f"Of each launch. [default: {RunOptions.min_time_s}, or {_QUICK.min_time_s} for a MODEL]",
 )
 @timeout_option
-@click.option("--dispatch-times", is_flag=True, help="Also time each dispatch (CPU and Vulkan).")
+@click.option("--dispatch-times", is_flag=True, help="Also time each dispatch (CPU, Vulkan, CUDA).")
 @click.option("--time-wrong-answers", is_flag=True, help="Time them too. They still fail.")
 @click.option("--commit", help="The commit to record. [default: the one that TREE was built from]")
 @baseline_option
@@ -91,7 +91,7 @@ def run(
     is_default_file = output is None and Path(tree_path).is_dir()
     output = Path(tree_path, RESULTS_FILE) if is_default_file else output
     with ExitStack() as stack:
-        tree, suite = stack.enter_context(_tree_of(tree_path, model, output, choice, tool_dir))
+        tree, suite = stack.enter_context(tree_of(tree_path, model, output, choice, tool_dir))
         records = chosen_records(tree, pattern, shard)
         earlier = results_to_resume(output) if resume else None
         session = stack.enter_context(open_run(tree, options, output, choice, tool_dir, commit))
@@ -112,6 +112,8 @@ def run(
         check = " --verify sets the check, as 1e-2 or cosine=0.99." if suite else ""
         click.echo(f"To time a wrong answer all the same, add --time-wrong-answers.{check}")
     click.echo(after_failed_run(results, invocation), nl=False)
+    for purpose, line in after_lost_run(results, invocation):
+        click.echo(f"{purpose}: {line}")
     if output:
         click.echo(f"Results: {output}")
     if tracing:
@@ -128,7 +130,7 @@ def run_options(values: dict[str, Any], defaults: RunOptions) -> RunOptions:
 
 
 @contextmanager
-def _tree_of(
+def tree_of(
     argument: str,
     model: dict[str, Any],
     output: Path | None,

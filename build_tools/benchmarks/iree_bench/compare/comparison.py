@@ -55,6 +55,8 @@ class DispatchChange(msgspec.Struct, frozen=True):
     new_ms: float
     share: float  # Of the growth of all dispatches that grew.
     base_name: str = ""  # What the base has in its place, if that has another operation or shape.
+    members: tuple[str, ...] = ()  # The new side's dispatches that `name` stands for, in full.
+    layers: tuple[str, ...] = ()  # The model's nodes that they were formed around.
 
 
 class MetricChange(msgspec.Struct, frozen=True):

@@ -41,7 +41,8 @@ def blame_dispatches(
     for match, share in most_of_the_growth(match_by_name(base, new), before, after):
         name, base_name = label(match.new, after), label(match.base, before)
         times = sum(before[n] for n in match.base), sum(after[n] for n in match.new)
-        changes.append(DispatchChange(name, *times, share, base_name if base_name != name else ""))
+        was = base_name if base_name != name else ""
+        changes.append(DispatchChange(name, *times, share, was, match.new))
     return changes
 
 

@@ -20,7 +20,7 @@ class Graph:
     def __init__(self, listing: Listing, values: Values) -> None:
         """`values` is empty where no framework can run the model."""
         self.listing = listing
-        self._constants = _constants_in(listing, values)
+        self._constants = constants_in(listing, values)
         self._passable = set(values) if values else listing.types.keys() - self._constants
         self._pieces = _pieces_of(listing.nodes, self._passable)
         self.everything = tuple(range(len(self._pieces)))
@@ -32,6 +32,10 @@ class Graph:
 
     def nodes(self, pieces: Iterable[int]) -> list[Node]:
         return [self.listing.nodes[number] for number in self._numbers(pieces)]
+
+    def pieces_of(self, numbers: Collection[int]) -> list[int]:
+        """Those that hold the nodes of these numbers."""
+        return [piece for piece in self.everything if not self._pieces[piece].isdisjoint(numbers)]
 
     def maker(self, tensor: str) -> int | None:
         return self._makers.get(tensor)
@@ -98,7 +102,7 @@ class Graph:
                 yield name
 
 
-def _constants_in(listing: Listing, values: Values) -> set[str]:
+def constants_in(listing: Listing, values: Values) -> set[str]:
     """The tensors that the values of the model's inputs do not change."""
     constants = {name for name, value in values.items() if 0 in value.tensor.shape}
     constants = (constants | set(listing.shapes)) - set(listing.inputs)

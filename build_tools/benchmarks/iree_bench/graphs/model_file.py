@@ -40,6 +40,10 @@ class ModelFile(NamedTuple):
     def listing(self, folder: Path) -> Listing:
         return self._ask({}, folder, Listing)
 
+    def labelled(self, imported: Path, folder: Path) -> Listing:
+        """Also write the build's MLIR into the folder, with locations that number the nodes."""
+        return self._ask({"imported": imported}, folder, Listing)
+
     def values(self, inputs: Sequence[Path], folder: Path) -> dict[str, Recorded]:
         """Of every tensor that holds numbers, by the model's own framework. Inputs are .npy."""
         return self._ask({"inputs": inputs}, folder, dict[str, Recorded])

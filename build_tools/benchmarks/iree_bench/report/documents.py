@@ -10,10 +10,12 @@ from rich.console import Console
 from iree_bench import stored
 from iree_bench.compare.comparison import read_comparison
 from iree_bench.errors import InputError
-from iree_bench.report import bisection, comparison_text, reduction, tuning
+from iree_bench.report import bisection, comparison_text, profile, reduction, tuning
 from iree_bench.report.comparison_page import render_comparison_page
 from iree_bench.report.csv_tables import comparison_as_csv, history_as_csv, runs_as_csv
 from iree_bench.report.exports import Figure, figures_of_run, figures_of_tracking
+from iree_bench.report.profile_page import render_profile_page
+from iree_bench.report.profile_text import print_profile
 from iree_bench.report.run_page import render_run_page
 from iree_bench.report.run_table import print_run, tally_of_statuses
 from iree_bench.report.trend_alerts import Tracked, answer_of, render_tracked
@@ -22,6 +24,7 @@ from iree_bench.report.tuning_page import can_be_drawn, render_tuning_page
 from iree_bench.results.history import read_tracked_run
 from iree_bench.results.runs import read_results
 from iree_bench.workflows.bisecting import bisection as bisection_file
+from iree_bench.workflows.profiling import profile as profile_file
 from iree_bench.workflows.reducing import reduction as reduction_file
 from iree_bench.workflows.tuning import outcome as tuning_file
 
@@ -117,6 +120,14 @@ KINDS: tuple[DocumentKind[Any], ...] = (
         page=lambda _name, found: reduction.render_reduction_page(found),
     ),
     TRACKING,
+    DocumentKind(
+        command="profile",
+        keys=("layers", "operators"),
+        read=_reader(profile_file.Profile, "a profile", profile_file.FORMAT),
+        headline=profile.headline,
+        print=print_profile,
+        page=lambda _name, found: render_profile_page(found),
+    ),
     RESULTS,
 )
 

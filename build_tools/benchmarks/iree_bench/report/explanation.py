@@ -111,7 +111,8 @@ def _conclusion(explanation: Explanation) -> str:
 
 def _title(finding: Finding) -> str:
     slowest = max(finding.new, key=lambda each: each.model_ms or each.alone_ms or 0)
-    return slowest.name + (f" and {len(finding.new) - 1} more" if finding.new[1:] else "")
+    name = slowest.name + (f" and {len(finding.new) - 1} more" if finding.new[1:] else "")
+    return f"{some_of(finding.layers, 3)}: {name}" if finding.layers else name
 
 
 def _sentences(finding: Finding) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The commands that follow a failure: `reduce`, and after that `bisect`."""
+"""The commands that follow: `reduce` and `bisect` a failure, `profile` and `tune` a loss."""
 
 import re
 from collections.abc import Sequence
@@ -8,6 +8,8 @@ from pathlib import Path
 from iree_bench.report.commands import (
     DEVICE_OPTIONS,
     MODEL_OPTIONS,
+    UNKNOWN_TREE,
+    Command,
     command_line,
     only_options,
     path_argument,
@@ -25,7 +27,13 @@ _OLDEST_RELEASE = "3.8.0"
 def after_failed_run(results: Results, invocation: Invocation) -> str:
     """A line for a MODEL that built, and then failed in IREE. Otherwise nothing."""
     own = (case for case in results.cases if case.engine == IREE)
-    if not invocation.is_model or not any(case.status in ("failed", "timeout") for case in own):
+    has_failed = any(case.status in ("failed", "timeout") for case in own)
+    return reduce_line(invocation) if has_failed else ""
+
+
+def reduce_line(invocation: Invocation) -> str:
+    """`reduce` takes a model, and no tree."""
+    if not invocation.is_model:
         return ""
     kept = only_options(
         invocation.options, (*MODEL_OPTIONS, *DEVICE_OPTIONS, "--tool-dir", "--timeout")
@@ -33,6 +41,30 @@ def after_failed_run(results: Results, invocation: Invocation) -> str:
     folder = faults_folder(invocation.subject)
     command = command_line("reduce", path_argument(invocation.subject), *kept, "-o", folder)
     return f"To find the nodes at fault: {command}\n"
+
+
+def after_lost_run(results: Results, invocation: Invocation) -> list[Command]:
+    """For the case that is furthest behind a baseline, if any is clearly behind."""
+    losses = [
+        (versus.ratio, case.id)
+        for case in results.cases
+        for versus in case.rivals
+        if case.status == "ok" and versus.interval[0] > 1
+    ]
+    if not losses:
+        return []
+    words = [path_argument(invocation.subject or UNKNOWN_TREE)]
+    words += [] if invocation.is_model else ["--filter", max(losses)[1]]
+    words += only_options(invocation.options, (*MODEL_OPTIONS, *DEVICE_OPTIONS, "--tool-dir"))
+    profile = Command("Find the slow layers", command_line("profile", *words))
+    return [profile, *tune_command(invocation)]
+
+
+def tune_command(invocation: Invocation) -> list[Command]:
+    """`tune` takes a model, and no tree."""
+    kept = only_options(invocation.options, (*MODEL_OPTIONS, *DEVICE_OPTIONS, "--tool-dir"))
+    line = command_line("tune", path_argument(invocation.subject), *kept)
+    return [Command("Find faster flags", line)] if invocation.is_model else []
 
 
 def bisect_command(fault: Fault, reproducer: Reproducer, options: Sequence[str]) -> str:

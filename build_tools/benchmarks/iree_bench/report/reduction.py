@@ -98,7 +98,7 @@ def _helpers() -> dict[str, object]:
         "title": _title,
         "names": _names,
         "figures": _figures,
-        "version": _version,
+        "version": version_of,
         "reproduce": _reproduce,
         "importers": _IMPORTERS,
         "incomplete": _INCOMPLETE,
@@ -125,5 +125,5 @@ def _figures(growth: Sequence[ErrorAfter]) -> list[tuple[FaultyNode, str]]:
     return [(each.node, "NaN" if each.error is None else f"{each.error:.2g}") for each in shown]
 
 
-def _version(tools: Toolchain) -> str:
+def version_of(tools: Toolchain) -> str:
     return " @ ".join(filter(None, (tools.version, tools.commit))) or "unknown"

@@ -5,7 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from iree_bench.report import units
-from iree_bench.text import count, format_bytes, shorten
+from iree_bench.text import count, format_bytes, shorten, some_of
 
 if TYPE_CHECKING:
     import jinja2
@@ -53,6 +53,7 @@ def _environment() -> "jinja2.Environment":
         "bytes": format_bytes,
         "counted": count,
         "shorten": shorten,
+        "some_of": some_of,
         "code": markdown_code,
         "fenced": markdown_fenced,
     }

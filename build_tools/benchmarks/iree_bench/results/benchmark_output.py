@@ -15,6 +15,7 @@ class Row(msgspec.Struct, frozen=True):
     cpu_time: float = 0.0
     time_unit: Literal["ns", "us", "ms", "s"] = "ms"
     calls: float | None = None  # Only the row of a dispatch has this.
+    label: str = ""  # Of a baseline's kernel.
     error_occurred: bool = False
     error_message: str = ""
 
@@ -38,7 +39,7 @@ class BenchmarkOutput(msgspec.Struct, frozen=True):
     @property
     def dispatches_ms(self) -> dict[str, float]:
         rows = (row for row in self.benchmarks if row.run_type == "iteration" and row.calls)
-        return {row.name.rpartition("/")[2]: row.wall_ms for row in rows}
+        return {row.label or row.name.rpartition("/")[2]: row.wall_ms for row in rows}
 
     @property
     def error(self) -> str:

@@ -144,6 +144,7 @@ def _result(
     entrant: Entrant, samples: list[float], schedule: Schedule, options: RunOptions
 ) -> CaseResult:
     staged, trial, time_ms = entrant.staged, entrant.trial, statistics.median(samples)
+    is_profiled = options.dispatch_times and not entrant.case.is_baseline
     return CaseResult(
         id=entrant.case.id,
         status="failed" if trial.wrong_answer else "ok",
@@ -156,7 +157,7 @@ def _result(
         verification=trial.verification,
         peak_memory_bytes=trial.peak_memory_bytes,
         peak_device_bytes=peak_device_bytes(entrant),
-        dispatches_ms=dispatch_times([entrant], [time_ms])[0] if options.dispatch_times else {},
+        dispatches_ms=dispatch_times([entrant], [time_ms])[0] if is_profiled else {},
         settings=entrant.case.settings,
         compile_ms=compile_s * 1000 if (compile_s := trial.told.get("compile_s")) else None,
     )

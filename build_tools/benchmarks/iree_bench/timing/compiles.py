@@ -13,17 +13,24 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
+from iree_bench import processes
 from iree_bench.devices.host import pinned_to, usable_cores
+from iree_bench.digests import DigestMemo
+from iree_bench.errors import InputError
 from iree_bench.files import file_digest
 from iree_bench.processes import Child, Finished
 from iree_bench.steps.compile.flags import exporting_beside
 from iree_bench.timing.admission import Entrant
 from iree_bench.timing.cases import Case, CaseError
 from iree_bench.timing.readers import Reader, blaming
-from iree_bench.toolchain.compiler import environment_for
+from iree_bench.toolchain.compiler import Compiler, environment_for
+from iree_bench.toolchain.flags import name_and_value
+from iree_bench.tree.manifest import DIGESTS_FILE
 
 _TIMEOUT_S = 4 * 3600
 BETWEEN_PASSES = "(between the passes)"
+# These write files or change how IR is printed. None changes a dispatch's code.
+_ONLY_WRITES = re.compile(r"dump|print|elide|reproducer|remarks|timing|listing|log-")
 _TIMING_FLAGS = ("--mlir-disable-threading", "--mlir-timing", "--mlir-timing-display=list")
 # A line is its seconds, their share, and a name. The totals of nested pipelines are no passes.
 _PASS = re.compile(
@@ -53,6 +60,15 @@ class Recipe(NamedTuple):
             self.module.name,
         )
 
+    @property
+    def quiet_flags(self) -> list[str]:
+        return [flag for flag in self.flags if not _ONLY_WRITES.search(name_and_value(flag)[0])]
+
+    def run(self, command: Sequence[str | Path], folder: Path) -> Finished:
+        """Run one of the compiler's programs as the build did."""
+        env = environment_for(self.compiler) | dict(self.environment)
+        return processes.run(command, timeout_s=_TIMEOUT_S, cwd=folder, env=env)
+
 
 def recipe_of(case: Case) -> Recipe:
     module, tools = case.record, case.tools
@@ -71,6 +87,17 @@ def recipe_of(case: Case) -> Recipe:
         if not path.is_file():
             raise CaseError(f"{path} is gone. Build the tree again.")
     return recipe
+
+
+def unchanged_compiler(case: Case, recipe: Recipe) -> Compiler:
+    compiler, memo = Compiler(recipe.compiler), DigestMemo(case.root.parent / DIGESTS_FILE)
+    is_other = recipe.compiler_digest and recipe.compiler_digest != compiler.identity(memo)
+    if is_other or not case.record or compiler.version != case.record.compiler_version:
+        raise InputError(
+            f"{compiler.path} has changed since it built {case.root}, so it would give other "
+            "dispatches. Keep each tree's tools in a folder of its own, and build it again."
+        )
+    return compiler
 
 
 class Compiles(Reader):

@@ -1,20 +1,28 @@
-"""What the runtime's own profiler says of a case, read with iree-profile on this machine."""
+"""What the runtime's own profiler says of a case: its dispatches, and its device's memory."""
 
 import dataclasses
+import statistics
+import sys
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from iree_bench import processes
 from iree_bench.errors import UnreachableError
+from iree_bench.results.benchmark_output import parse_benchmark_output
 from iree_bench.timing.admission import Entrant
+from iree_bench.timing.cases import CaseError
 from iree_bench.timing.schedules import ONE_CALL, Schedule, schedule_for
-from iree_bench.timing.staged import StagedCase
+from iree_bench.timing.staged import REPORT, StagedCase, own_error
 from iree_bench.toolchain.backends import driver_of
+from iree_bench.toolchain.engines import GPU_DRIVER
 from iree_bench.toolchain.tools import BENCHMARK_TOOL, RUNTIME_FOLDER, find_in, wheel_folder
+from iree_bench.workers.calling import not_installed
 
 _PROFILE = "profile.bin"
 _READER = "iree-profile"
@@ -41,6 +49,11 @@ class ProfileRecord(msgspec.Struct, frozen=True):
     valid: bool = True
 
 
+class _Launched(NamedTuple):
+    times: dict[str, float]  # Of each dispatch, in one call.
+    call_ms: float = 0.0  # In the same launch, if the tool tells.
+
+
 def peak_device_bytes(entrant: Entrant) -> int | None:
     """The allocator's peak leaves out transient memory, where a call takes that from a queue."""
     case, allocated = entrant.case, entrant.trial.peak_allocated_bytes
@@ -58,24 +71,50 @@ def peak_device_bytes(entrant: Entrant) -> int | None:
     return None
 
 
+class NoProfileError(CaseError):
+    """The text says why a case's dispatches cannot be timed."""
+
+
+class CallProfile(NamedTuple):
+    """The dispatches of one call, or a baseline's kernels by their labels."""
+
+    times: dict[str, float]  # In all no more than the call.
+    profiled_ms: float  # Their sum as the profiler gave it.
+
+
 def dispatch_times(
     entrants: Sequence[Entrant], calls_ms: Sequence[float]
 ) -> list[dict[str, float]]:
     """Each one's dispatches, in all no more than its call. Empty if a driver cannot tell."""
+    try:
+        return [each.times for each in profile_calls(entrants, calls_ms)]
+    except NoProfileError:
+        return [{} for _ in entrants]
+
+
+def profile_calls(entrants: Sequence[Entrant], calls_ms: Sequence[float]) -> list[CallProfile]:
     rounds = round(_PROFILES_S / (sum(calls_ms) / 1000 * 3))
-    fastest: list[dict[str, float]] = [{} for _ in entrants]
+    launches: list[list[_Launched]] = [[] for _ in entrants]
     for _ in range(max(1, min(_MOST_PROFILES, rounds))):
-        for entrant, call_ms, known in zip(entrants, calls_ms, fastest, strict=True):
-            times = _one_profile(entrant.staged, schedule_for(call_ms, _PROFILE_LAUNCH_S))
-            if not sum(times.values()):
-                return [{} for _ in entrants]
-            # Noise only ever adds to a dispatch's time.
-            known |= {name: min(ms, known.get(name, ms)) for name, ms in times.items()}
+        for entrant, call_ms, own in zip(entrants, calls_ms, launches, strict=True):
+            own.append(_one_profile(entrant.staged, schedule_for(call_ms, _PROFILE_LAUNCH_S)))
+            if not sum(own[-1].times.values()):
+                raise NoProfileError("Its profiler gave no times.")
+    return list(map(_combined, launches, calls_ms))
+
+
+def _combined(launches: Sequence[_Launched], call_ms: float) -> CallProfile:
+    # Noise only ever adds to a dispatch's time.
+    fastest: dict[str, float] = {}
+    for times, _ in launches:
+        fastest |= {name: min(ms, fastest.get(name, ms)) for name, ms in times.items()}
+    total_ms = sum(fastest.values())
+    # What is left of the call is the runtime's own work. A machine that was slower while the call
+    # was timed would add to that, but not to its share of a launch.
+    shares = [sum(times.values()) / own_ms for times, own_ms in launches if own_ms]
+    covered_ms = max(total_ms, call_ms * statistics.median(shares or [0]))
     # The profiler has a cost, and threads run dispatches side by side.
-    return [
-        scaled_to(times, min(call_ms, sum(times.values())))
-        for times, call_ms in zip(fastest, calls_ms, strict=True)
-    ]
+    return CallProfile(scaled_to(fastest, min(call_ms, covered_ms)), total_ms)
 
 
 def scaled_to(times: Mapping[str, float], total_ms: float) -> dict[str, float]:
@@ -84,14 +123,28 @@ def scaled_to(times: Mapping[str, float], total_ms: float) -> dict[str, float]:
     return {name: time * scale for name, time in times.items()}
 
 
-def _one_profile(staged: StagedCase, schedule: Schedule) -> dict[str, float]:
-    """Each dispatch's milliseconds in one call. It is empty where the driver cannot tell."""
-    if staged.case.tool != BENCHMARK_TOOL:
-        return {}
-    if driver_of(staged.case.device) != "vulkan":
-        return staged.dispatch_times(schedule)
-    calls = max(2, min(schedule.timed_iterations, _MOST_PROFILED_CALLS))
-    return dispatch_ms(profile(staged, Schedule(calls, 1), "dispatch-events"), calls)
+def _one_profile(staged: StagedCase, schedule: Schedule) -> _Launched:
+    case, device = staged.case, staged.station.device
+    if case.tool != BENCHMARK_TOOL and not case.is_baseline:
+        raise NoProfileError(f"Its tool is {case.tool}, and only {BENCHMARK_TOOL} has a profiler.")
+    driver = "" if case.is_baseline else driver_of(case.device)
+    if driver == "vulkan":
+        calls = max(2, min(schedule.timed_iterations, _MOST_PROFILED_CALLS))
+        return _Launched(dispatch_ms(profile(staged, Schedule(calls, 1), "dispatch-events"), calls))
+    tool = _cupti_tool(staged) if driver == GPU_DRIVER else ()
+    (launched,) = device.run([staged.dispatch_launch(schedule, tool)])
+    if not launched.finished.ok:
+        raise NoProfileError(own_error("Its profiler", launched.finished))
+    output = parse_benchmark_output(launched.files.get(REPORT, b""))
+    return _Launched(output.dispatches_ms, sum(row.wall_ms for row in output.repetitions))
+
+
+def _cupti_tool(staged: StagedCase) -> Sequence[str]:
+    if not staged.station.device.runs_our_python:
+        raise NoProfileError("CUDA is profiled only on this machine, and with no --launcher.")
+    if not find_spec("cupti"):
+        raise NoProfileError(str(not_installed("cupti-python", "cupti")))
+    return sys.executable, "-P", "-m", "iree_bench.baselines.cupti_tool"
 
 
 def transient_bytes(records: list[ProfileRecord]) -> int:

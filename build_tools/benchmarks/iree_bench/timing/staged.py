@@ -176,8 +176,10 @@ class StagedCase:
     def sample(self, schedule: Schedule) -> Sample:
         return self.read(self.station.device.run([self.launch(schedule)])[0])
 
-    def dispatch_launch(self, schedule: Schedule) -> Launch:
-        return self.launch(Schedule(schedule.timed_iterations, 1), "--dispatch_statistics")
+    def dispatch_launch(self, schedule: Schedule, tool: Sequence[str] = ()) -> Launch:
+        """`tool` takes the place of the case's own."""
+        once = Schedule(schedule.timed_iterations, 1)
+        return self._launch(once, ["--dispatch_statistics"], tool=tool)
 
     def dispatch_times(self, schedule: Schedule) -> dict[str, float]:
         """Each dispatch's time in one call. It is empty where the driver cannot tell."""
@@ -196,7 +198,7 @@ class StagedCase:
         if not finished.ok or output.error:
             finished = finished._replace(stderr=f"{output.error}\n{finished.stderr}")
             if case.is_baseline:
-                raise CaseError(_own_error(ENGINES[case.engine].title, finished))
+                raise CaseError(own_error(ENGINES[case.engine].title, finished))
             if found := diagnosis.explain_failure(finished, case.device, self.station):
                 targets = case.contents.targets
                 raise CaseError(
@@ -259,7 +261,7 @@ class StagedCase:
         # Before IREE 3.12, the benchmark tool took --output and wrote nothing.
         is_old = self.case.tool == BENCHMARK_TOOL and any(name not in files for name in names)
         if is_old and find_in(self.station.runtime.folder, RUN_TOOL):
-            launch = self._launch(None, flags, names, tool=self.station.tool(RUN_TOOL))
+            launch = self._launch(None, flags, names, tool=[self.station.tool(RUN_TOOL)])
             files = self.station.device.run([launch])[0].files
         if missing := [name for name in names if name not in files]:
             raise CaseError(
@@ -275,7 +277,7 @@ class StagedCase:
         outputs: Sequence[str] = (),
         *,
         watch_memory: bool = False,
-        tool: str = "",
+        tool: Sequence[str] = (),
         resident: int | None = 0,
     ) -> Launch:
         server = None
@@ -283,7 +285,7 @@ class StagedCase:
             server = Resident(f"{self._residents_name}-{resident % self.residents}", self._tool)
             watch_memory = False  # Its allocator's setting would slow every later launch.
         # The case's flags stay in a file: on its command line, the tool ignores a misspelt one.
-        command = [*([tool] if tool else self._tool), f"--flagfile={FLAGFILE}", *flags]
+        command = [*(tool or self._tool), f"--flagfile={FLAGFILE}", *flags]
         if schedule and self.times_itself:  # Any other tool would refuse these.
             command += [
                 f"--benchmark_min_time={schedule.iterations}x",
@@ -314,7 +316,7 @@ class StagedCase:
         return "\n".join([*lines, f"# {padding()}\n"])
 
 
-def _own_error(title: str, finished: Finished) -> str:
+def own_error(title: str, finished: Finished) -> str:
     """The tool's message comes last, after whatever the runtime has printed."""
     _, has_message, message = finished.stderr.rpartition("\nerror: ")
     if has_message and not finished.signal:

@@ -19,6 +19,7 @@ class Engine(NamedTuple):
     gpu_settings: str = ""  # Only one that has these runs on a GPU.
     compiles_cpp: bool = False
     is_slow_to_load: bool = False  # Its processes are kept between launches, whatever they hold.
+    has_profiler: bool = False  # On the CPU, it gives the time of each kernel.
 
     @property
     def drivers(self) -> tuple[str, ...]:
@@ -64,9 +65,14 @@ class Engine(NamedTuple):
 
 
 ENGINES = {
-    "litert": Engine("LiteRT", "XNNPACK", "ai-edge-litert", formats=("tflite",)),
+    "litert": Engine("LiteRT", "XNNPACK", "ai-edge-litert", formats=("tflite",), has_profiler=True),
     "onnxruntime": Engine(
-        "onnxruntime", "all graph optimisations", "onnxruntime", "onnx", formats=("onnx",)
+        "onnxruntime",
+        "all graph optimisations",
+        "onnxruntime",
+        "onnx",
+        formats=("onnx",),
+        has_profiler=True,
     ),
     "openvino": Engine(
         "OpenVINO", "for latency, in f32", "openvino", "openvino", formats=("onnx", "tflite")
@@ -78,6 +84,7 @@ ENGINES = {
         "torch",
         formats=("pt2",),
         gpu_settings="eager, inference mode, cuDNN autotuned",
+        has_profiler=True,
         is_slow_to_load=True,
     ),
     "torch-compile": Engine(

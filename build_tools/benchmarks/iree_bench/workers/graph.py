@@ -1,4 +1,4 @@
-"""A model as nodes and tensors: listing them, cutting some out, and computing their values."""
+"""A model as nodes and tensors: listing them, cutting, labelling, and computing values."""
 
 import importlib
 import tempfile
@@ -21,6 +21,9 @@ def work(request: WorkerRequest, output: Path) -> None:
         model: GraphFile = reader.read(request, Path(scratch))
         if "order" in request:
             write_info(output, _cut(model, Path(request["order"]), output / request["name"]))
+        elif "imported" in request:
+            write_info(output, model.listing())
+            model.label(Path(request["imported"]), output / Path(request["imported"]).name)
         elif "inputs" in request:
             write_info(output, _values(model, request, Path(scratch, "watched"), output))
         else:

@@ -14,6 +14,7 @@ from iree_bench.tree.elements import ELEMENTS
 from iree_bench.tree.signatures import Argument, public_functions
 from iree_bench.tree.values import Tensor
 from iree_bench.workers.graph_terms import CutOrder, Listing, Node, Written, weight_bytes
+from iree_bench.workers.mlir_labels import walk, write_labelled
 from iree_bench.workers.protocol import WorkerRequest
 
 
@@ -87,6 +88,9 @@ class MlirGraph:
             self._module.operation.print(file=file, binary=True)
         return Written(sum(_weight_bytes(self._module.operation)))
 
+    def label(self, _imported: Path, target: Path) -> None:
+        write_labelled(self._module, enumerate(self._nodes), target)
+
     def _keep_only(self, kept: set[Any]) -> None:
         for op in reversed([each.operation for each in self._block][:-1]):
             if op not in kept and not any(list(value.uses) for value in op.results):
@@ -104,7 +108,7 @@ class MlirGraph:
                 del attributes[name]
 
     def _describe(self, op: Any) -> Node:
-        read = (value for inner in _walk(op) for value in inner.operands)
+        read = (value for inner in walk(op) for value in inner.operands)
         inputs = [self._names[v] for v in read if v in self._names and v not in self._constants]
         name = op.results[0].get_name() if len(op.results) else op.name
         settings = (str(op.attributes[index].attr) for index in range(len(op.attributes)))
@@ -120,13 +124,6 @@ def _run_pass(module: Any, name: str) -> None:
 
 def _functions(module: Any) -> list[Any]:
     return [each.operation for each in module.body if each.operation.name.endswith(".func")]
-
-
-def _walk(op: Any) -> Iterator[Any]:
-    yield op
-    for block in (block for region in op.regions for block in region):
-        for inner in block:
-            yield from _walk(inner.operation)
 
 
 def _loads_parameter(op: Any, module: Any) -> bool:
@@ -156,7 +153,7 @@ def _tensor_of(type_: Any) -> Tensor | None:
 
 
 def _weight_bytes(top: Any) -> Iterator[int]:
-    for op in _walk(top):
+    for op in walk(top):
         for value in (op.attributes[index].attr for index in range(len(op.attributes))):
             is_dense = isinstance(value, ir.DenseElementsAttr) and not value.is_splat
             if is_dense or isinstance(value, ir.DenseResourceElementsAttr):

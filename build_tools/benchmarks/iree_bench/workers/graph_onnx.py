@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from iree_bench.alignment import align
 from iree_bench.answers.errors import Array
 from iree_bench.files import bytes_digest
 from iree_bench.tree.values import NUMPY_TYPES, Tensor
@@ -107,6 +108,21 @@ class OnnxGraph:
         target.write_bytes(cut.SerializeToString())
         sizes = [each.sizes for each in arguments if each.sizes]
         return Written(size, [_DATA_FILE] if is_large else [], sizes)
+
+    def label(self, imported: Path, target: Path) -> None:
+        """The importer keeps the order. An upgrade of the opset may add nodes, or replace one."""
+        from iree.compiler import ir
+
+        from iree_bench.workers.mlir_labels import write_labelled
+
+        module = ir.Module.parse(imported.read_bytes(), ir.Context())
+        function = next(op for op in module.body if op.operation.name == "func.func")
+        body = (each.operation for each in function.regions[0].blocks[0])
+        named = [(op.attributes["name"].value, op) for op in body if op.name == "torch.operator"]
+        computing = [(name, op) for name, op in named if name != "onnx.Constant"]
+        ours = [f"onnx.{node.op_type}" for node in self._nodes]
+        pairs = align(ours, [[name] for name, _ in computing])
+        write_labelled(module, [(number, computing[at][1]) for number, at in pairs], target)
 
     def _argument(self, name: str, tensor: Tensor) -> _Argument:
         """An import pins the sizes of inputs. One that depends on data stays open by a Slice."""

@@ -12,10 +12,10 @@ from torch.export.graph_signature import InputKind
 from iree_bench.answers.errors import Array
 from iree_bench.tree.elements import ELEMENTS
 from iree_bench.tree.values import Tensor
-from iree_bench.workers.graph_terms import CutOrder, Listing, Node, Written, weight_bytes
+from iree_bench.workers.graph_terms import LABEL, CutOrder, Listing, Node, Written, weight_bytes
 from iree_bench.workers.protocol import WorkerRequest
 from iree_bench.workers.pt2_decompose import pinned
-from iree_bench.workers.pt2_programs import Programs, TorchFunction, laid_out_like
+from iree_bench.workers.pt2_programs import Programs, TorchFunction, laid_out_like, op_name
 
 _ELEMENTS = {
     getattr(torch, element.ml_dtype or element.dtype): name
@@ -31,12 +31,15 @@ def read(request: WorkerRequest, _scratch: Path) -> "Pt2Graph":
     schemas = (getattr(node.target, "_schema", None) for node in program.graph.nodes)
     if any(schema.is_mutable for schema in schemas if schema):
         program = program.run_decompositions({})  # A write through a view is no edge of the graph.
-    return Pt2Graph(TorchFunction(program, {**program.state_dict, **program.constants}, ()), name)
+    return Pt2Graph(TorchFunction.of(program), name, programs, request)
 
 
 class Pt2Graph:
-    def __init__(self, function: TorchFunction, name: str) -> None:
+    def __init__(
+        self, function: TorchFunction, name: str, programs: Programs, request: WorkerRequest
+    ) -> None:
         self._function, self._name = function, name
+        self._programs, self._request = programs, request
         graph, specs = function.program.graph, function.program.graph_signature.input_specs
         self._by_name = {node.name: node for node in graph.nodes}
         self._inputs: list[str] = []
@@ -94,14 +97,25 @@ class Pt2Graph:
             torch.export.save(program, file)
         return Written(sum(map(_weight_bytes, root.buffers())))
 
+    def label(self, _imported: Path, target: Path) -> None:
+        """A stack trace outlives every decomposition, and becomes the location."""
+        from iree_bench.workers.import_pt2 import import_programs
+
+        for number, node in enumerate(self._nodes):
+            for each in (node, *_items_of(node)):
+                each.meta["stack_trace"] = f'File "{LABEL}{number}", line 1, in forward'
+        import_programs(self._programs, self._request, target.parent, {self._name: self._function})
+
     def _describe(self, node: fx.Node) -> Node:
+        scopes = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
         settings = fx.map_arg((node.args, node.kwargs), lambda _: None)
         return Node(
             node.name,
-            str(node.target).removesuffix(".default"),
+            op_name(node),
             [each.name for each in node.all_input_nodes if each not in self._bound],
             [each.name for each in _items_of(node) or [node]],
             str(settings),
+            scopes[-1] if scopes else "",
         )
 
 

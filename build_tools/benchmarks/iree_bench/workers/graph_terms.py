@@ -1,5 +1,6 @@
 """What the worker `graph` is asked, and what it answers. Every format speaks in these terms."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -11,6 +12,9 @@ from iree_bench.tree.values import Tensor
 
 # An integer constant up to this size is a shape, an axis or a padding, and gives nothing away.
 _MOST_SETTINGS = 16
+# In labelled MLIR, an operation's location is this and the number of its node.
+LABEL = "iree-bench-node-"
+LABELLED = re.compile(rf"{LABEL}(\d+)")
 
 
 class Node(msgspec.Struct, frozen=True):
@@ -21,6 +25,11 @@ class Node(msgspec.Struct, frozen=True):
     inputs: list[str]  # Without the constants that the file holds: those go with the node.
     outputs: list[str]
     attributes: str = ""  # Equal for two nodes whose attributes are equal.
+    scope: str = ""  # The module that it is part of, where the format has those.
+
+    @property
+    def title(self) -> str:
+        return f"{self.scope}/{self.name}" if self.scope else self.name
 
 
 class Listing(msgspec.Struct, frozen=True, kw_only=True):
@@ -63,6 +72,9 @@ class GraphFile(Protocol):
 
     def write(self, order: CutOrder, constants: Mapping[str, Array], target: Path) -> Written:
         """Write some nodes as a model of their own. `constants` has the values of the order's."""
+
+    def label(self, imported: Path, target: Path) -> None:
+        """Write the build's import again, in its form, with each node's label as its location."""
 
 
 def weight_bytes(size: int, item_bytes: int, *, is_float: bool) -> int:

@@ -12,7 +12,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from iree_bench.answers.errors import Array
 from iree_bench.tree.values import Tensor
-from iree_bench.workers.graph_terms import CutOrder, Listing, Node, Written, weight_bytes
+from iree_bench.workers.graph_terms import LABEL, CutOrder, Listing, Node, Written, weight_bytes
 from iree_bench.workers.litert import pin_shapes
 from iree_bench.workers.protocol import WorkerRequest
 
@@ -76,10 +76,22 @@ class TfliteGraph:
             self._model.buffers.append(_buffer(array.tobytes()))
         writer = _Writer(self._model, self._content)
         writer.add(graph)
-        builder = flatbuffers.Builder()
-        builder.Finish(writer.model.Pack(builder), file_identifier=b"TFL3")
-        target.write_bytes(builder.Output())
+        target.write_bytes(_packed(writer.model))
         return Written(writer.weight_bytes)
+
+    def label(self, _imported: Path, target: Path) -> None:
+        """The converter takes an operator's location from the names of its results."""
+        from iree_bench.workers.import_tflite import convert
+
+        for number, operator in enumerate(self._operators):
+            for index in _numbers(operator.outputs):
+                self._graph.tensors[index].name = f"{LABEL}{number}".encode()
+        for buffer in self._model.buffers:
+            if buffer.data is None and buffer.size:
+                buffer.data = np.frombuffer(self._content, np.uint8, buffer.size, buffer.offset)
+                buffer.offset = buffer.size = 0
+        (renamed := target.with_suffix(".tflite")).write_bytes(_packed(self._model))
+        convert(renamed, target, keep_locations=True)
 
     def _describe(self, operator: Any) -> Node:
         code = self._model.operatorCodes[operator.opcodeIndex]
@@ -144,6 +156,12 @@ class _Writer:
             if weight_bytes(size, 1, is_float=is_float):
                 self.weight_bytes += len(content)
         return tensor
+
+
+def _packed(model: Any) -> bytes:
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+    return bytes(builder.Output())
 
 
 def _buffer(content: bytes) -> Any:

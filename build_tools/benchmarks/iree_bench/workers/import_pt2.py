@@ -1,6 +1,7 @@
 """A .pt2 to the torch dialect: one function for each program, with static shapes."""
 
 import hashlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +66,16 @@ class _WeightsOutside(fx_importer.FxImporterHooks):
 def import_pt2(request: WorkerRequest, output: Path) -> None:
     if request["flags"]:
         raise BenchError("The PyTorch importer has no flags.\nRemove IMPORT_FLAGS.")
-    programs = Programs(Path(request["model"]), request["external_data"])
+    import_programs(Programs(Path(request["model"]), request["external_data"]), request, output)
+
+
+def import_programs(
+    programs: Programs,
+    request: WorkerRequest,
+    output: Path,
+    labelled: Mapping[str, TorchFunction] = {},
+) -> None:
+    """`labelled` takes the place of the programs of its names, and its locations are kept."""
     with ir.Context() as context, ir.Location.unknown():
         module = ir.Module.create()
         weights = _WeightsOutside(module, programs.weights)
@@ -79,7 +89,7 @@ def import_pt2(request: WorkerRequest, output: Path) -> None:
         # The importer tells constants apart by their addresses, so they must all stay alive.
         imported = []
         for name in programs.names:
-            function = programs.load(name)
+            function = labelled.get(name) or programs.load(name)
             if programs.has_pickled_weights:
                 weights.adopt(function)
             is_entry = name == (request["entry"] or "main") or len(programs.names) == 1
@@ -90,7 +100,7 @@ def import_pt2(request: WorkerRequest, output: Path) -> None:
             _write_examples(function, name, output)
         weights.write_adopted(output / WEIGHTS_FILE)
         with (output / MLIR_FILE).open("wb") as file:
-            module.operation.print(file=file, binary=True)
+            module.operation.print(file=file, binary=True, enable_debug_info=bool(labelled))
 
 
 def _signless_type(tensor: torch.Tensor) -> Any:

@@ -23,7 +23,7 @@ def import_tflite(request: WorkerRequest, output: Path) -> None:
     source, text = Path(request["model"]), output / MLIR_FILE
     # Most models are static, and pinning needs libraries that take longer to load than this.
     try:
-        _convert(source, text, _Format.Text)
+        convert(source, text)
         is_static = not _DYNAMIC_TENSOR.search(text.read_bytes())
     except (RuntimeError, ValueError):
         is_static = False
@@ -33,14 +33,15 @@ def import_tflite(request: WorkerRequest, output: Path) -> None:
 
         pinned.write_bytes(pin_shapes(source.read_bytes(), request["entry"], request["shapes"]))
         source = pinned
-        _convert(source, text, _Format.Text)
+        convert(source, text)
     # The text's syntax changes between MLIR versions, so the compiler gets bytecode if it can.
-    _convert(source, output / BYTECODE_FILE, _Format.Bytecode, bool(request["flags"]))
+    convert(source, output / BYTECODE_FILE, keep_locations=bool(request["flags"]))
     pinned.unlink(missing_ok=True)
 
 
-def _convert(source: Path, target: Path, form: object, keep_locations: bool = False) -> None:
+def convert(source: Path, target: Path, *, keep_locations: bool = False) -> None:
     debug = converter.TosaConverterDebugInfo
+    form = _Format.Bytecode if target.name == BYTECODE_FILE else _Format.Text
     # Locations hold the source's path, which therefore is relative.
     with target.open("wb") as sink, chdir(source.parent):
         converter.tflite_flatbuffer_to_tosa_mlir(

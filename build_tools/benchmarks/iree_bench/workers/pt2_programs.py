@@ -196,6 +196,10 @@ class Programs:
         )
 
 
+def op_name(node: Any) -> str:
+    return str(node.target).removesuffix(".default")
+
+
 def exported(size: Any) -> int:
     """A size, which may be dynamic, as it was in the export's example."""
     return size if isinstance(size, int) else int(size.node.hint)

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from iree_bench.compare.comparison import CaseComparison, Comparison
 from iree_bench.compare.files import compare_files
 from iree_bench.compare.request import Request
@@ -12,8 +14,12 @@ from iree_bench.devices.connect import DeviceChoice, connect
 from iree_bench.devices.station import Station
 from iree_bench.errors import InputError
 from iree_bench.run.provenance import commit_of, runtime_for
-from iree_bench.tree.reader import open_tree
+from iree_bench.timing.cases import load_case
+from iree_bench.tree.reader import Tree, open_tree
 from iree_bench.workflows.progress import Progress, no_progress
+
+# Naming a module's layers costs about half of its compile.
+_MOST_CASES_WITH_LAYERS = 5
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,26 @@ def compare_sides(
         session = TreeComparison(sides[0], sides[1], options.request)
         try:
             with progress(len(session.pending)) as advance:
-                return session.measure_all(advance)
+                comparison = session.measure_all(advance)
+            return _with_layers(comparison, trees[1])
         except BaseException:
             on_cut_short(session.so_far())
             raise
+
+
+def _with_layers(comparison: Comparison, tree: Tree) -> Comparison:
+    """Name the layers of the dispatches that grew, in the cases that grew most."""
+    grown = sorted((c for c in comparison.cases if c.dispatches), key=lambda c: -(c.ratio or 0))
+    if not grown or not tree.tools:
+        return comparison
+    # A machine that only runs trees need not have what a build imports.
+    from iree_bench.workflows.layer_map import layer_names_for
+
+    records, named = {record.id: record for record in tree.cases}, {}
+    for case in grown[:_MOST_CASES_WITH_LAYERS]:
+        if layers := layer_names_for(load_case(tree, records[case.id])):
+            changes = [
+                replace(d, layers=tuple(layers.names_of(d.members))) for d in case.dispatches
+            ]
+            named[case.id] = replace(case, dispatches=changes)
+    return replace(comparison, cases=[named.get(case.id, case) for case in comparison.cases])

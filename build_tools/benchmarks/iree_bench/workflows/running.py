@@ -1,7 +1,7 @@
 """Running the cases of a tree."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,8 +11,11 @@ from iree_bench.errors import InputError
 from iree_bench.run.groups import groups_of
 from iree_bench.run.provenance import commit_of, runtime_for
 from iree_bench.run.runner import Run, RunOptions
+from iree_bench.text import count, indent
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree, matching_ids
+
+_MOST_LISTED = 10
 
 
 @contextmanager
@@ -39,6 +42,24 @@ def chosen_records(tree: Tree, pattern: str | None, shard: str | None) -> list[C
         raise InputError(f"{ids[0]} is declared, but not built yet. Build its target first.")
     chosen = [records[case_id] for case_id in ids if case_id in records]
     return _shard_of(chosen, shard) if shard else chosen
+
+
+def choose_case(trees: Sequence[Tree], pattern: str | None, command: str) -> str:
+    """The one case of IREE's that the pattern matches."""
+    records = {record.id: record for tree in trees for record in tree.cases}
+    matches = matching_ids(sorted(records), pattern)
+    own = [i for i in matches if not records[i].is_baseline]
+    if not own:
+        raise InputError(f"A baseline has no dispatches to {command}. Give the id of an IREE case.")
+    if own[1:]:
+        more = [f"and {len(own) - _MOST_LISTED:,} more"] if own[_MOST_LISTED:] else []
+        listed = indent("\n".join([*own[:_MOST_LISTED], *more]))
+        subject = f'"{pattern}" matches' if pattern else "There are"
+        raise InputError(
+            f"{subject} {count(len(own), 'case')}, and {command} takes one. Give --filter a whole "
+            f"id:\n{listed}"
+        )
+    return own[0]
 
 
 def _shard_of(records: list[CaseRecord], shard: str) -> list[CaseRecord]:

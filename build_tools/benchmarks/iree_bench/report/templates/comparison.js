@@ -106,13 +106,13 @@ function metricsPanel(row) {
 
 function whyOf(row) {
   const [worst] = row.dispatches;
-  if (worst) return `${Math.round(worst.share * 100)}% of it is ${worst.name}`;
+  if (worst) return `${Math.round(worst.share * 100)}% of it is ${worst.layers[0] ?? worst.name}`;
   return row.reason || row.remarks.join(" ");
 }
 
 function dispatchesPanel(row) {
   const lines = row.dispatches.map((dispatch) => [
-    [html("code", {}, dispatch.name), small(dispatch.base_name && `was ${dispatch.base_name}`)],
+    [html("code", {}, dispatch.name), small(dispatch.base_name && `was ${dispatch.base_name}`), small(dispatch.layers.join(", "))],
     dispatch.base_ms ? formatMs(dispatch.base_ms) : "new",
     formatMs(dispatch.new_ms),
     formatShare(dispatch.share),

@@ -1,5 +1,6 @@
 """Compiling a side's model again, as far as its dispatches and their lowering configuration."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -9,17 +10,13 @@ from iree_bench.files import file_digest
 from iree_bench.steps.compile.errors import explain_failure
 from iree_bench.steps.compile.flags import exporting_beside
 from iree_bench.text import decode, shorten
-from iree_bench.tree.flagfile import flag_values
-from iree_bench.workflows.explaining import mlir_text
+from iree_bench.toolchain import mlir_text
 from iree_bench.workflows.explaining.sides import CONFIGURED, ExplainedSide
 from iree_bench.workflows.privacy import masked_mlir
 
 _OPTIMIZER = "iree-opt"
 _SOURCE = "source.mlir"
-_WITHOUT_WEIGHTS = (
-    "--mlir-elide-elementsattrs-if-larger=8",
-    "--mlir-elide-resource-strings-if-larger=4096",  # A dispatch holds only smaller constants.
-)
+_LINE = re.compile(rf'"{re.escape(_SOURCE)}":(\d+):')
 _MOST_CHARACTERS = 400
 
 
@@ -60,17 +57,16 @@ def dissect(side: ExplainedSide, folder: Path) -> Dissection:
     _compile(side, located if is_located else model, dumps, configured)
 
     programs = [decode(file.read_bytes()) for file in sorted(dumps.glob("*.mlir"))]
-    with_locations = ("--mlir-print-debuginfo", "--mlir-print-local-scope")
     listing = folder / "out.mlir"
-    is_located = is_located and _optimize(side, folder, configured, *with_locations, "-o", listing)
+    is_located = is_located and _optimize(
+        side, folder, configured, *mlir_text.WITH_LOCATIONS, "-o", listing
+    )
     whole = decode(listing.read_bytes()) if is_located else "\n".join(programs)
     source_text = decode((folder / _SOURCE).read_bytes()) if is_located else ""
     source = mlir_text.operations(source_text)
 
     sites: dict[str, list[frozenset[int]]] = defaultdict(list)
-    for site in mlir_text.sites(
-        whole, ["", *flag_values(side.case.flags, "function")][-1], _SOURCE
-    ):
+    for site in mlir_text.sites(whole, side.case.function, _LINE):
         sites[site.dispatch].append(site.lines)
     program_of = {name: text for text in reversed(programs) for name in mlir_text.kernels(text)}
     dispatches = {}
@@ -83,7 +79,7 @@ def dissect(side: ExplainedSide, folder: Path) -> Dissection:
         dispatches[name] = Dispatch(
             len(places) or 1,
             roots,
-            roots | mlir_text.source_lines(kernel, _SOURCE).intersection(source),
+            roots | mlir_text.source_lines(kernel, _LINE).intersection(source),
             tuple(map(masked_mlir, mlir_text.lowering(kernel))),
             masked_mlir(
                 mlir_text.with_resources(mlir_text.program_for(name, program), source_text)
@@ -97,13 +93,16 @@ def _optimize(side: ExplainedSide, folder: Path, *arguments: str | Path) -> bool
     """Whether the compiler has an iree-opt, and that did as it was asked."""
     beside = (part.with_name(_OPTIMIZER) for part in (side.compiler.path, *side.compiler.parts))
     optimizer = next((path for path in beside if path.is_file()), None)
-    return bool(optimizer and side.run([optimizer, *arguments, *_WITHOUT_WEIGHTS], folder).ok)
+    return bool(
+        optimizer
+        and side.recipe.run([optimizer, *arguments, *mlir_text.WITHOUT_WEIGHTS], folder).ok
+    )
 
 
 def _compile(side: ExplainedSide, model: Path, dumps: Path, output: Path) -> None:
-    flags = exporting_beside(output, side.compile_flags)
+    flags = exporting_beside(output, side.recipe.quiet_flags)
     flags += [f"--iree-hal-dump-executable-benchmarks-to={dumps}", "--emit-mlir-bytecode"]
-    finished = side.run(
+    finished = side.recipe.run(
         [side.compiler.path, model, *flags, f"--compile-to={CONFIGURED}", "-o", output],
         side.recipe.folder,
     )

@@ -41,6 +41,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     outcome: AloneOutcome
     ratio: float | None = None  # Alone: new over base.
     interval: tuple[float, float] | None = None
+    layers: list[str] = []  # The model's nodes that the new side's dispatches were formed around.
 
     @property
     def sides(self) -> tuple[list[DispatchFacts], list[DispatchFacts]]:

@@ -55,7 +55,7 @@ class DispatchPrograms:
         module = source.with_suffix(".vmfb")
         source.write_text(dispatch.program, encoding="utf-8")
         arguments = [source.name, *side.program_flags, "-o", module.name]
-        if not (finished := side.run([side.compiler.path, *arguments], self._folder)).ok:
+        if not (finished := side.recipe.run([side.compiler.path, *arguments], self._folder)).ok:
             cause = explain_failure(finished, side.compiler, side.program_flags)
             self._say(f"The {side.name} {name} does not compile alone: {cause}")
             return "its program does not compile"

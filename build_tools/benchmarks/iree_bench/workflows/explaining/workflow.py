@@ -6,6 +6,8 @@ from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
+from msgspec import structs
+
 from iree_bench.compare.comparison import CaseComparison
 from iree_bench.devices.connect import connect
 from iree_bench.devices.station import Station
@@ -23,15 +25,17 @@ from iree_bench.workflows.explaining.dissecting import dissect
 from iree_bench.workflows.explaining.explanation import SIDES, Explanation, SideFacts
 from iree_bench.workflows.explaining.findings import Investigation
 from iree_bench.workflows.explaining.programs import DispatchPrograms
-from iree_bench.workflows.explaining.sides import ExplainedSide, choose_case, open_side
+from iree_bench.workflows.explaining.sides import ExplainedSide, open_side
+from iree_bench.workflows.layer_map import layer_names_for
 from iree_bench.workflows.privacy import masked_flags, public_source
 from iree_bench.workflows.progress import Say
+from iree_bench.workflows.running import choose_case
 
 
 def explain_regression(base: Path, new: Path, options: CompareOptions, say: Say) -> Explanation:
     """Raise unless the one case that the request's pattern matches is slower in `new`."""
     trees = open_tree(base), open_tree(new)
-    case_id = choose_case(trees, options.request.pattern)
+    case_id = choose_case(trees, options.request.pattern, "explain")
     sides = [open_side(name, tree, case_id) for name, tree in zip(SIDES, trees, strict=True)]
     say(f"Comparing {case_id}")
     case = _confirmed_slowdown(base, new, case_id, options)
@@ -65,6 +69,11 @@ def explain_regression(base: Path, new: Path, options: CompareOptions, say: Say)
         )
         findings, unranked = investigation.findings(), investigation.unranked()
         machine = machine_of(models[1].station)
+    if findings and (layers := layer_names_for(sides[1].case)):
+        findings = [
+            structs.replace(each, layers=layers.names_of(dispatch.name for dispatch in each.new))
+            for each in findings
+        ]
     facts = list(map(_facts, sides, runtimes, calls_ms))
     return Explanation(
         case=case_id,

@@ -28,6 +28,10 @@ class Attempt(NamedTuple):
     staged: StagedCase | None = None
     unchecked: str = ""  # What it was not seen to do right, though it shows no symptom.
 
+    @property
+    def build_dir(self) -> Path:
+        return self.folder / "build"
+
 
 class MachineError(BenchError):
     """A build failed for want of memory or disk, or of a tool. No other cut will fare better."""

@@ -13,10 +13,10 @@ from iree_bench.files import remove
 from iree_bench.graphs.graph import Values
 from iree_bench.text import count, shorten
 from iree_bench.workers.graph_terms import CutOrder, Written
+from iree_bench.workflows.built_model import BuiltModel
 from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.reducing import hints
 from iree_bench.workflows.reducing.attempts import Attempt, MachineError
-from iree_bench.workflows.reducing.built_model import BuiltModel
 from iree_bench.workflows.reducing.outputs import FailedRun, failed_run, judged_outputs
 from iree_bench.workflows.reducing.search import Cut, Observation, TensorError
 from iree_bench.workflows.reducing.subject import Subject
@@ -36,6 +36,20 @@ class Specimen(NamedTuple):
     order: CutOrder | None = None
     written: Written | None = None
     values: Values = {}  # noqa: RUF012 - never changed
+
+
+def suite_for_cut(
+    whole: ModelSuite, model: Path, order: CutOrder, written: Written, values: Values
+) -> ModelSuite:
+    files = (f"{values[name].tensor.type}=@{values[name].file}" for name in order.inputs)
+    return replace(
+        whole,
+        source=str(model),
+        function="",
+        script_args=(),
+        inputs=[*files, *written.more_inputs] if values else (),
+        verify=_INSTEAD_OF_TOP_K if whole.verify.startswith("top-k") else whole.verify,
+    )
 
 
 class CutOracle:
@@ -97,7 +111,7 @@ class CutOracle:
             makers = (graph.maker(names[each.number]) for each in specimen.run.wrong)
             first = sorted(piece for piece in makers if piece is not None)[:1]
             return tuple(graph.ancestors(first, pieces))
-        if attempt.place and (prepared := BuiltModel(attempt.folder).prepared):
+        if attempt.place and (prepared := BuiltModel(attempt.build_dir).prepared):
             mlir = prepared.imported.mlir.path
             if placed := hints.placed_at(attempt.place, mlir, graph, pieces):
                 return placed
@@ -117,17 +131,9 @@ class CutOracle:
         values, folder = self._subject.values(cut.inputs or 0), next(self._folders)
         order = self._graph.order(cut.pieces, values, watched)
         model, written = self._write(order, folder / "model")
-        files = (f"{values[name].tensor.type}=@{values[name].file}" for name in order.inputs)
-        verify = _INSTEAD_OF_TOP_K if self._suite.verify.startswith("top-k") else self._suite.verify
-        suite = replace(
-            self._suite,
-            source=str(model),
-            function="",
-            script_args=(),
-            inputs=[*files, *written.more_inputs] if values else (),
-            flags=cut.flags,
-            verify="off" if cut.inputs is None else verify,
-        )
+        suite = replace(suite_for_cut(self._suite, model, order, written, values), flags=cut.flags)
+        if cut.inputs is None:
+            suite = replace(suite, verify="off")
         share = len(cut.pieces) / len(self._graph.everything)
         attempt = self._tester.attempt_cut(suite, folder / "project", share, cut.inputs is not None)
         return Specimen(attempt, None, order, written, values)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
+from iree_bench.devices.station import Station
 from iree_bench.run.provenance import machine_of
 from iree_bench.timing.outputs import load_array
 from iree_bench.toolchain.identity import Toolchain
@@ -14,20 +15,19 @@ from iree_bench.tree.flagfile import file_named_by
 from iree_bench.tree.values import Tensor, file_input, parse_tensor, signless
 from iree_bench.workers.calling import WorkerError, run_worker
 from iree_bench.workers.protocol import MLIR_FILE
+from iree_bench.workflows.built_model import BuiltModel
 from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.privacy import is_private, masked_flags
-from iree_bench.workflows.reducing.built_model import BuiltModel
 from iree_bench.workflows.reducing.cuts import Specimen
 from iree_bench.workflows.reducing.outputs import FailedRun, absolute_limit
 from iree_bench.workflows.reducing.reduction import Reproducer
-from iree_bench.workflows.reducing.tester import Tester
 
 _FLOATS = ("f16", "bf16", "f32", "f64")
 
 
-def reproducer_of(specimen: Specimen, tester: Tester) -> Reproducer:
+def reproducer_of(specimen: Specimen, station: Station, launch_s: float) -> Reproducer:
     attempt, run = specimen.attempt, specimen.run
-    built, files = BuiltModel(attempt.folder), _Files(attempt.folder / "reproducer")
+    built, files = BuiltModel(attempt.build_dir), _Files(attempt.folder / "reproducer")
     row, expectation = FORMATS[built.original.format], run and run.staged.case.expectation
     model = files.add_model(specimen, built)
     source = files.add_mlir(specimen, built)
@@ -41,13 +41,13 @@ def reproducer_of(specimen: Specimen, tester: Tester) -> Reproducer:
         compile_flags=files.with_their_files(built.compile_flags),
         own_flags=files.with_their_files(built.one_by_one(tuple(attempt.suite.flags))),
         run_flags=[*files.call_flags(run), *files.check_flags(run)] if run else [],
-        timeout_s=tester.launch_s if run else attempt.suite.compile_timeout_s or 0,
+        timeout_s=launch_s if run else attempt.suite.compile_timeout_s or 0,
         verify=attempt.suite.verify if run else "auto",
         origin=expectation.origin if expectation else "",
         compiler=Toolchain.of_compiler(built.compiler.version, ""),
-        runtime=tester.station.runtime.toolchain,
+        runtime=station.runtime.toolchain,
         packages=[_with_version(package.distribution) for package in row.importer_packages],
-        machine=str(machine_of(tester.station)),
+        machine=str(machine_of(station)),
         files=files.by_name,
     )
 
@@ -70,7 +70,7 @@ class _Files:
     def add_mlir(self, specimen: Specimen, built: BuiltModel) -> str:
         """A build keeps no text beside bytecode, and none that has operators left over."""
         symptom, importer = specimen.attempt.symptom, FORMATS[built.original.format].importer
-        is_imported = symptom and symptom.kind != "import-error"
+        is_imported = not symptom or symptom.kind != "import-error"
         mlir = built.prepared.imported.mlir.path if is_imported and built.prepared else None
         if importer and (mlir is None or mlir.name != MLIR_FILE):
             request = built.original.request() | {"flags": [], "shapes": [], "entry": ""}

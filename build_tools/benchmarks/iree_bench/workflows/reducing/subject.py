@@ -9,8 +9,8 @@ from iree_bench.graphs.graph import Graph, Values
 from iree_bench.steps.models.data import Reference
 from iree_bench.toolchain.model_formats import FORMATS
 from iree_bench.workers.calling import WorkerError
+from iree_bench.workflows.built_model import BuiltModel
 from iree_bench.workflows.reducing.attempts import Attempt
-from iree_bench.workflows.reducing.built_model import BuiltModel
 
 
 class UncuttableError(Exception):
@@ -19,10 +19,10 @@ class UncuttableError(Exception):
 
 class Subject:
     def __init__(self, whole: Attempt, folder: Path) -> None:
-        assert whole.symptom
-        self.built, self._folder = BuiltModel(whole.folder), folder
+        self.built, self._folder = BuiltModel(whole.build_dir), folder
         # A failed import is not kept, and would run again.
-        self._prepared = None if whole.symptom.kind == "import-error" else self.built.prepared
+        is_imported = not whole.symptom or whole.symptom.kind != "import-error"
+        self._prepared = self.built.prepared if is_imported else None
         if (file := self.built.file_to_cut(self._prepared)) is None:
             title = FORMATS[self.built.original.format].title
             raise UncuttableError(f"A {title} model is cut as MLIR, and the import gave none.")

@@ -15,13 +15,13 @@ from iree_bench.files import bytes_digest, remove
 from iree_bench.run.provenance import runtime_for
 from iree_bench.timing.admission import DEFAULT_TIMEOUT_S
 from iree_bench.workers.calling import WorkerError
+from iree_bench.workflows.built_model import BuiltModel
 from iree_bench.workflows.definitions import cache_for
 from iree_bench.workflows.model_project import for_device
 from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.privacy import masked_flags, public_source
 from iree_bench.workflows.progress import Say
 from iree_bench.workflows.reducing.attempts import Attempt
-from iree_bench.workflows.reducing.built_model import BuiltModel
 from iree_bench.workflows.reducing.cuts import CutOracle, Specimen
 from iree_bench.workflows.reducing.outputs import failed_run
 from iree_bench.workflows.reducing.reduction import (
@@ -97,7 +97,7 @@ class _Reducer:
         specimen = Specimen(
             whole, failed_run(whole.staged, whole.symptom) if whole.staged else None
         )
-        flags = tuple(BuiltModel(whole.folder).one_by_one(tuple(self._suite.flags)))
+        flags = tuple(BuiltModel(whole.build_dir).one_by_one(tuple(self._suite.flags)))
         cut = Cut((), flags, specimen.run.inputs if specimen.run else None)
         self._culprits = [Culprit(cut, Observation(), whole.symptom, is_whole_model=True)]
         stopped_by = self._search_until_stopped(specimen)
@@ -110,7 +110,7 @@ class _Reducer:
         return Reduced(reduction, [reproducer for _, reproducer in pairs], stopped_by)
 
     def _sound(self, whole: Attempt) -> Reduced:
-        built, nodes = BuiltModel(whole.folder), None
+        built, nodes = BuiltModel(whole.build_dir), None
         self._notes += filter(None, [whole.unchecked])
         if file := built.file_to_cut(built.prepared):
             with suppress(WorkerError):
@@ -172,7 +172,7 @@ class _Reducer:
                 for piece, error, _ in culprit.growth
             ],
         )
-        return fault, reproducer_of(specimen, self._tester)
+        return fault, reproducer_of(specimen, self._tester.station, self._tester.launch_s)
 
     def _nodes(self, pieces: Sequence[int]) -> list[FaultyNode]:
         nodes = self._subject.graph.nodes(pieces) if self._subject else []

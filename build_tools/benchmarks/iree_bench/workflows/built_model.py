@@ -7,10 +7,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from iree_bench.digests import DigestMemo
+from iree_bench.errors import InputError
 from iree_bench.graphs.model_file import READERS, ModelFile
-from iree_bench.steps.cache.entries import held
+from iree_bench.steps.cache.entries import Entry, Key, held
 from iree_bench.steps.cache.local import LocalCache
-from iree_bench.steps.cache.store import StepStore
+from iree_bench.steps.cache.store import Producer, StepStore
 from iree_bench.steps.compile.torch_types import flags_that_keep_types
 from iree_bench.steps.console import Console
 from iree_bench.steps.context import Context, RejectedError
@@ -35,14 +36,19 @@ from iree_bench.workers.graph_terms import Listing
 class BuiltModel:
     """It asks the steps again, and they answer from the build's work folder."""
 
-    def __init__(self, project: Path) -> None:
-        build_dir, console = project / "build", Console()
+    def __init__(self, build_dir: Path, case_id: str = "") -> None:
+        """A build of one module needs no `case_id`."""
+        console = Console()
         plan, state = read_plan(build_dir), build_dir / STATE_FOLDER
         settings, memo = with_environment(plan.settings), DigestMemo(build_dir / DIGESTS_FILE)
         cache = LocalCache(settings.cache_dir, settings.cache_size)
         tools = Path(settings.host_bin_dir) if settings.host_bin_dir else None
         self.compiler = Compiler(find_compiler(tools))
-        (self._model,), (self._module,) = plan.models, plan.modules
+        suites = [suite for suite in plan.suites if not case_id or case_id in suite.case_ids]
+        if not suites:
+            raise InputError(f"{build_dir} no longer declares {case_id}. Build it again.")
+        self._module = plan.modules[suites[0].module]
+        self._model = plan.models[self._module.model]
         store = StepStore(state / "work", memo, cache, None, console)
         folders = state / "scratch", state / "logs", Path(plan.source_dir)
         self._context = Context(store, memo, console, self.compiler, *folders)
@@ -100,6 +106,10 @@ class BuiltModel:
         """Those that the whole model's answer is checked on too."""
         model = replace(self._model, verify_if_possible=True, expected_outputs=())
         return make_reference(self._context, model, self.original, entry).others
+
+    def step(self, key: Key, produce: Producer) -> Entry:
+        """One more result for the build's work folder and the local cache."""
+        return self._context.store.run(key, produce)
 
     def _given_inputs(self) -> list[Value]:
         return [read_value(self._context, text, "FUNCTION_INPUTS") for text in self._model.inputs]

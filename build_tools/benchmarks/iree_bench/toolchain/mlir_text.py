@@ -1,13 +1,23 @@
 """Reading dispatches from MLIR as IREE's tools print it: one operation a line, with no aliases."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
+
+# The flags that make the tools print so.
+WITH_LOCATIONS = ("--mlir-print-debuginfo", "--mlir-print-local-scope")
+WITHOUT_WEIGHTS = (
+    "--mlir-elide-elementsattrs-if-larger=8",
+    "--mlir-elide-resource-strings-if-larger=4096",  # A dispatch holds only smaller constants.
+)
 
 _SYMBOL = r'@"?([\w$.-]+)"?'
 _EXPORT = re.compile(rf"hal\.executable\.export (?:\w+ )?{_SYMBOL}")
 _FUNCTION = re.compile(rf"^( *)(?:func|util)\.func (?:\w+ )?{_SYMBOL}.*\{{$", re.MULTILINE)
 _SITE = re.compile(rf"^( *)stream\.cmd\.dispatch .*?::{_SYMBOL}[\[({{ ,}}].*\{{$", re.MULTILINE)
+_REGION = re.compile(r"^( *)%.* = flow\.dispatch\.workgroups.*", re.MULTILINE)
+_COMPUTES = re.compile(r"= (arith|math|complex)\.|= tensor\.extract |^ *\} -> ")
 _CALL = re.compile(rf"\b(?:util\.|func\.)?call {_SYMBOL}")
 _BENCHMARK = 'iree.benchmark = "dispatch"'
 _OPERATION = re.compile(r'\s*(?:%[^=]*= )?"?([\w.]+)')
@@ -60,15 +70,18 @@ def with_resources(program: str, source: str) -> str:
     return program + section if entries else program
 
 
-def sites(text: str, function: str, file: str) -> list[Site]:
-    """The dispatches that a call of `function` starts. One in a loop is listed once."""
+def sites(text: str, function: str, number: re.Pattern[str]) -> list[Site]:
+    """The dispatches that a call of `function` starts. One in a loop is listed once.
+
+    `number` finds a line's number, or a node's, in a location.
+    """
     bodies = dict(_functions(text))
 
     def reached_from(name: str, callers: tuple[str, ...]) -> Iterator[Site]:
         body = bodies.get(name, "")
         for site in _SITE.finditer(body):
             end = _block(body, site.start(), site[1]).rpartition("\n")[2]
-            yield Site(site[2], _lines_in(end, file))
+            yield Site(site[2], _numbers_in(end, number))
         for callee in _CALL.findall(body):
             if callee not in callers:
                 yield from reached_from(callee, (*callers, callee))
@@ -76,10 +89,22 @@ def sites(text: str, function: str, file: str) -> list[Site]:
     return list(reached_from(function, (function,)))
 
 
-def source_lines(kernel: str, file: str) -> frozenset[int]:
-    """The lines of `file` that a kernel's operations came from."""
+def fused_into(text: str, number: re.Pattern[str]) -> dict[int, set[int]]:
+    """By a dispatch's root, all that it computes. The text is from before equal ones are merged."""
+    fused: dict[int, set[int]] = defaultdict(set)
+    for start in _REGION.finditer(text):
+        end = re.compile(rf"^{start[1]}\}} loc\(.*", re.MULTILINE).search(text, start.end())
+        body = text[start.end() : end.start() if end else start.end()]
+        own = [line for line in body.splitlines() if _COMPUTES.search(line)]
+        for root in _numbers_in(end[0], number) if end else ():
+            fused[root] |= source_lines("\n".join(own), number)
+    return fused
+
+
+def source_lines(kernel: str, number: re.Pattern[str]) -> frozenset[int]:
+    """The lines, or nodes, that a kernel's operations came from."""
     own = (line for line in kernel.splitlines() if not _SHARED.search(line))
-    return _lines_in("\n".join(own), file)
+    return _numbers_in("\n".join(own), number)
 
 
 def lowering(kernel: str) -> list[str]:
@@ -125,8 +150,8 @@ def _block(text: str, start: int, indent: str) -> str:
     return text[start : end.end() if end else None]
 
 
-def _lines_in(text: str, file: str) -> frozenset[int]:
-    return frozenset(map(int, re.findall(rf'"{re.escape(file)}":(\d+):', text)))
+def _numbers_in(text: str, number: re.Pattern[str]) -> frozenset[int]:
+    return frozenset(map(int, number.findall(text)))
 
 
 def _attribute(text: str, start: int) -> str:

@@ -1,0 +1,116 @@
+"""Which of a model's nodes each dispatch computes.
+
+A copy of the model's MLIR, whose locations name the nodes, is compiled as far as its dispatches. So
+the module that is timed keeps its bytes.
+"""
+
+import shlex
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from iree_bench.errors import BenchError, InputError
+from iree_bench.graphs.model_file import ModelFile
+from iree_bench.steps.cache.entries import Key, write_info
+from iree_bench.steps.compile.errors import explain_failure
+from iree_bench.steps.compile.flags import exporting_beside
+from iree_bench.text import decode
+from iree_bench.timing.cases import Case
+from iree_bench.timing.compiles import Recipe, recipe_of, unchanged_compiler
+from iree_bench.toolchain import mlir_text
+from iree_bench.toolchain.compiler import Compiler
+from iree_bench.toolchain.model_formats import FORMATS
+from iree_bench.workers.calling import WorkerError
+from iree_bench.workers.graph_terms import LABELLED, Listing
+from iree_bench.workflows.built_model import BuiltModel
+
+
+class DispatchSite(msgspec.Struct, frozen=True):
+    """One run of a dispatch in a call. Equal layers share a dispatch, and each has a site."""
+
+    dispatch: str
+    roots: list[int]  # The nodes that it was formed around, by their numbers in the listing.
+    fused: list[int]  # Those that it also computes, wholly or in part.
+
+
+class LayerMap(msgspec.Struct, frozen=True):
+    listing: Listing
+    sites: list[DispatchSite]
+
+    def names_of(self, dispatches: Iterable[str]) -> list[str]:
+        """The layers that these serve, each as "name (operator)"."""
+        wanted = set(dispatches)
+        numbers = {n for site in self.sites if site.dispatch in wanted for n in site.roots}
+        nodes = (self.listing.nodes[number] for number in sorted(numbers))
+        return [f"{node.title} ({node.op})" for node in nodes]
+
+
+def layer_map_of(case: Case) -> LayerMap:
+    """Raise BenchError unless the case's tree is in its build directory, with its model."""
+    recipe, build_dir = recipe_of(case), case.root.parent
+    compiler, built = unchanged_compiler(case, recipe), BuiltModel(build_dir, case.id)
+    prepared = built.prepared
+    if not (
+        prepared and case.record and prepared.original.file.sha256 == case.record.source_sha256
+    ):
+        raise InputError(f"The model of {case.id} has changed. Build {build_dir} again.")
+    file, imported = built.file_to_cut(prepared), prepared.imported.mlir
+    assert file
+
+    def produce(folder: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            listing = file.labelled(imported.path, Path(scratch))
+            if FORMATS[file.format].engine and _lacks_shapes(listing):
+                inputs = built.timed_inputs(built.entry_point(prepared, listing))
+                listing = _with_shapes(listing, file, inputs, Path(scratch, "values"))
+            labelled = Path(scratch, imported.path.name)
+            write_info(folder, LayerMap(listing, _sites(labelled, case.function, recipe, compiler)))
+
+    facts = {"import": imported.sha256, "module": recipe.module.name, "function": case.function}
+    facts |= {"flags": shlex.join(recipe.flags), **prepared.original.facts()}
+    return built.step(Key("layers", facts), produce).info(LayerMap)
+
+
+def layer_names_for(case: Case) -> LayerMap | None:
+    """For a report that can do without. In MLIR, a node's name tells nothing more."""
+    try:
+        if BuiltModel(case.root.parent, case.id).original.format in ("onnx", "tflite", "pt2"):
+            return layer_map_of(case)
+    except (BenchError, OSError):
+        pass
+    return None
+
+
+def _lacks_shapes(listing: Listing) -> bool:
+    results = {name for node in listing.nodes for name in node.outputs}
+    return bool(results.difference(listing.types, listing.opaque))
+
+
+def _with_shapes(listing: Listing, file: ModelFile, inputs: list[Path], folder: Path) -> Listing:
+    """Where shapes are computed in the model, only a run tells them."""
+    try:
+        seen = {name: value.tensor for name, value in file.values(inputs, folder).items()}
+    except WorkerError:
+        return listing
+    return msgspec.structs.replace(listing, types=listing.types | seen)
+
+
+def _sites(labelled: Path, function: str, recipe: Recipe, compiler: Compiler) -> list[DispatchSite]:
+    output, phases = labelled.with_name("stream.mlir"), labelled.with_name("phases")
+    flags = exporting_beside(output, recipe.quiet_flags)
+    flags += ["--compile-to=stream", f"--dump-compilation-phases-to={phases}"]
+    flags += [*mlir_text.WITH_LOCATIONS, *mlir_text.WITHOUT_WEIGHTS]
+    finished = recipe.run([compiler.path, labelled, *flags, "-o", output], recipe.folder)
+    if not finished.ok:
+        raise BenchError(
+            f"The model does not compile again: {explain_failure(finished, compiler, flags)}\n"
+            "Build the tree again, and check that the files which its flags name are still there."
+        )
+    regions = "".join(decode(file.read_bytes()) for file in phases.glob("*dispatch-creation*"))
+    fused = mlir_text.fused_into(regions, LABELLED)
+    return [
+        DispatchSite(name, sorted(roots), sorted({n for r in roots for n in fused[r]} - roots))
+        for name, roots in mlir_text.sites(decode(output.read_bytes()), function, LABELLED)
+    ]

@@ -1,0 +1,1 @@
+"""The time of each of a model's layers, in IREE and in another runtime."""

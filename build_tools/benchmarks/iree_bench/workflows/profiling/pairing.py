@@ -1,0 +1,71 @@
+"""Timing a case beside the baseline whose layers it can be compared with."""
+
+from typing import NamedTuple
+
+from iree_bench.devices.station import Station
+from iree_bench.errors import InputError
+from iree_bench.timing.admission import Entrant, admit
+from iree_bench.timing.cases import Case, CaseError, load_case
+from iree_bench.timing.caveats import unlike_work
+from iree_bench.timing.contest import hold_contest
+from iree_bench.timing.readers import EntrantError
+from iree_bench.timing.stop_rules import UntilPrecise
+from iree_bench.toolchain.engines import ENGINES
+from iree_bench.tree.manifest import CaseRecord
+from iree_bench.tree.reader import Tree
+
+_ERROR_RATE = 0.05
+_RULE = UntilPrecise(_ERROR_RATE, budget_s=4.0, fewest_rounds=4)
+
+
+class Pair(NamedTuple):
+    entrants: list[Entrant]  # IREE's, and the baseline's unless it was left out.
+    times_ms: list[float]
+    interval: tuple[float, float] | None
+    notes: list[str]
+
+
+def baseline_of(tree: Tree, record: CaseRecord, engine: str) -> CaseRecord | None:
+    """The one that is named, or else the first with a profiler."""
+    ids = record.facts.baselines if record.facts else ()
+    found = {other.engine: other for other in tree.cases if other.id in ids}
+    if engine == "none" or not (found or engine in ENGINES):
+        return None
+    if engine in ENGINES and engine not in found:
+        others = f"It has {', '.join(found)}. " if found else ""
+        raise InputError(
+            f"{record.id} has no baseline {engine}. {others}Add it to the suite's BASELINES."
+        )
+    profiled = (other for name, other in found.items() if name in ENGINES and _can_profile(other))
+    return found.get(engine) or next(profiled, None) or next(iter(found.values()))
+
+
+def time_pair(
+    tree: Tree, case: Case, rival: CaseRecord | None, station: Station, timeout_s: float
+) -> Pair:
+    """Raise CaseError if IREE's case fails. A baseline that fails is left out."""
+    ours, notes = admit(case, station, timeout_s), []
+    if rival:
+        try:
+            if rival.engine in ENGINES and not _can_profile(rival):
+                raise CaseError("We cannot time its layers. `run` gives its whole time.")
+            theirs = admit(load_case(tree, rival), station, timeout_s, beside=ours)
+            contest = hold_contest([ours, theirs], _RULE)
+        except CaseError as error:
+            if isinstance(error, EntrantError) and error.position == 0:
+                raise
+            notes.append(left_out(rival.engine, error))
+        else:
+            interval = contest.quotient(0, 1, _ERROR_RATE).interval
+            notes += [*contest.caveats[0].values(), *unlike_work(ours, theirs)]
+            return Pair([ours, theirs], contest.figures, interval, notes)
+    contest = hold_contest([ours], _RULE)
+    return Pair([ours], contest.figures, None, [*notes, *contest.caveats[0].values()])
+
+
+def left_out(engine: str, why: CaseError) -> str:
+    return f"{ENGINES[engine].title if engine in ENGINES else 'IREE'} is left out. {why}"
+
+
+def _can_profile(baseline: CaseRecord) -> bool:
+    return ENGINES[baseline.engine].has_profiler and not (baseline.facts and baseline.facts.on_gpu)
