@@ -12,6 +12,9 @@ from iree_bench.steps.assemble.runnable import Runnable as Runnable
 from iree_bench.steps.context import Context
 from iree_bench.steps.user_files import snapshot
 from iree_bench.suite.plan import Suite
+from iree_bench.toolchain.backends import driver_of
+from iree_bench.toolchain.stacks import WORKER_STACK, worker_stack_for
+from iree_bench.toolchain.tools import BENCHMARK_TOOL, RUN_TOOL
 from iree_bench.tree import manifest
 from iree_bench.tree.flagfile import file_named_by, flag_values, render_flagfile, split_scope
 from iree_bench.tree.manifest import CaseRecord, CaseState, Expectation, ModuleRecord
@@ -128,6 +131,7 @@ class TreeAssembler:
         for scope, archive in runnable.prepared.parameters + runnable.compiled.parameters:
             path = data.named(archive, archive_suffix(archive.path))
             flags.append(f"--parameters={scope}={path}" if scope else f"--parameters={path}")
+        flags += _worker_stack(suite, runnable)
         for flag in suite.runtime_flags:
             if name := file_named_by(flag):
                 file = snapshot(self._context, Path(name))
@@ -139,3 +143,17 @@ class TreeAssembler:
         )
         files = CaseFiles(flagfile.encode(), f"{suite.tool}\n".encode())
         return files, expectation_of(runnable.model, runnable.reference, data)
+
+
+def _worker_stack(suite: Suite, runnable: Runnable) -> list[str]:
+    """Each variant may have its own stack limit, which the suite's RUNTIME_FLAGS cannot follow."""
+    has_workers = driver_of(suite.device) == "local-task" and suite.tool in (
+        BENCHMARK_TOOL,
+        RUN_TOOL,
+    )
+    flag = worker_stack_for(runnable.compiled.flags)
+    return (
+        [flag]
+        if flag and has_workers and not flag_values(suite.runtime_flags, WORKER_STACK)
+        else []
+    )

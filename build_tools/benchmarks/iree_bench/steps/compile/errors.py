@@ -9,6 +9,7 @@ from iree_bench.processes import Finished
 from iree_bench.text import shorten
 from iree_bench.toolchain.compiler import Compiler
 from iree_bench.toolchain.flags import last_value
+from iree_bench.toolchain.stacks import limit_that_fits
 from iree_bench.tree.manifest import FailureCode, ModelFault
 
 _FLAG_ERROR = r"Unknown command line argument|for the -|Too many positional"
@@ -114,6 +115,8 @@ def _advice(error: str, log: str, compiler: Compiler, flags: Sequence[str]) -> I
             "The target CPU lacks an instruction, and modules have no library to stand in for it. "
             "Name your CPU with --iree-llvmcpu-target-cpu or --iree-llvmcpu-target-cpu-features."
         )
+    if limit_that_fits(error) and (flag := limit_that_fits(log)):
+        yield f"To allow a stack of that size, add the compile flag {flag}."
     chip = last_value(flags, "iree-cuda-target")
     if "missing GPU target" in error and chip:
         number = re.match(r"sm_(\d+)", chip)
