@@ -27,7 +27,8 @@ def flags_of(batch):
 
 def test_this_compiler_has_every_flag_of_the_tables():
     rows = [row for table in candidates.CANDIDATES.values() for row in table]
-    flags = [*(f for row in rows for f in row.flags), *(r.flag for r in candidates.REMEDIES)]
+    remedies = [candidates.remedy_for(e, []) for e in (stack_error(40000), "large vector sizes")]
+    flags = [*(f for row in rows for f in row.flags), *(remedy.flag for remedy in remedies)]
     assert candidates.unknown_flags(flags, Compiler(COMPILER)) == []
 
 
@@ -66,13 +67,23 @@ def test_failure_beside_the_best_is_tried_alone_but_a_hang_is_not():
     assert flags_of(agenda.next_batch(best, 9)) == ["--b"]
 
 
-def test_remedies_are_tried_in_turn_and_then_end():
+def stack_error(size):
+    return f"op exceeded stack allocation limit of 32768 bytes for function. Got {size} bytes"
+
+
+@pytest.mark.parametrize(
+    ("needs", "limits"),
+    [
+        ([36224, 65537, 2 << 20, 2 << 20], [65536, 131072, 2 << 20]),  # A limit is tried once.
+        ([600000, 8 << 20], [1 << 20]),  # No main thread has that much.
+    ],
+)
+def test_stack_limit_is_the_one_that_the_compiler_asks_for(needs, limits):
     agenda, seen = Agenda(PLAIN, [A]), []
     while batch := agenda.next_batch(PLAIN, 1):
+        agenda.rejected(batch[0], stack_error(needs[len(seen)]), may_work_alone=True)
         seen += flags_of(batch)
-        agenda.rejected(batch[0], "op exceeded stack allocation limit", may_work_alone=True)
-    limit = "--a --iree-llvmcpu-stack-allocation-limit"
-    assert seen == ["--a", f"{limit}=131072", f"{limit}=1048576"]
+    assert seen[1:] == [f"--a --iree-llvmcpu-stack-allocation-limit={size}" for size in limits]
 
 
 def test_a_batch_has_one_thread_count():

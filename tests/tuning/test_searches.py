@@ -9,17 +9,21 @@ from iree_bench import tune_model
 from iree_bench.errors import BenchError
 from iree_bench.report.tuning import render_text
 from iree_bench.report.tuning_page import render_tuning_page
+from iree_bench.workflows.building import BuildTimeoutError
 from iree_bench.workflows.model_suite import ModelSuite
-from iree_bench.workflows.tuning import clock
+from iree_bench.workflows.tuning import clock, session
+from iree_bench.workflows.tuning.builds import Builder
 from iree_bench.workflows.tuning.options import TuneOptions
 from iree_bench.workflows.tuning.tune import tune
-from tests.projects import COMPILER, execute, iree_bench, scale_mlir
+from tests.projects import COMPILER, chain_mlir, execute, iree_bench, scale_mlir
+from tests.tuning.test_stacks import RUNNING_SUM
 
 REPEAT = "--iree-hal-benchmark-dispatch-repeat-count"
 IDLE = "--iree-vm-bytecode-module-strip-source-map"
 # The wrapper reads this flag's value as an order. The compiler ignores it.
 ORDER = "--iree-cuda-target-features"
-STACK = "--iree-llvmcpu-stack-allocation-limit=131072"
+LIMIT = "--iree-llvmcpu-stack-allocation-limit"
+STACK = f"{LIMIT}=131072"
 
 
 @pytest.fixture
@@ -85,22 +89,72 @@ def test_search_finds_the_gain_and_an_interrupted_second_one_compiles_nothing(pr
     assert "not confirmed" in render_text(reports[0])
 
 
-def test_hang_costs_one_candidate_and_only_once(project, use_wrapper, monkeypatch):
+def test_hang_costs_one_candidate_and_only_a_longer_search_repeats_it(
+    project, use_wrapper, monkeypatch
+):
     use_wrapper("*=hang*) sleep 600;;")
     monkeypatch.setattr(clock.Clock, "limit_for", lambda *_: 1)
     model = project.write("a.mlir", scale_mlir())
-    for compiles in (2, 0):
-        result = tune_model(model, candidates=[f"{ORDER}=hang"], built_in=False, backend="vmvx")
+    options = {"candidates": [f"{ORDER}=hang"], "built_in": False, "backend": "vmvx"}
+    for budget_s, compiles in ((300, 2), (300, 0), (450, 1)):
+        result = tune_model(model, budget_s=budget_s, **options)
         assert fates(result.tried) == ["plain", "timeout"]
-        assert (result.outcome, result.flags, result.ratio) == ("defaults", [], 1)
+        assert (result.outcome, result.flags, result.ratio) == ("untried", [], 1)
         assert len(project.take_compiles()) == compiles
-    assert "The defaults are best" in render_tuning_page(result)
+    assert "Nothing was tried" in render_tuning_page(result)
+    assert f"--budget {result.needed_budget_s:g}" in render_text(result)
+
+
+def test_real_profile_orders_the_candidates(warm_project, monkeypatch):
+    monkeypatch.setenv("IREE_BENCHMARK_CACHE_DIR", str(warm_project.cache))
+
+    def stop(_builder, new, *_):
+        raise BuildTimeoutError(str(new))
+
+    monkeypatch.setattr(Builder, "build", stop)
+    result = tune_model(warm_project.write("a.mlir", chain_mlir(8)))
+    assert result.order.startswith("The plain build's time goes to: matrix products")
+    assert (result.tried[1].name, result.tried[1].share) == ("data tiling", pytest.approx(1, 0.1))
+    text = render_text(result)
+    assert result.order in text and "Affects" in text and "Nothing was tried" in text
+
+
+@pytest.mark.slow
+def test_large_stack_gets_its_limit_and_threads_to_match(project, use_wrapper, monkeypatch):
+    """The model needs 600,000 bytes. The plain build has a limit for it, and does more work."""
+    use_wrapper("")
+    monkeypatch.setattr(session, "_CONFIRMATION_S", 1)
+    model, limit = project.write("a.mlir", RUNNING_SUM), f"{LIMIT}=1048576"
+    result = tune_model(
+        model,
+        threads=2,
+        flags=[limit, f"{REPEAT}=16"],
+        candidates=[f"{REPEAT}=1 {LIMIT}=32768"],
+        built_in=False,
+        budget_s=75,
+    )
+    assert fates(result.tried)[:3] == ["plain", "failed", "faster"]
+    assert result.tried[2].flags == [f"{REPEAT}=1", limit]
+    assert result.runtime_flags == ["--task_worker_stack_size=2097152"]
+    assert result.runtime_flags[0] in render_text(result)
+
+
+@pytest.mark.slow
+def test_difference_that_passes_the_check_is_reported(project, use_wrapper):
+    model = project.write("a.mlir", scale_mlir(2, 1 << 16))
+    near = shlex.quote(str(project.write("near.mlir", scale_mlir(2.0002, 1 << 16))))
+    use_wrapper(f'*count=1\\ *) shift; exec {shlex.quote(str(COMPILER))} {near} "$@";;')
+    options = {"flags": [f"{REPEAT}=16"], "candidates": [f"{REPEAT}=1"], "built_in": False}
+    result = tune_model(model, budget_s=30, **options)
+    assert result.outcome == "faster"
+    assert "Tuned against plain: The outputs differ by up to" in render_text(result)
 
 
 @pytest.mark.slow
 def test_failed_plain_build_gets_its_remedy_where_a_framework_checks_it(project, use_wrapper):
     onnx = pytest.importorskip("onnx")
-    use_wrapper(f"*{STACK}*) ;; *) echo 'error: exceeded stack allocation limit'; exit 1;;")
+    error = "error: exceeded stack allocation limit of 32768 bytes for function. Got 70000 bytes"
+    use_wrapper(f"*{STACK}*) ;; *) echo '{error}'; exit 1;;")
     text = '<ir_version: 8, opset_import: ["": 17]> g (float[4] x) => (float[4] y) { y = Relu(x) }'
     model = project.write("a.onnx", onnx.parser.parse_model(text).SerializeToString())
 

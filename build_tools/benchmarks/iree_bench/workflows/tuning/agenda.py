@@ -15,13 +15,16 @@ class Proposal(NamedTuple):
 class Agenda:
     """Each candidate is added to the best setting so far, and again once that has changed."""
 
-    def __init__(self, plain: Setting, candidates: Sequence[Candidate]) -> None:
+    def __init__(self, plain: Setting, candidates: Sequence[Candidate] = ()) -> None:
         self._untried = list(candidates)
         self._plain = plain
         self._seen = {plain}
         self._effects: dict[Candidate, float] = {}  # The logarithm of its last ratio.
         self._helpful: list[Candidate] = []
         self._alone: list[Candidate] = []
+
+    def add(self, candidates: Sequence[Candidate]) -> None:
+        self._untried += candidates
 
     def next_batch(self, best: Setting, size: int) -> list[Proposal]:
         """Settings that can be built together. It is empty when the search is complete."""

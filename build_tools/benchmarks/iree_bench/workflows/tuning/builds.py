@@ -71,6 +71,11 @@ class Builder:
         # A timeout is remembered with its TIMEOUT, so this must not depend on the time left.
         self._timeout_s = clock.budget_s / 2
 
+    @property
+    def limit_s(self) -> float | None:
+        """For one compile. None if the user set it, since no budget then changes it."""
+        return None if self._suite.compile_timeout_s else self._timeout_s
+
     def build_plain(self) -> Built:
         """Raise unless the model is there, and other flags could make a difference."""
         setting = Setting((), self._suite.threads)

@@ -1,13 +1,25 @@
 """What a search tries: a table for each backend, and the remedies for known failures."""
 
+import re
 import shlex
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from iree_bench.errors import InputError
 from iree_bench.text import count, did_you_mean
 from iree_bench.toolchain.compiler import Compiler
 from iree_bench.toolchain.flags import name_and_value, normalize
+from iree_bench.toolchain.stacks import limit_that_fits
+
+Work = Literal[
+    "convolutions",
+    "matrix products",
+    "attention",
+    "reductions",
+    "copies",
+    "elementwise work",
+    "other work",
+]
 
 
 class Candidate(NamedTuple):
@@ -17,10 +29,14 @@ class Candidate(NamedTuple):
     # A pattern for the operators that it is about. A model without them tries it last.
     operators: bytes = b""
     lowers_precision: bool = False
+    work: tuple[Work, ...] = ()  # The kinds that it is meant to speed up. It is empty for any code.
+    share: float | None = None  # Of the plain build's time, in that work.
 
 
-def _row(name: str, *flags: str, on: bytes = b"", lowers_precision: bool = False) -> Candidate:
-    return Candidate(name, flags, operators=on, lowers_precision=lowers_precision)
+def _row(
+    name: str, *flags: str, on: bytes = b"", work: tuple[Work, ...] = (), lowers: bool = False
+) -> Candidate:
+    return Candidate(name, flags, operators=on, lowers_precision=lowers, work=work)
 
 
 def _preprocessing(name: str) -> str:
@@ -33,28 +49,42 @@ _QUANTIZED = rb"[Qq]uantize"
 _DISPATCH = "--iree-dispatch-creation-"
 _DATA_TILING = "--iree-opt-data-tiling"
 _IM2COL = "--iree-global-opt-use-im2col-for-convs"
+_INTEGER_MATH = "--iree-global-opt-enable-qdq-to-integer-math"
+_DEMOTE = "--iree-input-demote-f32-to-f16"
+_DEMOTE_PRODUCTS = "--iree-global-opt-demote-contraction-inputs"
+
+_CONVOLUTIONS: tuple[Work, ...] = ("convolutions",)
+_PRODUCTS: tuple[Work, ...] = ("matrix products",)
+_HEAVY = (*_CONVOLUTIONS, *_PRODUCTS)
+_COPIES: tuple[Work, ...] = ("copies",)
+_LIGHT: tuple[Work, ...] = ("reductions", "copies", "elementwise work")  # What fusion can save.
 
 _O3 = _row("O3", "--iree-opt-level=O3")
 _CHANNELS_LAST = _row(
-    "channels last", _preprocessing("convert-conv-to-channels-last"), on=_CHANNELS_FIRST
+    "channels last",
+    _preprocessing("convert-conv-to-channels-last"),
+    on=_CHANNELS_FIRST,
+    work=_CONVOLUTIONS,
 )
 _FUSE_PADDING = _row(
-    "fuse padding", f"{_DISPATCH}enable-fuse-padding-into-linalg-consumer-ops", on=_CONVOLUTION
+    "fuse padding",
+    f"{_DISPATCH}enable-fuse-padding-into-linalg-consumer-ops",
+    on=_CONVOLUTION,
+    work=_COPIES,
 )
 _FUSION = (
-    _row("aggressive fusion", f"{_DISPATCH}enable-aggressive-fusion"),
-    _row("generalize matmul", "--iree-opt-generalize-matmul"),
-    _row("propagate transposes", "--iree-opt-aggressively-propagate-transposes"),
-    _row("outer concat", "--iree-opt-outer-dim-concat", on=rb"[Cc]oncat|aten\.cat"),
-    _row("horizontal fusion", f"{_DISPATCH}enable-fuse-horizontal-contractions"),
+    _row("aggressive fusion", f"{_DISPATCH}enable-aggressive-fusion", work=_LIGHT),
+    _row("generalize matmul", "--iree-opt-generalize-matmul", work=_LIGHT),
+    _row("propagate transposes", "--iree-opt-aggressively-propagate-transposes", work=_COPIES),
+    _row("outer concat", "--iree-opt-outer-dim-concat", on=rb"[Cc]oncat|aten\.cat", work=_COPIES),
+    _row("horizontal fusion", f"{_DISPATCH}enable-fuse-horizontal-contractions", work=_PRODUCTS),
 )
-_F16 = _row("f16", "--iree-input-demote-f32-to-f16", lowers_precision=True)
+_F16 = _row("f16", _DEMOTE, work=get_args(Work), lowers=True)
 
 
 def _narrow_products(element: str) -> Candidate:
-    demote = "--iree-global-opt-demote-contraction-inputs"
-    flags = f"{demote}-type={element}", f"{demote}-operations=all"
-    return _row(f"{element} products", *flags, lowers_precision=True)
+    flags = f"{_DEMOTE_PRODUCTS}-type={element}", f"{_DEMOTE_PRODUCTS}-operations=all"
+    return _row(f"{element} products", *flags, work=_HEAVY, lowers=True)
 
 
 _GPU = (
@@ -62,33 +92,39 @@ _GPU = (
     _F16,
     _narrow_products("f16"),
     _CHANNELS_LAST,
-    _FUSE_PADDING,
-    _row("im2col", _IM2COL, on=_CONVOLUTION),
+    # A GPU also saves the launch of each copy, which no dispatch's time holds.
+    _FUSE_PADDING._replace(work=(*_COPIES, *_CONVOLUTIONS)),
+    _row("im2col", _IM2COL, on=_CONVOLUTION, work=_CONVOLUTIONS),
     *_FUSION,
-    _row("split reductions", f"{_DISPATCH}enable-split-reduction"),
+    _row("split reductions", f"{_DISPATCH}enable-split-reduction", work=("reductions", *_HEAVY)),
     _row("max concurrency", "--iree-stream-partitioning-favor=max-concurrency"),
     _row("direct command buffers", "--iree-hal-indirect-command-buffers=false"),
 )
-_LLVM_GPU = (
-    *_GPU,
-    _row("no implicit GEMM", "--iree-codegen-llvmgpu-use-igemm=false", on=_CONVOLUTION),
+_NO_IGEMM = "--iree-codegen-llvmgpu-use-igemm=false"
+_LLVM_GPU = (*_GPU, _row("no implicit GEMM", _NO_IGEMM, on=_CONVOLUTION, work=_CONVOLUTIONS))
+_TILED = _row("data tiling", _DATA_TILING, work=_PRODUCTS)
+_MICROKERNELS = _row(
+    "microkernels", _DATA_TILING, "--iree-llvmcpu-enable-ukernels=all", work=_PRODUCTS
 )
 
-# The likeliest come first, since a short budget ends before the last. Any other backend gets O3.
+# The likeliest come first, which counts where the profile ties. Any other backend gets O3.
 CANDIDATES: dict[str, Sequence[Candidate]] = {
     "llvm-cpu": (
         # Flags that work best together are one row. Pruning removes what this model does not need.
-        _row("channels last at O3", *_CHANNELS_LAST.flags, *_O3.flags, on=_CHANNELS_FIRST),
-        _row("im2col", _DATA_TILING, _IM2COL, on=_CONVOLUTION),
+        _row(
+            "im2col with microkernels", *_MICROKERNELS.flags, _IM2COL, on=_CONVOLUTION, work=_HEAVY
+        ),
+        _CHANNELS_LAST._replace(name="channels last at O3", flags=_CHANNELS_LAST.flags + _O3.flags),
+        _row("im2col", _DATA_TILING, _IM2COL, on=_CONVOLUTION, work=_HEAVY),
         _O3,
-        _row("data tiling", _DATA_TILING),
-        _row("integer math", "--iree-global-opt-enable-qdq-to-integer-math", on=_QUANTIZED),
+        _TILED,
+        _MICROKERNELS,
+        _row("integer math", _INTEGER_MATH, on=_QUANTIZED, work=_HEAVY),
         _narrow_products("bf16"),
         _F16,
         _FUSE_PADDING,
-        _row("early data tiling", "--iree-opt-experimental-early-data-tiling"),
+        _row("early data tiling", "--iree-opt-experimental-early-data-tiling", work=_PRODUCTS),
         _row("no distribution", "--iree-llvmcpu-disable-distribution"),
-        _row("microkernels", _DATA_TILING, "--iree-llvmcpu-enable-ukernels=all"),
         _row("masked vectors", "--iree-llvmcpu-vector-pproc-strategy=mask"),
         _row(
             "LLVM vectorizers",
@@ -101,28 +137,29 @@ CANDIDATES: dict[str, Sequence[Candidate]] = {
     ),
     "vmvx": (_row("microkernels", _DATA_TILING, "--iree-vmvx-enable-microkernels"), _O3),
     "cuda": _LLVM_GPU,
-    "rocm": (*_LLVM_GPU, _row("data tiling", _DATA_TILING)),
+    "rocm": (*_LLVM_GPU, _TILED),
     "vulkan-spirv": _GPU,
     "metal-spirv": _GPU,
+}
+
+# Flags that ask for other arithmetic. One set of inputs may not show it.
+_ARITHMETIC = {
+    _INTEGER_MATH: "it computes quantized products in integers, which round and overflow otherwise",
+    _DEMOTE: "it computes in f16",
+    f"{_DEMOTE_PRODUCTS}-type=b?f16": "it rounds the operands of products to 16 bits",
+    "--iree-opt-level=O[23]": "it may reorder floating-point sums",
+    "--iree-llvmcpu-reassociate-fp-reductions": "it may reorder floating-point sums",
+    f"{_DISPATCH}enable-split-reduction": "it may reorder floating-point sums",
 }
 
 
 class Remedy(NamedTuple):
     name: str
-    error: str  # What the compiler says.
     flag: str
     is_likely: bool = True  # Otherwise it waits for the other candidates.
 
 
-_STACK, _STACK_LIMIT = "stack allocation limit", "--iree-llvmcpu-stack-allocation-limit"
-# Those for one error are tried in this order.
-REMEDIES = (
-    Remedy("larger stack", _STACK, f"{_STACK_LIMIT}=131072"),
-    Remedy("larger stack", _STACK, f"{_STACK_LIMIT}=1048576"),
-    Remedy(
-        "large vectors", "large vector sizes", "--iree-llvmcpu-fail-on-large-vector=false", False
-    ),
-)
+_LARGE_VECTORS = Remedy("large vectors", "--iree-llvmcpu-fail-on-large-vector=false", False)
 
 
 def built_in(backend: str, *, lower_precision: bool) -> list[Candidate]:
@@ -160,8 +197,18 @@ def unknown_flags(flags: Iterable[str], compiler: Compiler) -> list[str]:
     return [name for name, _ in map(name_and_value, flags) if name not in compiler.flags]
 
 
+def arithmetic_notes(flags: Iterable[str]) -> list[str]:
+    return [
+        f"{flag} changes the numbers: {how}."
+        for flag in flags
+        for pattern, how in _ARITHMETIC.items()
+        if re.fullmatch(rf"{pattern}(=(true|True|TRUE|1))?", flag)
+    ]
+
+
 def remedy_for(error: str, flags: Sequence[str]) -> Remedy | None:
-    """The next one to try, if the error is a known one."""
-    steps = [remedy for remedy in REMEDIES if remedy.error in error]
-    done = max((n + 1 for n, remedy in enumerate(steps) if remedy.flag in flags), default=0)
-    return next(iter(steps[done:]), None)
+    """None unless the compiler's error is a known one, whose remedy `flags` lack."""
+    remedy = _LARGE_VECTORS if "large vector sizes" in error else None
+    if limit := limit_that_fits(error):
+        remedy = Remedy("larger stack", limit)
+    return remedy if remedy and remedy.flag not in flags else None

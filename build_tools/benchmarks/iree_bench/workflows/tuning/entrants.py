@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from iree_bench.compare.answers import compare_answers
+from iree_bench.compare.comparison import AnswerChange
 from iree_bench.devices.station import Station
 from iree_bench.errors import BenchError
 from iree_bench.timing.admission import DEFAULT_TIMEOUT_S, Entrant, admit
@@ -55,6 +56,7 @@ class Gate:
         self.plain: Contender | None = None  # Even if its answer is wrong.
         self._clock = clock
         self._tolerance = tolerance
+        self._allowed = _TOLERANCE if tolerance is None else tolerance
         self._timeout_s = min(DEFAULT_TIMEOUT_S, clock.budget_s / 2)
 
     def admit_plain(self, setting: Setting, built: Built) -> Contender:
@@ -74,16 +76,18 @@ class Gate:
                 "runs with these, so give them and check its answer yourself: "
                 + " ".join(f"--compile-flag={flag}" for flag in setting.flags)
             )
-        allowed = _TOLERANCE if self._tolerance is None else self._tolerance
-        try:
-            change = compare_answers(self.plain.entrant.staged, contender.entrant.staged, allowed)
-        except CaseError as error:
-            raise rejected_for(error) from error
+        change = self.change_from(self.plain, contender)
         if change.kind == "not compared":
             raise CandidateError("skipped", change.text)
-        if change.largest is None or change.largest > allowed:
+        if change.largest is None or change.largest > self._allowed:
             raise CandidateError("wrong", change.text)
         return contender
+
+    def change_from(self, plain: Contender, contender: Contender) -> AnswerChange:
+        try:
+            return compare_answers(plain.entrant.staged, contender.entrant.staged, self._allowed)
+        except CaseError as error:
+            raise rejected_for(error) from error
 
     def _stage(self, setting: Setting, built: Built, *, even_if_wrong: bool) -> Contender:
         tree, record = built

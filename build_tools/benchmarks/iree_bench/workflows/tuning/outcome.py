@@ -24,8 +24,8 @@ Fate = Literal[
     "needed",
 ]
 # A gain that fresh samples confirmed; no gain; flags without which the model does not work; the
-# best so far of a search that was cut short; nothing that works.
-TuningOutcome = Literal["faster", "defaults", "repaired", "unconfirmed", "failed"]
+# best so far of a search that was cut short; nothing that works; no time for any candidate.
+TuningOutcome = Literal["faster", "defaults", "repaired", "unconfirmed", "failed", "untried"]
 
 
 class Tried(msgspec.Struct, frozen=True, kw_only=True):
@@ -38,6 +38,7 @@ class Tried(msgspec.Struct, frozen=True, kw_only=True):
     ratio: float | None = None
     interval: tuple[float, float] | None = None
     ms: float | None = None
+    share: float | None = None  # Of the plain build's time, in the work that it can affect.
 
 
 class Baseline(msgspec.Struct, frozen=True):
@@ -66,4 +67,7 @@ class Tuning(msgspec.Struct, frozen=True, kw_only=True):
     compile_command: str
     seconds: float
     budget_s: float
+    order: str = ""  # Why the candidates came in their order.
+    needed_budget_s: float | None = None  # An estimate, if the budget ended the search.
+    runtime_flags: list[str] = []  # What the tuned module needs on local-task.
     invocation: Invocation = Invocation()

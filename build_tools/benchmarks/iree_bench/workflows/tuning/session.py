@@ -1,8 +1,9 @@
 """One search from start to end: the plain build, the candidates, pruning and confirmation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -10,37 +11,41 @@ from iree_bench.errors import BenchError
 from iree_bench.results.intervals import Estimate
 from iree_bench.run.provenance import machine_of
 from iree_bench.suite.sources import is_script
-from iree_bench.text import count
 from iree_bench.timing.admission import Entrant, admit
 from iree_bench.timing.cases import CaseError
 from iree_bench.timing.caveats import caveats_of, spare_cores
 from iree_bench.timing.contest import hold_contest
 from iree_bench.timing.readers import EntrantError
 from iree_bench.toolchain.model_formats import FORMATS, model_format_of
+from iree_bench.toolchain.stacks import worker_stack_for
 from iree_bench.urls import redact
 from iree_bench.workflows.building import BuildTimeoutError
 from iree_bench.workflows.model_suite import ModelSuite
+from iree_bench.workflows.progress import Say
 from iree_bench.workflows.tuning.baseline import time_beside
 from iree_bench.workflows.tuning.builds import Builder, Built
-from iree_bench.workflows.tuning.candidates import Candidate
-from iree_bench.workflows.tuning.clock import Clock
+from iree_bench.workflows.tuning.candidates import Candidate, arithmetic_notes
+from iree_bench.workflows.tuning.clock import MOST_SHARE, Clock
 from iree_bench.workflows.tuning.duels import confirmation, is_confirmed
-from iree_bench.workflows.tuning.entrants import Contender, Gate
+from iree_bench.workflows.tuning.entrants import CandidateError, Contender, Gate
+from iree_bench.workflows.tuning.ordering import in_order, profile_of
 from iree_bench.workflows.tuning.outcome import Baseline, Tried, Tuning, TuningOutcome
 from iree_bench.workflows.tuning.search import Search
 from iree_bench.workflows.tuning.settings import Setting
+from iree_bench.workflows.tuning.shortfall import Shortfall, shortfall_of
 
 _CONFIRMATION_SHARE = 0.15
 _CONFIRMATION_S = 40.0
 # A round takes about as long as the plain build's trial, and a slow model needs this many.
 _FEWEST_ROUNDS = 6
-_MOST_SHARE = 0.3  # For the confirmation, and for the baseline.
-_BASELINE_LAUNCHES = 4
-_BASELINE_S = 2.0
-_ADVICE = {
-    "timeout": "If the plain build is only slow, raise --budget.",
-    "failed": "For the whole error, give the model to `iree-bench run`.",
-}
+_BASELINE_LAUNCHES, _SHORTEST_LAUNCH_S = 4, 1.0
+_BASELINE_S, _BASELINE_CALLS = 2.0, 9  # The fewest of each side.
+
+
+class Offer(NamedTuple):
+    own: list[Candidate]  # The user's, which come first.
+    built_in: list[Candidate]
+    skipped: dict[Candidate, str]  # With the reason.
 
 
 class TuningSession:
@@ -53,12 +58,16 @@ class TuningSession:
         gate: Gate,
         clock: Clock,
         on_tried: Callable[[Tried], None],
+        say: Say,
     ) -> None:
         self.search = Search(builder, gate, clock, on_tried)
         self._suite = suite
         self._builder = builder
         self._gate = gate
         self._clock = clock
+        self._say = say
+        self._order = ""
+        self._shortfall = Shortfall([], None)
         self._notes: list[str] = []
         self._own_runtime: Entrant | None = None
         self._plain_ms: float | None = None  # From the confirmation.
@@ -66,19 +75,28 @@ class TuningSession:
         self._outcome: TuningOutcome = "unconfirmed"
         self._gain: Estimate | None = None
 
-    def run(self, candidates: Sequence[Candidate], skipped: dict[Candidate, str]) -> None:
+    def run(self, offer: Offer) -> None:
         search, plain = self.search, Setting((), self._suite.threads)
         built = self._build_plain()
-        in_order = sorted(candidates, key=lambda each: not built.mentions(each.operators))
-        search.start(plain, built, in_order, needs_plain=_lacks_a_framework(self._suite))
-        for candidate, reason in skipped.items():
+        search.start(plain, built)
+        # Where only the plain build can check an answer, a remedy is still worth knowing of.
+        is_stuck = search.plain_problem and _lacks_a_framework(self._suite)
+        search.add([] if is_stuck else [*offer.own, *self._ordered(offer.built_in, built)])
+        for candidate, reason in offer.skipped.items():
             search.record(candidate.name, plain.plus(candidate), "skipped", reason)
-        self._start_own_runtime(self._gate.plain)
-        search.explore(self._reserved_s)
+        goes_on = search.try_batch(self._reserved_s)
+        # A framework is slow to load. A short budget is better spent on the first candidates.
+        self._start_own_runtime(self._gate.plain, self._clock.left_s - self._confirmation_s())
+        while goes_on:
+            goes_on = search.try_batch(self._reserved_s)
         search.list_untried()
+        self._shortfall = shortfall_of(
+            search.tried, search.pace, self._clock.budget_s, is_exhausted=search.is_exhausted
+        )
         if unchecked := search.prune(self._reserved_s):
             self._notes.append(f"There was no time to see if it needs: {' '.join(unchecked)}")
         self._conclude()
+        self._note_other_answer()
         self._time_own_runtime()
 
     def result(self) -> Tuning:
@@ -89,6 +107,13 @@ class TuningSession:
         if not (chosen and chosen.entrant.case.expectation):
             suite = replace(suite, verify="off")
         module = chosen and chosen.entrant.case.record
+        stack = worker_stack_for(module.flags) if module else None
+        notes = [*self._standing_notes(), *arithmetic_notes(setting.flags), *self._notes]
+        if stack:
+            notes.append(
+                f"On local-task, run the module with {stack}, or its threads may crash. "
+                "A suite adds that flag by itself."
+            )
         return Tuning(
             model=redact(self._suite.source),
             machine=str(machine_of(self._gate.station)),
@@ -102,16 +127,19 @@ class TuningSession:
             tuned_ms=self._tuned_ms(),
             baseline=self._baseline,
             tried=list(map(self._on_the_final_scale, self.search.tried)),
-            notes=[*self._standing_notes(), *self._notes],
+            notes=notes,
             cmake_lists=suite.cmake_lines() if chosen else "",
             compile_command=chosen.compile_command if chosen else "",
             seconds=round(self._clock.spent_s, 1),
             budget_s=self._clock.budget_s,
+            order=self._order,
+            needed_budget_s=self._shortfall.needed_budget_s,
+            runtime_flags=[stack] if stack else [],
         )
 
     @property
     def _chosen(self) -> Contender | None:
-        if self._outcome == "defaults":
+        if self._outcome in ("defaults", "untried"):
             return self._gate.plain
         return self.search.best.contender if self.search.best else None
 
@@ -140,9 +168,18 @@ class TuningSession:
             return self._builder.build_plain()
         except BuildTimeoutError as error:
             raise BenchError(
-                f"The budget of {self._clock.budget_s:g} s ended before the plain model was built. "
-                "Raise --budget. The steps that were finished are kept."
+                f"Nothing was tried: the budget of {self._clock.budget_s:g} s ended before the "
+                "plain model was built. Raise --budget. The steps that were finished are kept."
             ) from error
+
+    def _ordered(self, candidates: list[Candidate], built: Built) -> list[Candidate]:
+        if not candidates[1:]:
+            return candidates
+        plain = self._gate.plain
+        profile = profile_of(plain.entrant if plain else None, self._clock.left_s)
+        candidates, self._order = in_order(candidates, profile, built.mentions)
+        self._say(self._order)
+        return candidates
 
     def _conclude(self) -> None:
         plain, best = self._gate.plain, self.search.best
@@ -171,7 +208,9 @@ class TuningSession:
         elif gain and is_confirmed(gain):
             self._outcome, self._gain = "faster", gain
         else:
-            self._outcome, self._gain = "defaults", Estimate(0.0, 0.0)
+            was_timed = any(each.ratio for each in self.search.tried[1:])
+            self._outcome = "untried" if self._shortfall.notes and not was_timed else "defaults"
+            self._gain = Estimate(0.0, 0.0)
             if gain:
                 low, high = gain.interval
                 self._notes.append(
@@ -180,9 +219,21 @@ class TuningSession:
                 )
         self._notes += caveats.values()
 
-    def _start_own_runtime(self, contender: Contender | None) -> None:
+    def _note_other_answer(self) -> None:
+        """Any flag may change the numbers, and a check lets that pass within its tolerance."""
+        plain, chosen = self._gate.plain, self._chosen
+        if plain and chosen and self._outcome == "faster":
+            try:
+                text = self._gate.change_from(plain, chosen).text
+            except CandidateError as error:
+                text = f"The outputs were not compared: {error}"
+            if text:
+                self._notes.append(f"Tuned against plain: {text}")
+
+    def _start_own_runtime(self, contender: Contender | None, seconds: float) -> None:
         if contender and contender.baseline:
-            timeout_s = _MOST_SHARE * self._clock.budget_s / _BASELINE_LAUNCHES
+            seconds = min(MOST_SHARE * self._clock.budget_s, seconds)
+            timeout_s = max(seconds / _BASELINE_LAUNCHES, _SHORTEST_LAUNCH_S)
             try:
                 self._own_runtime = admit(contender.baseline, self._gate.station, timeout_s)
             except CaseError as error:
@@ -191,7 +242,7 @@ class TuningSession:
     def _time_own_runtime(self) -> None:
         chosen, tuned_ms = self._chosen, self._tuned_ms()
         if not self._gate.plain:
-            self._start_own_runtime(chosen)
+            self._start_own_runtime(chosen, self._clock.left_s)
         if self._own_runtime and chosen and tuned_ms:
             seconds = min(self._baseline_s(), self._clock.left_s - 1)
             try:
@@ -208,11 +259,16 @@ class TuningSession:
         budget_s, plain = self._clock.budget_s, self._gate.plain
         usual_s = min(_CONFIRMATION_SHARE * budget_s, _CONFIRMATION_S)
         needed_s = _FEWEST_ROUNDS * plain.entrant.trial_s if plain else 0
-        return min(max(usual_s, needed_s), _MOST_SHARE * budget_s)
+        return min(max(usual_s, needed_s), MOST_SHARE * budget_s)
 
     def _baseline_s(self) -> float:
-        own = self._own_runtime
-        return _BASELINE_S + own.trial_s if own else 1
+        own, best = self._own_runtime, self.search.best
+        if not (own and best):
+            return 1
+        calls_ms = own.trial.call.wall_ms + best.contender.entrant.trial.call.wall_ms
+        # With another thread count, the baseline is loaded again.
+        loading_s = own.trial_s if best.contender.setting.threads != self._suite.threads else 0
+        return _BASELINE_S + _BASELINE_CALLS * calls_ms / 1000 + loading_s
 
     def _reserved_s(self) -> float:
         return self._confirmation_s() + self._baseline_s()
@@ -221,16 +277,11 @@ class TuningSession:
         notes, plain = [], self._gate.plain
         if problem := self.search.plain_problem:
             notes.append(f"The plain build {'is wrong' if plain else 'fails'}: {problem}")
-            if advice := _ADVICE.get(self.search.tried[0].fate):
-                notes.append(advice)
+            if self.search.tried[0].fate == "failed":
+                notes.append("For the whole error, give the model to `iree-bench run`.")
         elif plain and not plain.entrant.trial.is_verified:
             notes.append("No framework checked the answers. The plain build's was the reference.")
-        if untried := sum(each.fate == "not tried" for each in self.search.tried):
-            notes.append(
-                f"The budget ended with {count(untried, 'candidate')} not tried. Run it again, or "
-                "raise --budget: what was compiled is kept."
-            )
-        return notes
+        return notes + self._shortfall.notes
 
 
 def _lacks_a_framework(suite: ModelSuite) -> bool:

@@ -23,12 +23,11 @@ from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.progress import Say
 from iree_bench.workflows.tuning import candidates
 from iree_bench.workflows.tuning.builds import Builder
-from iree_bench.workflows.tuning.candidates import Candidate
 from iree_bench.workflows.tuning.clock import Clock
 from iree_bench.workflows.tuning.entrants import Gate
 from iree_bench.workflows.tuning.options import TuneOptions
 from iree_bench.workflows.tuning.outcome import Tried, Tuning
-from iree_bench.workflows.tuning.session import TuningSession
+from iree_bench.workflows.tuning.session import Offer, TuningSession
 
 
 def tune(
@@ -41,7 +40,7 @@ def tune(
     """If an interrupt or an error ends it, `on_cut_short` gets the best so far."""
     options.check()
     clock, tolerance = Clock(options.budget_s), _tolerance_of(suite)
-    chosen, skipped = _candidates_for(suite, options)
+    offer = _candidates_for(suite, options)
     suite = for_device(suite.located(), options.device, options.tool_dir)
     # A tolerance also holds where the plain build is the reference, which VERIFY would refuse.
     to_build = suite if tolerance is None else replace(suite, verify="auto")
@@ -56,9 +55,9 @@ def tune(
         station = Station(device, runtime)
         station.check_architecture()
         builder, gate = Builder(to_build, folder, clock, say), Gate(station, clock, tolerance)
-        session = TuningSession(suite, builder, gate, clock, on_tried)
+        session = TuningSession(suite, builder, gate, clock, on_tried, say)
         try:
-            session.run(chosen, skipped)
+            session.run(offer)
         except BaseException:
             if session.search.tried:
                 on_cut_short(session.result())
@@ -76,26 +75,23 @@ def _tolerance_of(suite: ModelSuite) -> float | None:
     return tolerance
 
 
-def _candidates_for(
-    suite: ModelSuite, options: TuneOptions
-) -> tuple[list[Candidate], dict[Candidate, str]]:
-    """Those to try, and why each of the others is skipped."""
+def _candidates_for(suite: ModelSuite, options: TuneOptions) -> Offer:
     own_tools = os.environ.get(TOOLS_VARIABLE)
     compiler = Compiler(find_compiler(Path(own_tools) if own_tools else None))
-    chosen, skipped = [], {}
+    own, built_in, skipped = [], [], {}
     if options.max_threads:
         if suite.backend in BACKENDS and "local-task" not in BACKENDS[suite.backend].drivers:
             raise InputError(f"{suite.backend} has no CPU threads. Leave out --max-threads.")
-        chosen += candidates.thread_counts(options.max_threads, suite.threads)
+        own += candidates.thread_counts(options.max_threads, suite.threads)
     for number, text in enumerate(options.candidates, 1):
-        chosen.append(candidates.own_candidate(number, text, compiler))
+        own.append(candidates.own_candidate(number, text, compiler))
     fixed = {name_and_value(flag)[0] for flag in normalize(suite.flags, compiler.takes_value)}
     table = candidates.built_in(suite.backend, lower_precision=options.lower_precision)
     for candidate in table if options.built_in else ():
         if unknown := candidates.unknown_flags(candidate.flags, compiler):
             skipped[candidate] = f"This compiler has no --{unknown[0]}."
         elif flags := [f for f in candidate.flags if name_and_value(f)[0] not in fixed]:
-            chosen.append(candidate._replace(flags=tuple(flags)))
+            built_in.append(candidate._replace(flags=tuple(flags)))
         else:
             skipped[candidate] = "--compile-flag already sets it."
-    return chosen, skipped
+    return Offer(own, built_in, skipped)
