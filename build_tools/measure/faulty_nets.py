@@ -19,12 +19,13 @@ SHAPE = [1, 4, 8, 8]
 class TfliteNet:
     """Every tensor that it computes has the input's shape."""
 
-    def __init__(self) -> None:
+    def __init__(self, shape: list[int] = SHAPE) -> None:
+        self._shape = shape
         self._model, self._graph = schema.ModelT(), schema.SubGraphT()
         self._model.version, self._model.subgraphs = 3, [self._graph]
         self._model.buffers, self._model.operatorCodes = [schema.BufferT()], []
         self._graph.tensors, self._graph.operators = [], []
-        self._graph.inputs = [self._tensor("x", SHAPE)]
+        self._graph.inputs = [self._tensor("x", shape)]
         self.last: int = self._graph.inputs[0]
 
     def constant(self, values: Any, dtype: str = "float32") -> int:
@@ -35,7 +36,9 @@ class TfliteNet:
         self._graph.tensors[number].buffer = len(self._model.buffers) - 1
         return number
 
-    def add(self, op: str, operands: Sequence[int] = (), options: Any = None) -> None:
+    def add(
+        self, op: str, operands: Sequence[int] = (), options: Any = None, name: str = ""
+    ) -> None:
         code, operator = schema.OperatorCodeT(), schema.OperatorT()
         code.builtinCode = getattr(schema.BuiltinOperator, op)
         code.deprecatedBuiltinCode = min(code.builtinCode, 127)
@@ -43,7 +46,7 @@ class TfliteNet:
         if options:
             kind = getattr(schema.BuiltinOptions, type(options).__name__.removesuffix("T"))
             operator.builtinOptionsType, operator.builtinOptions = kind, options
-        self.last = self._tensor(f"layer_{len(self._graph.operators) + 1}", SHAPE)
+        self.last = self._tensor(name or f"layer_{len(self._graph.operators) + 1}", self._shape)
         operator.outputs = self._graph.outputs = [self.last]
         self._model.operatorCodes.append(code)
         self._graph.operators.append(operator)

@@ -249,3 +249,21 @@ print(*(graph.listing.nodes[n].op for n in order.nodes), len(inputs), written.we
 def test_a_cut_of_a_pytorch_model_computes_what_the_model_did(tmp_path):
     output = execute([sys.executable, "-c", CUT_TORCH], cwd=tmp_path)
     assert "aten.max.dim aten.add.Tensor aten.add.Tensor 1 4\n" in output
+
+
+@needs("torch")
+def test_profile_names_the_modules_of_a_program(warm_project):
+    export = (
+        "import torch; from torch import nn\n"
+        "block = nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(True)\n"
+        "net = nn.Sequential(*block, nn.Conv2d(8, 4, 3))\n"
+        "torch.export.save(torch.export.export(net.eval(), (torch.ones(1, 3, 9, 9),)), 'net.pt2')"
+    )
+    folder = warm_project.folder
+    execute([sys.executable, "-c", export], cwd=folder)
+    iree_bench("profile", "net.pt2", "--json", "profile.json", env=warm_project.env, cwd=folder)
+    layers = json.loads((folder / "profile.json").read_text())["layers"]
+    assert {layer["name"]: layer["kernels"] for layer in layers if layer["nodes"]} == {
+        "0/conv2d": ["aten.conv2d", "aten.batch_norm", "aten.relu_"],
+        "3/conv2d_1": ["aten.conv2d"],
+    }

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch.export.graph_signature import OutputKind, TensorArgument
+from torch.utils._pytree import tree_leaves, tree_structure
 
 from iree_bench.errors import BenchError
 from iree_bench.workers.pt2_programs import TorchFunction
@@ -31,6 +32,8 @@ def keep_tensor_results(program: Any) -> list[str]:
     signature.output_specs = [spec for spec, _ in kept]
     output.args = (tuple(node for _, node in kept),)
     program.graph.eliminate_dead_code()
+    # Tracing it again would put the results back into the structure that the model gave them.
+    program.module_call_graph[0].signature.out_spec = tree_structure(output.args[0])
     return written
 
 
@@ -71,7 +74,7 @@ def _shared_arguments(node: Any) -> Iterator[tuple[Any, bool]]:
         declared = node.target._schema.arguments
         given = dict(zip((each.name for each in declared), node.args, strict=False)) | node.kwargs
         for each in (each for each in declared if each.alias_info):
-            sources = torch.utils._pytree.tree_leaves(given.get(each.name))
+            sources = tree_leaves(given.get(each.name))
             yield from (
                 (s, each.alias_info.is_write) for s in sources if isinstance(s, torch.fx.Node)
             )

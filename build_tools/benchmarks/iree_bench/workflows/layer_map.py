@@ -17,7 +17,7 @@ from iree_bench.steps.cache.entries import Key, write_info
 from iree_bench.steps.compile.errors import explain_failure
 from iree_bench.steps.compile.flags import exporting_beside
 from iree_bench.text import decode
-from iree_bench.timing.cases import Case
+from iree_bench.timing.cases import Case, CaseError
 from iree_bench.timing.compiles import Recipe, recipe_of, unchanged_compiler
 from iree_bench.toolchain import mlir_text
 from iree_bench.toolchain.compiler import Compiler
@@ -49,7 +49,13 @@ class LayerMap(msgspec.Struct, frozen=True):
 
 def layer_map_of(case: Case) -> LayerMap:
     """Raise BenchError unless the case's tree is in its build directory, with its model."""
-    recipe, build_dir = recipe_of(case), case.root.parent
+    try:
+        recipe, build_dir = recipe_of(case), case.root.parent
+    except CaseError as error:
+        raise InputError(
+            f"{error}\nTo name layers, the model is compiled again. Give a build directory whose "
+            "suite declares the case, or the model itself."
+        ) from error
     compiler, built = unchanged_compiler(case, recipe), BuiltModel(build_dir, case.id)
     prepared = built.prepared
     if not (
