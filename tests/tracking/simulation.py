@@ -2,15 +2,21 @@
 
 import itertools
 
-from iree_bench.compare.alerts import IDENTICAL, Judge, NotComparedError, Tonight, hold_duel
+from iree_bench.compare.alerts import (
+    IDENTICAL,
+    Judge,
+    NotComparedError,
+    Tonight,
+    hold_duel,
+    rule_for_time,
+)
 from iree_bench.results.history import TIME, KeptBuild, Origin, Watch
-from iree_bench.timing.stop_rules import UntilDecided
 
 
 class SimulatedCase:
     def __init__(self, device, anchor_ms=1.0, *, cases=1, threads=1):
         self._device, self._threads = device, threads
-        self._rule = UntilDecided(0.05 / cases, sharpens=True)
+        self._rule = rule_for_time(0.05 / cases, None, None)
         self._names = map(str, itertools.count(1))
         self._times = {"0": anchor_ms}
         self._machine = "one"

@@ -59,6 +59,13 @@ def test_a_failure_and_a_loss_each_raise_one_alert(trees, history, tmp_path):
     assert only(track(tree, history))["standing"] == "anchored"
 
 
+def test_a_case_that_never_worked_is_not_kept(trees, tmp_path):
+    tree, folder = copy_of(trees["fast"], tmp_path / "tree")
+    (folder / "flagfile").write_text((folder / "flagfile").read_text().replace("=main", "=other"))
+    (alert,) = track(tree, tmp_path / "history", status=1)["alerts"]
+    assert alert["last_good"] is None and not (tmp_path / "history/blobs").exists()
+
+
 def test_an_anchor_that_cannot_run_is_never_fine(trees, history, monkeypatch):
     def only_tonight_s(_targets, _device, station, _label):
         if station.runtime.folder != RUNTIME:

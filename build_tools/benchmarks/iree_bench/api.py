@@ -316,7 +316,13 @@ def bisect_changes(
 
 
 def write_report(
-    results: Sequence[StrPath], *, html: StrPath | None = None, csv: StrPath | None = None
+    results: Sequence[StrPath],
+    *,
+    html: StrPath | None = None,
+    csv: StrPath | None = None,
+    bencher: StrPath | None = None,
+    bencher_version: int = 0,
+    github_benchmark: StrPath | None = None,
 ) -> None:
     """Write a page or a table of stored files, or else print them, as `iree-bench report` does."""
     values = checked(write_report, locals(), reporting.report)

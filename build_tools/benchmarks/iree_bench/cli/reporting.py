@@ -1,5 +1,7 @@
 """`iree-bench report`."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import click
@@ -8,39 +10,72 @@ from iree_bench.cli.common import OUTPUT, PATH, console
 from iree_bench.errors import InputError
 from iree_bench.files import write_atomically
 from iree_bench.report.csv_tables import runs_as_csv
+from iree_bench.report.exports import Figure, as_bencher, as_github_benchmark
 from iree_bench.results.earlier import check_report_files
 from iree_bench.results.runs import read_results
 from iree_bench.workflows.arguments import results_file_at
+from iree_bench.workflows.tracking.history import History, is_history
+
+Form = Callable[[list[Figure]], bytes]
 
 
 @click.command()
 @click.argument("results", nargs=-1, required=True, type=PATH)
 @click.option("--html", "html", type=OUTPUT, help="Write a self-contained page.")
 @click.option("--csv", "csv", type=OUTPUT, help="Write a row for each case.")
-def report(results: tuple[Path, ...], html: Path | None, csv: Path | None) -> None:
-    """Show the JSON of any command, or the trend over many runs. By default it prints them.
+@click.option("--bencher", type=OUTPUT, help="Write one run in Bencher Metric Format.")
+@click.option(
+    "--bencher-version",
+    type=click.IntRange(0, 1),
+    default=0,
+    show_default=True,
+    help="That of your Bencher project. New ones have 1.",
+)
+@click.option("--github-benchmark", type=OUTPUT, help="Write one run for github-action-benchmark.")
+def report(
+    results: tuple[Path, ...],
+    html: Path | None,
+    csv: Path | None,
+    bencher: Path | None,
+    bencher_version: int,
+    github_benchmark: Path | None,
+) -> None:
+    """Show the JSON of any command, a history, or the trend over many runs.
 
-    A TREE stands for its results.json.
+    By default it prints them. A TREE stands for its results.json.
     """
+    named = (path if is_history(path) else results_file_at(path) for path in results)
     # A file that is named twice would pass for two runs without any noise.
-    inputs = {path.resolve(): path for path in map(results_file_at, results)}
-    _check_outputs({"--html": html, "--csv": csv}, set(inputs))
-    paths = list(inputs.values())
+    inputs = {path.resolve(): path for path in named}
+    paths, outputs = list(inputs.values()), [html, csv, bencher, github_benchmark]
+    for folder in filter(is_history, paths):
+        if paths[1:]:
+            raise InputError(f"{folder} is a history. Report it by itself.")
+        History(folder).check_outputs(outputs)
+    if paths[1:] and (bencher or github_benchmark):
+        raise InputError("An export holds one run. Give one file; `merge` joins a run's shards.")
+    _check_names({"--html": html, "--csv": csv}, set(inputs))
+    check_report_files(outputs, inputs)
     if paths[1:]:
         _report_trend(paths, html, csv)
-    else:
-        _report_file(paths[0], html, csv)
+        return
+    forms: list[tuple[Path | None, Form]] = [
+        (bencher, partial(as_bencher, version=bencher_version)),
+        (github_benchmark, as_github_benchmark),
+    ]
+    _report_one(paths[0], html, csv, [(file, form) for file, form in forms if file])
 
 
-def _check_outputs(outputs: dict[str, Path | None], inputs: set[Path]) -> None:
+def _check_names(outputs: dict[str, Path | None], inputs: set[Path]) -> None:
     for option, path in outputs.items():
         # As in `report --html runs/*.json`, where the first run would be lost.
         if path and path.suffix.lower() == ".json" and path.resolve() not in inputs:
             raise InputError(f"{path} is named like a results file. Give {option} another name.")
-    check_report_files(outputs.values(), inputs)
 
 
-def _report_file(path: Path, html: Path | None, csv: Path | None) -> None:
+def _report_one(
+    path: Path, html: Path | None, csv: Path | None, exports: list[tuple[Path, Form]]
+) -> None:
     # It loads the views of every command. The other commands should not wait for that.
     from iree_bench.report.documents import kind_of
 
@@ -48,11 +83,21 @@ def _report_file(path: Path, html: Path | None, csv: Path | None) -> None:
     document = kind.read(path)
     if csv and not kind.csv:
         raise InputError(f"{path} is from `{kind.command}`, which has no CSV. Use --html.")
+    if exports:
+        if not kind.export:
+            raise InputError(
+                f"{path} is from `{kind.command}`. Only `run` and `track` have figures to export."
+            )
+        figures, remarks = kind.export(document)
+        if not figures:
+            raise InputError(f"No case in {path} has a time, so there is nothing to export.")
+        for file, form in exports:
+            _write(file, form(figures), *remarks)
     if html:
         _write(html, kind.page(str(path), document), kind.headline(document))
     if csv and kind.csv:
         _write(csv, kind.csv(str(path), document))
-    if not html and not csv:
+    if not html and not csv and not exports:
         kind.print(document, console())
 
 
@@ -84,6 +129,6 @@ def _report_trend(paths: list[Path], html: Path | None, csv: Path | None) -> Non
         print_trend(build_trend(runs), console())
 
 
-def _write(path: Path, content: str, *summary: str) -> None:
+def _write(path: Path, content: str | bytes, *summary: str) -> None:
     write_atomically(path, content)
     console().print(*summary, f"Wrote {path}", sep="\n", soft_wrap=True)

@@ -52,7 +52,9 @@ def track(*, strict: bool, **values: Any) -> int:
     The exit status is 1 if a case is newly slower, newly fails or is no longer measured. The next
     run lists that alert as open, and exits 0. See the history with: iree-bench report FOLDER
     """
-    given = (word for word in given_options() if word.partition("=")[0] not in _OF_ONE_RUN)
+    given = [word for word in given_options() if word.partition("=")[0] not in _OF_ONE_RUN]
+    if values["pattern"]:
+        given.append(f"--filter={values['pattern']}")
     run = track_and_write(given=tuple(given), **values)
     tracked = Tracked.of_run(run)
     click.echo(render_tracked(tracked), nl=False)

@@ -4,6 +4,7 @@ No verdict compares the figures of two nights. The best night of many is the luc
 night has its own machine. Every verdict comes from timing tonight's build beside a kept one.
 """
 
+import dataclasses
 import math
 from collections.abc import Callable
 from contextlib import suppress
@@ -41,6 +42,13 @@ class Duel(NamedTuple):
 
 
 IDENTICAL = Duel("unchanged", Estimate(0.0, 0.0), 0.0)
+
+
+def rule_for_time(
+    error_rate: float, threshold: float | None, budget_s: float | None
+) -> UntilDecided:
+    """It follows up smaller changes than `compare`: a drift is small, and nobody is waiting."""
+    return UntilDecided(error_rate, threshold, budget_s, sharpens=True, apparent=EITHER_WAY)
 
 
 def hold_duel(kept: Entrant, new: Entrant, metric: str, rule: UntilDecided) -> Duel:
@@ -162,7 +170,10 @@ class Judge:
         """By a contest of its own, since an error rate that suits one night adds up over many."""
         if not first.estimate.half_width:
             return True
-        rule = UntilDecided(SUITE_ERROR_RATE, first.threshold / 2, self._rule.budget_s)
+        half = first.threshold / 2
+        rule = dataclasses.replace(
+            self._rule, error_rate=SUITE_ERROR_RATE, threshold=half, sharpens=False
+        )
         with suppress(NotComparedError):
             if self._tonight.duel(kept, self._metric, rule).verdict == first.verdict:
                 return True

@@ -1,6 +1,6 @@
 """The JSON files that `report` takes: one row for each command that writes one."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -13,19 +13,19 @@ from iree_bench.errors import InputError
 from iree_bench.report import bisection, comparison_text, profile, reduction, tuning
 from iree_bench.report.comparison_page import render_comparison_page
 from iree_bench.report.csv_tables import comparison_as_csv, history_as_csv, runs_as_csv
-from iree_bench.report.exports import Figure, figures_of_run, figures_of_tracking
+from iree_bench.report.exports import Export, export_of_run, export_of_tracking
 from iree_bench.report.profile_page import render_profile_page
 from iree_bench.report.profile_text import print_profile
 from iree_bench.report.run_page import render_run_page
 from iree_bench.report.run_table import print_run, tally_of_statuses
-from iree_bench.report.trend_alerts import Tracked, answer_of, render_tracked
+from iree_bench.report.trend_alerts import answer_of, read_tracked, render_tracked
 from iree_bench.report.trend_history import render_history_page
 from iree_bench.report.tuning_page import can_be_drawn, render_tuning_page
-from iree_bench.results.history import read_tracked_run
 from iree_bench.results.runs import read_results
 from iree_bench.workflows.bisecting import bisection as bisection_file
 from iree_bench.workflows.profiling import profile as profile_file
 from iree_bench.workflows.reducing import reduction as reduction_file
+from iree_bench.workflows.tracking.history import is_history
 from iree_bench.workflows.tuning import outcome as tuning_file
 
 T = TypeVar("T")
@@ -42,7 +42,7 @@ class DocumentKind(Generic[T]):
     print: Callable[[T, Console], None]
     page: Callable[[str, T], str]
     csv: Callable[[str, T], str] | None = None
-    figures: Callable[[T], Iterable[Figure]] | None = None  # For other services.
+    export: Callable[[T], Export] | None = None  # For other services.
 
 
 def _reader(
@@ -71,17 +71,17 @@ RESULTS = DocumentKind(
     print=print_run,
     page=render_run_page,
     csv=lambda name, run: runs_as_csv({name: run}),
-    figures=lambda run: figures_of_run(run.cases),
+    export=export_of_run,
 )
 TRACKING = DocumentKind(
     command="track",
     keys=("alerts", "about"),
-    read=lambda path: Tracked.of_run(read_tracked_run(path)),
+    read=read_tracked,
     headline=lambda tracked: "\n".join([answer_of(tracked)[0], *tracked.notes]),
     print=_printer(render_tracked),
     page=lambda _name, tracked: render_history_page(tracked),
     csv=lambda _name, tracked: history_as_csv(tracked.runs),
-    figures=lambda tracked: figures_of_tracking(tracked.runs[-1].cases),
+    export=lambda tracked: export_of_tracking(tracked.runs[-1], tracked.notes),
 )
 KINDS: tuple[DocumentKind[Any], ...] = (
     DocumentKind(
@@ -133,5 +133,7 @@ KINDS: tuple[DocumentKind[Any], ...] = (
 
 
 def kind_of(path: Path) -> DocumentKind[Any]:
+    if is_history(path):
+        return TRACKING
     keys = stored.read_json(path, "a results file").keys()
     return next(kind for kind in KINDS if keys >= set(kind.keys))

@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from iree_bench.results.history import TrackedCase
-from iree_bench.results.runs import CaseResult
+from iree_bench.results.history import TrackedCase, TrackedRun
+from iree_bench.results.runs import CaseResult, Results
+from iree_bench.text import count
 
 # Bencher's built-in measures fix their units. The factor leads there from ours.
 _MEASURES = {
@@ -25,7 +26,27 @@ class Figure(NamedTuple):
     bounds: tuple[float, float] | None = None
 
 
-def figures_of_run(cases: Iterable[CaseResult]) -> Iterator[Figure]:
+class Export(NamedTuple):
+    figures: list[Figure]
+    remarks: list[str]
+
+
+def export_of_run(run: Results) -> Export:
+    remarks = [] if run.complete else ["The run did not finish."]
+    return _export(list(_figures_of_run(run.cases)), len(run.cases), remarks)
+
+
+def export_of_tracking(run: TrackedRun, notes: Iterable[str]) -> Export:
+    return _export(list(_figures_of_tracking(run.cases)), len(run.cases), list(notes))
+
+
+def _export(figures: list[Figure], cases: int, remarks: list[str]) -> Export:
+    if missing := cases - len({figure.case for figure in figures}):
+        remarks.append(f"Left out: {count(missing, 'case has', 'cases have')} no time.")
+    return Export(figures, remarks)
+
+
+def _figures_of_run(cases: Iterable[CaseResult]) -> Iterator[Figure]:
     """A wrong answer may have samples too. It is left out, like any failure."""
     for case in (case for case in cases if case.status == "ok"):
         samples, static = case.samples_ms, case.static
@@ -34,7 +55,7 @@ def figures_of_run(cases: Iterable[CaseResult]) -> Iterator[Figure]:
         yield from _others(case.id, case.peak_memory_bytes, size, seconds)
 
 
-def figures_of_tracking(cases: Iterable[TrackedCase]) -> Iterator[Figure]:
+def _figures_of_tracking(cases: Iterable[TrackedCase]) -> Iterator[Figure]:
     for case in cases:
         if case.level and case.interval:
             low, high = (end * case.scale for end in case.interval)

@@ -2,16 +2,30 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple, Self, get_args
 
 from msgspec.structs import replace
 
 from iree_bench.errors import InputError
-from iree_bench.report.commands import Command, bisections, command_line, path_argument
+from iree_bench.report.commands import (
+    Command,
+    bisections,
+    command_line,
+    only_options,
+    path_argument,
+)
 from iree_bench.report.frame import Tone
 from iree_bench.report.trend_changes import ranges_between
 from iree_bench.report.units import format_change, format_interval
-from iree_bench.results.history import TIME, Alert, Standing, TrackedCase, TrackedRun
+from iree_bench.results.history import (
+    TIME,
+    Alert,
+    Standing,
+    TrackedCase,
+    TrackedRun,
+    read_tracked_run,
+)
 from iree_bench.text import count, indent, plain, tally
 from iree_bench.timing.metrics import METRICS
 from iree_bench.workflows.tracking.history import History
@@ -30,20 +44,6 @@ class Tracked(NamedTuple):
     def of_run(cls, run: TrackedRun) -> Self:
         return cls([run], run.cases, run.notes)
 
-    @classmethod
-    def of_history(cls, history: History) -> Self:
-        runs, latest = history.runs(), history.latest()
-        if not runs:
-            raise InputError(
-                "\n".join(
-                    [f"{history.folder} holds no run yet. Add one with track.", *history.notes]
-                )
-            )
-        # Its commands must name the folder where it is now.
-        runs[-1] = replace(runs[-1], history=str(history.folder))
-        cases = [latest[case_id] for case_id in sorted(latest)]
-        return cls(runs, cases, [*history.notes, *runs[-1].notes])
-
     @property
     def alerts(self) -> list[Alert]:
         """The open ones: the new first, and then the worst."""
@@ -60,6 +60,19 @@ class Tracked(NamedTuple):
 
     def is_new(self, alert: Alert) -> bool:
         return alert.first_bad.run == self.runs[-1].name
+
+
+def read_tracked(path: Path) -> Tracked:
+    """A history's folder, or one run's file."""
+    if not path.is_dir():
+        return Tracked.of_run(read_tracked_run(path))
+    history = History(path)
+    runs, latest = history.runs(), history.latest()
+    if not runs:
+        raise InputError("\n".join([f"{path} holds no run. Add one with `track`.", *history.notes]))
+    # Its commands must name the folder where it is now.
+    runs[-1] = replace(runs[-1], history=str(path))
+    return Tracked(runs, [latest[i] for i in sorted(latest)], [*history.notes, *runs[-1].notes])
 
 
 def answer_of(tracked: Tracked) -> tuple[str, Tone]:
@@ -171,7 +184,9 @@ def render_tracked(tracked: Tracked) -> str:
 def _track_line(run: TrackedRun, *more: str) -> str:
     invocation = run.about.invocation
     places = path_argument(invocation.subject), "--history", path_argument(run.history)
-    return command_line("track", *places, *invocation.options, *more)
+    replaced = only_options(invocation.options, more)
+    options = (option for option in invocation.options if option not in replaced)
+    return command_line("track", *places, *options, *more)
 
 
 def _title(metric: str) -> str:

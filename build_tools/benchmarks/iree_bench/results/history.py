@@ -88,6 +88,11 @@ class CaseState(msgspec.Struct, frozen=True, omit_defaults=True):
     worked_in: str = ""
 
     @property
+    def kept_builds(self) -> list[KeptBuild]:
+        marks = (watch.slowdown.mark for watch in self.watches.values() if watch.slowdown)
+        return list(filter(None, [self.anchor, *(w.best for w in self.watches.values()), *marks]))
+
+    @property
     def open_alerts(self) -> list[Alert]:
         slowdowns = [watch.slowdown.alert for watch in self.watches.values() if watch.slowdown]
         return [self.outage, *slowdowns] if self.outage else slowdowns

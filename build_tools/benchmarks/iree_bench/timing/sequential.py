@@ -17,7 +17,7 @@ _MIN_PAIRS = 2
 _MIN_FRESH_PAIRS = 3
 _CONFIRMATION_ERROR_RATE = 0.05
 # A change that seems this far past the threshold is followed up, whatever the budget.
-_APPARENT = 0.02
+APPARENT = 0.02
 # No noise that both sides meet moves every pair by this factor, so two pairs can show it.
 _HUGE = 1.5
 
@@ -53,6 +53,7 @@ def decide(
     error_rate: float,
     is_over_budget: Callable[[], bool] = lambda: False,
     precision: float = math.inf,
+    apparent: float = APPARENT,
 ) -> Decision:
     """Take pairs of base and new figures until they decide, or until there are no more.
 
@@ -98,7 +99,7 @@ def decide(
             verdict = estimate.verdict(threshold)
             if verdict in ("regressed", "improved") and _is_huge(log_ratios, threshold):
                 return Decision(verdict, estimate)
-            is_apparent = abs(estimate.centre) > math.log1p(threshold + _APPARENT)
+            is_apparent = abs(estimate.centre) > math.log1p(threshold + apparent)
             if not is_apparent and not (decision and decision.is_unconfirmed):
                 break
     # The sampling ended between two looks. This one takes the place of the next.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from iree_bench.results.intervals import Estimate, paired_estimate
 from iree_bench.timing.readers import Reader
-from iree_bench.timing.sequential import Budget, Decision, decide
+from iree_bench.timing.sequential import APPARENT, Budget, Decision, decide
 
 TakeRound = Callable[[], Sequence[float]]
 
@@ -26,6 +26,7 @@ class UntilDecided:
     budget_s: float | None = None
     most_budgets: float = math.inf  # For following up an apparent change.
     sharpens: bool = False  # A change is sampled on, within the budget, to PRECISION.
+    apparent: float = APPARENT  # So far past the threshold, a change outlasts the budget.
 
     def follow(self, take: TakeRound, reader: Reader) -> Decision:
         threshold = reader.threshold if self.threshold is None else self.threshold
@@ -45,7 +46,7 @@ class UntilDecided:
             )
 
         pairs, precision = recorded(), PRECISION if self.threshold is None else math.inf
-        decision = decide(pairs, threshold, self.error_rate, is_over, precision)
+        decision = decide(pairs, threshold, self.error_rate, is_over, precision, self.apparent)
         is_wanted = self.sharpens and decision.verdict in ("regressed", "improved")
         while is_wanted and decision.estimate.half_width > PRECISION and not is_over():
             list(itertools.islice(pairs, _MORE_ROUNDS))

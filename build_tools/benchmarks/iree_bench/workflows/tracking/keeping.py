@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,12 +52,18 @@ def digest_of(*facts: object) -> str:
 
 
 class Keeper:
-    """It only lists what to keep, in `blobs`. Nothing is copied before the run is added."""
+    """It only lists what to keep. Nothing is copied before the run is added."""
 
     def __init__(self, runtime: Runtime, run: str) -> None:
         self._runtime, self._run = runtime, run
         self._programs: dict[Path, _Programs] = {}
-        self.blobs: dict[str, Source] = {}
+        self._sources: dict[str, Source] = {}
+        self._parts: dict[str, list[str]] = {}  # By the digest of a description.
+
+    def blobs_of(self, builds: Iterable[KeptBuild]) -> dict[str, Source]:
+        """Those that this run has kept. A case may have failed since, and then needs none."""
+        digests = (digest for kept in builds for digest in self._parts.get(kept.blob, ()))
+        return {digest: self._sources[digest] for digest in digests}
 
     def keep(self, record: CaseRecord, case: Case, *, with_compiler: bool) -> KeptBuild:
         def place(path: Path) -> str:
@@ -91,11 +98,13 @@ class Keeper:
             compiler_digest=compiler_digest,
         )
         content = msgspec.json.encode(description)
-        self.blobs[blob := bytes_digest(content)] = content
+        self._sources[blob := bytes_digest(content)] = content
+        listings = description.files, description.runtime.files, compiler.files if compiler else {}
+        self._parts[blob] = [*(digest for each in listings for digest in each.values()), blob]
         return KeptBuild(blob, self._run, digest_of(case.fingerprint(self._runtime)))
 
     def _listed(self, path: Path) -> str:
-        self.blobs[digest := current_digest(path)] = path
+        self._sources[digest := current_digest(path)] = path
         return digest
 
     def _tools(self, name: str) -> _Programs:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from iree_bench.compare.alerts import rule_for_time
 from iree_bench.compare.request import Request
 from iree_bench.compare.thresholds import by_case
 from iree_bench.devices.connect import DeviceChoice, connect
@@ -78,7 +79,7 @@ def track_tree(
         open_alerts=[alert for alert in alerts if alert.first_bad.run != name],
         cases=cases,
     )
-    history.add(run, keeper.blobs)
+    history.add(run, keeper.blobs_of(kept for case in cases for kept in case.state.kept_builds))
     return replace(run, notes=[*history.notes, *run.notes])
 
 
@@ -99,7 +100,7 @@ def _rules_by_case(
     }
 
     def rules_of(case_id: str) -> Rules:
-        time = UntilDecided(error_rate, times.get(case_id), request.budget_s, sharpens=True)
+        time = rule_for_time(error_rate, times.get(case_id), request.budget_s)
         return {TIME: time} | {
             metric: UntilDecided(error_rate, limits[case_id], request.budget_s)
             for metric, limits in gates.items()
