@@ -91,6 +91,18 @@ def test_onnx_layers_are_named_and_the_worst_is_cut_out(warm_project):
 
 
 @pytest.mark.slow
+def test_a_reshape_that_a_product_took_in_does_not_join_two_layers(warm_project):
+    net = """<ir_version: 9, opset_import: ["": 20]> main (float[1,4,9,9] x) => (float[1,4,7,7] y)
+    <float[4,4,1,1] w = {1, 2, 3, 4, 5, 6, 7, 8, 9, 8, 7, 6, 5, 4, 3, 2}> {
+      [pool] a = MaxPool<kernel_shape=[3, 3]>(x)  [one] b = Conv(a, w)  [bend] c = Relu(b)
+      [two] y = Conv(c, w) }"""
+    model = warm_project.write("net.onnx", onnx.parser.parse_model(net).SerializeToString())
+    _, layers, _ = profile(warm_project, model, "--baseline", "none")
+    rows = sorted(layer["nodes"] for layer in layers.values())
+    assert rows == [["one", "bend"], ["pool"], ["two"]]
+
+
+@pytest.mark.slow
 def test_litert_has_a_kernel_for_each_convolution(warm_project, corpus):
     _, layers, _ = profile(warm_project, corpus / "kws_ref_model.tflite")
     convolutions = [layer for layer in layers.values() if "CONV_2D" in layer["op"]]

@@ -37,7 +37,7 @@ def table(layer_map, ours, theirs):
 
 
 def test_a_shared_dispatch_is_split_by_its_runs_and_the_rest_has_rows_of_its_own():
-    layers = chain("conv relu conv relu", ("d", [0], [1]), ("d", [2], [3]))
+    layers = chain("conv relu conv relu", ("d", 0, [1]), ("d", 2, [3]))
     ours = Side(12, {"d": 8, "unknown": 3})
     theirs = baseline(5, ("reorder", 0.5), ("conv", 1), ("relu", 1), ("conv", 0.25), ("relu", 0.25))
     assert table(layers, ours, theirs) == [
@@ -49,9 +49,7 @@ def test_a_shared_dispatch_is_split_by_its_runs_and_the_rest_has_rows_of_its_own
 
 
 def test_a_fused_kernel_joins_the_dispatches_that_it_stands_for():
-    layers = chain(
-        "mul softmax mul add", ("a", [0], []), ("b", [1], []), ("c", [2], []), ("d", [3], [])
-    )
+    layers = chain("mul softmax mul add", ("a", 0, []), ("b", 1, []), ("c", 2, []), ("d", 3, []))
     ours = Side(10, {"a": 1, "b": 2, "c": 4, "d": 3})
     rows = table(layers, ours, baseline(3, (3, 1), (4, 2)))
     assert rows[:2] == [("mul0 softmax1 mul2", 7, 1), ("add3", 3, 2)]
@@ -62,7 +60,7 @@ def test_a_fused_kernel_joins_the_dispatches_that_it_stands_for():
 
 
 def test_cheap_nodes_that_the_sides_fuse_differently_do_not_chain_the_model():
-    layers = chain("conv add conv add conv", ("a", [0], [1]), ("b", [2], [3]), ("c", [4], []))
+    layers = chain("conv add conv add conv", ("a", 0, [1]), ("b", 2, [3]), ("c", 4, []))
     theirs = baseline(3, (1, 1), (3, 1), (5, 1))  # Each add goes with the conv after it.
     assert table(layers, Side(9, {"a": 4, "b": 3, "c": 2}), theirs)[:3] == [
         ("conv0 add1", 4, 1),
@@ -72,13 +70,13 @@ def test_cheap_nodes_that_the_sides_fuse_differently_do_not_chain_the_model():
 
 
 def test_a_node_that_the_baseline_splits_gets_all_its_kernels():
-    layers = chain("conv softmax conv", ("a", [0], []), ("b", [1], []), ("c", [2], []))
+    layers = chain("conv softmax conv", ("a", 0, []), ("b", 1, []), ("c", 2, []))
     theirs = baseline(5, ("conv", 1), ("max", 1), ("exp", 1), ("div", 1), ("conv", 1))
     assert ("softmax1", 9, 3) in table(layers, Side(11, {"a": 1, "b": 9, "c": 1}), theirs)
 
 
 def test_a_side_that_is_left_out_has_no_times():
-    layers = chain("conv conv", ("a", [0], []), ("b", [1], []))
+    layers = chain("conv conv", ("a", 0, []), ("b", 1, []))
     assert table(layers, Side(3, {"a": 1, "b": 2}), None)[0] == ("conv1", 2, None)
     assert table(layers, None, baseline(3, ("conv", 2), ("conv", 1)))[0] == ("conv0", None, 2)
 
@@ -90,12 +88,14 @@ def test_a_side_that_is_left_out_has_no_times():
         ("MatMul", "main_dispatch_1_matmul_like_2x3x4_i32xi32xi64", 48),
         ("MatMul", "main_dispatch_1_mmt4d_1x2x3x4x4x1_f32", 192),
         ("MatMul", "main_dispatch_1_batch_matmul_Dx3x4x5_f32", None),
+        ("Conv", "main_dispatch_2_reduction_16x25x4_f32", 2 * 16 * 25 * 4),
+        ("ReduceSum", "main_dispatch_2_reduction_16x25x4_f32", None),
         ("MaxPool", "main_dispatch_3_conv_8x4x4x2x2_f32", None),
         ("Add", "format_dispatch_3_elementwise_8x4_f32", None),
     ],
 )
 def test_only_products_have_operations(op, dispatch, operations):
-    rows = rows_of(chain(op, (dispatch, [0], [])), Side(1, {dispatch: 1}), None)
+    rows = rows_of(chain(op, (dispatch, 0, [])), Side(1, {dispatch: 1}), None)
     assert rows[0].layer.operations == operations
 
 
@@ -103,7 +103,7 @@ def test_only_products_have_operations(op, dispatch, operations):
 def test_the_planted_layer_is_first_and_each_column_adds_up(seed):
     chance, blocks = random.Random(seed), 40
     slow = chance.randrange(blocks)
-    sites = [("slow" if n == slow else "same", [3 * n], [3 * n + 1]) for n in range(blocks)]
+    sites = [("slow" if n == slow else "same", 3 * n, [3 * n + 1]) for n in range(blocks)]
     layers = chain("conv relu reshape " * blocks, *sites)
     kernels = []
     for _ in range(blocks):  # The baseline drops some nodes, and adds kernels of its own.

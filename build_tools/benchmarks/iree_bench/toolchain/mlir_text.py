@@ -17,7 +17,7 @@ _EXPORT = re.compile(rf"hal\.executable\.export (?:\w+ )?{_SYMBOL}")
 _FUNCTION = re.compile(rf"^( *)(?:func|util)\.func (?:\w+ )?{_SYMBOL}.*\{{$", re.MULTILINE)
 _SITE = re.compile(rf"^( *)stream\.cmd\.dispatch .*?::{_SYMBOL}[\[({{ ,}}].*\{{$", re.MULTILINE)
 _REGION = re.compile(r"^( *)%.* = flow\.dispatch\.workgroups.*", re.MULTILINE)
-_COMPUTES = re.compile(r"= (arith|math|complex)\.|= tensor\.extract |^ *\} -> ")
+_COMPUTES = re.compile(r"= (arith|math|complex)\.|= tensor\.extract ")
 _CALL = re.compile(rf"\b(?:util\.|func\.)?call {_SYMBOL}")
 _BENCHMARK = 'iree.benchmark = "dispatch"'
 _OPERATION = re.compile(r'\s*(?:%[^=]*= )?"?([\w.]+)')
@@ -89,16 +89,14 @@ def sites(text: str, function: str, number: re.Pattern[str]) -> list[Site]:
     return list(reached_from(function, (function,)))
 
 
-def fused_into(text: str, number: re.Pattern[str]) -> dict[int, set[int]]:
-    """By a dispatch's root, all that it computes. The text is from before equal ones are merged."""
-    fused: dict[int, set[int]] = defaultdict(set)
+def computed_in(text: str, number: re.Pattern[str]) -> dict[frozenset[int], set[int]]:
+    """By a dispatch's location, all that it computes. The text is from before equal ones merge."""
+    computed: dict[frozenset[int], set[int]] = defaultdict(set)
     for start in _REGION.finditer(text):
-        end = re.compile(rf"^{start[1]}\}} loc\(.*", re.MULTILINE).search(text, start.end())
-        body = text[start.end() : end.start() if end else start.end()]
-        own = [line for line in body.splitlines() if _COMPUTES.search(line)]
-        for root in _numbers_in(end[0], number) if end else ():
-            fused[root] |= source_lines("\n".join(own), number)
-    return fused
+        if end := re.compile(rf"^{start[1]}\}} loc\(.*", re.MULTILINE).search(text, start.end()):
+            own = filter(_COMPUTES.search, text[start.end() : end.start()].splitlines())
+            computed[_numbers_in(end[0], number)] |= source_lines("\n".join(own), number)
+    return computed
 
 
 def source_lines(kernel: str, number: re.Pattern[str]) -> frozenset[int]:

@@ -31,8 +31,12 @@ class DispatchSite(msgspec.Struct, frozen=True):
     """One run of a dispatch in a call. Equal layers share a dispatch, and each has a site."""
 
     dispatch: str
-    roots: list[int]  # The nodes that it was formed around, by their numbers in the listing.
+    root: int | None  # The node that it was formed around, by its number in the listing.
     fused: list[int]  # Those that it also computes, wholly or in part.
+
+    @property
+    def roots(self) -> list[int]:
+        return [] if self.root is None else [self.root]
 
 
 class LayerMap(msgspec.Struct, frozen=True):
@@ -42,8 +46,8 @@ class LayerMap(msgspec.Struct, frozen=True):
     def names_of(self, dispatches: Iterable[str]) -> list[str]:
         """The layers that these serve, each as "name (operator)"."""
         wanted = set(dispatches)
-        numbers = {n for site in self.sites if site.dispatch in wanted for n in site.roots}
-        nodes = (self.listing.nodes[number] for number in sorted(numbers))
+        roots = {site.root for site in self.sites if site.dispatch in wanted}
+        nodes = (node for number, node in enumerate(self.listing.nodes) if number in roots)
         return [f"{node.title} ({node.op})" for node in nodes]
 
 
@@ -115,8 +119,9 @@ def _sites(labelled: Path, function: str, recipe: Recipe, compiler: Compiler) ->
             "Build the tree again, and check that the files which its flags name are still there."
         )
     regions = "".join(decode(file.read_bytes()) for file in phases.glob("*dispatch-creation*"))
-    fused = mlir_text.fused_into(regions, LABELLED)
-    return [
-        DispatchSite(name, sorted(roots), sorted({n for r in roots for n in fused[r]} - roots))
-        for name, roots in mlir_text.sites(decode(output.read_bytes()), function, LABELLED)
-    ]
+    computed, sites = mlir_text.computed_in(regions, LABELLED), []
+    for name, located in mlir_text.sites(decode(output.read_bytes()), function, LABELLED):
+        # Its location also names the nodes before it whose reshapes it has taken in.
+        root = max(located, default=None)
+        sites.append(DispatchSite(name, root, sorted(computed[located] - {root})))
+    return sites

@@ -17,11 +17,11 @@ class Homes:
 
     def __init__(self, layer_map: LayerMap, covers: Sequence[Sequence[int]]) -> None:
         self._listing, sites = layer_map.listing, layer_map.sites
-        self._roots = {number for site in sites for number in site.roots}
+        self._roots = {site.root for site in sites if site.root is not None}
         self._joined = DisjointSet(range(len(self._listing.nodes)))
         self._placed = set(self._roots)
-        for group in (*(site.roots for site in sites), *map(self._roots.intersection, covers)):
-            self._join(group)
+        for cover in covers:
+            self._join(self._roots.intersection(cover))
         for site in sites:
             self._place(site.fused, site.roots)
         for cover in covers:

@@ -21,10 +21,10 @@ T = TypeVar("T", Layer, Operator)
 NO_LAYER = "(kernels of no layer)"
 OWN_WORK = "(the runtime's own work)"
 # A dispatch is named after its largest operation and that one's loops.
-_PRODUCT = re.compile(
-    r"_dispatch_\d+_\w*?(?:conv|mat|mmt|contract)[a-z\d_]*?_((?:\d+x)+\d+)(?:_|$)"
-)
-_POOL = re.compile("pool|reduce_window", re.IGNORECASE)
+_LOOPS = re.compile(r"_dispatch_\d+_(?P<kind>[a-z]\w*?)_(?P<sizes>(\d+x)+\d+)(_|$)")
+_PRODUCT_KIND = re.compile("conv|mat|mmt|contract")
+_PRODUCT_OP = re.compile(r"conv|matmul|gemm|\.linear|\.dot|fully_connected", re.IGNORECASE)
+_POOL_OP = re.compile("pool|reduce_window", re.IGNORECASE)
 _MOST_SHOWN_INPUTS = 2
 
 
@@ -129,7 +129,7 @@ def _named(
     ]
     return replace(
         layer,
-        name=node.title,
+        name=node.title.partition(";")[0],  # TFLite lists all that it has fused into a node.
         op=node.op,
         shapes=_shapes(node, listing, constants),
         nodes=[each.title for each in shown],
@@ -153,11 +153,17 @@ def _shapes(node: Node, listing: Listing, constants: set[str]) -> str:
 
 
 def _operations(dispatch: _Work, listing: Listing) -> int:
-    """A multiplication and an addition for each turn of its loops. IREE calls a pool a conv too."""
-    loops = _PRODUCT.search(dispatch.name)
-    if not loops or any(_POOL.search(listing.nodes[number].op) for number in dispatch.nodes):
+    """A multiplication and an addition for each turn of its loops."""
+    if not (loops := _LOOPS.search(dispatch.name)):
         return 0
-    return 2 * math.prod(map(int, loops[1].split("x")))
+    sizes = list(map(int, loops["sizes"].split("x")))
+    op = "".join(listing.nodes[number].op for number in dispatch.nodes)
+    # IREE calls a pool a conv, and a product that it has reshaped a reduction.
+    if loops["kind"] == "reduction":
+        is_product = bool(sizes[2:] and _PRODUCT_OP.search(op))
+    else:
+        is_product = bool(_PRODUCT_KIND.search(loops["kind"]) and not _POOL_OP.search(op))
+    return 2 * math.prod(sizes) if is_product else 0
 
 
 def _with_shares(rows: Sequence[T]) -> list[T]:
