@@ -6,6 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from iree_bench import stored
+from iree_bench.report.documents import KINDS
+from iree_bench.workflows.tracking.history import MARKER_FILE, RUNS_FOLDER
 from tests.projects import iree_bench
 from tests.report import documents
 from tests.report.pages import measured
@@ -26,9 +28,9 @@ PAGES = {
     "run": Page(
         [documents.RUN],
         "LiteRT is fastest for 1 of 2 models, by 4.0x; IREE for 1, by 3.0x",
-        "iree-bench run build --filter",
+        "iree-bench profile build --filter Cat/Net/iree",
         {
-            ".standing p": ["4.0x faster than IREE's variant o3", "3.0x faster than LiteRT"],
+            ".placing p": ["4.0x faster than IREE's variant o3", "3.0x faster than LiteRT"],
             ".case": ["2.00 ms", "6.00 ms", "2.00 ms", "1.00 ms", "0.250 ms"],
         },
     ),
@@ -67,6 +69,27 @@ PAGES = {
         "sh 'my faults/1-wrong-answer/reproduce.sh'",
         {"header .muted": ["39 nodes · 7 builds"]},
     ),
+    "profile": Page(
+        [documents.PROFILE],
+        "IREE is 2.0x slower than LiteRT (1.9 to 2.1)",
+        "iree-bench tune 'my net.onnx' --input=1x8xf32",
+        {
+            "#layers tbody tr": ["7.00 ms1.00 ms+6.00 ms", "1.00 ms3.00 ms-2.00 ms"],
+            "#picture title": ["-2.00 ms", "+6.00 ms"],
+        },
+    ),
+    "track": Page(
+        documents.HISTORY[-1:],
+        "1 new alert",
+        "iree-bench bisect . --commits c2..c3",
+        {"h1": ["+25.0%, +24.0% to +26.0%"], ".case": ["+25.0%"]},
+    ),
+    "history": Page(
+        documents.HISTORY,
+        "1 new alert",
+        "iree-bench bisect . --commits c2..c3",
+        {"h1": ["+25.0%, +24.0% to +26.0%"], ".case": ["2.50 ms"]},
+    ),
 }
 # The red of each colour: enough to tell dark from light.
 REDS = (
@@ -75,18 +98,27 @@ REDS = (
 
 
 def page_of(kind, folder):
-    files = [folder / f"{number}.json" for number in range(len(PAGES[kind].documents))]
+    runs = folder / "history" / RUNS_FOLDER
+    runs.mkdir(parents=True)
+    files = [runs / f"{number + 1}.json" for number in range(len(PAGES[kind].documents))]
     for file, document in zip(files, PAGES[kind].documents, strict=True):
         file.write_bytes(stored.encode(document))
+    if kind == "history":
+        (runs.parent / MARKER_FILE).write_text('{"format": 1}')
+        files = [runs.parent]
     iree_bench("report", *files, "--html", folder / "report.html")
     return (folder / "report.html").read_text()
+
+
+def test_no_kind_of_file_is_left_out():
+    assert {kind.command for kind in KINDS} <= PAGES.keys()
 
 
 @pytest.mark.parametrize("kind", PAGES)
 def test_a_page_answers_on_a_desktop_and_fits_a_dark_phone(show, tmp_path, kind):
     page, expected = page_of(kind, tmp_path), PAGES[kind]
     tab = show(page)
-    assert tab.texts("h1") == [expected.answer]
+    assert tab.texts("h1")[0].startswith(expected.answer)
     for selector, figures in expected.figures.items():
         for figure, text in zip(figures, tab.texts(selector), strict=True):
             assert figure in text
@@ -100,6 +132,7 @@ def test_a_page_answers_on_a_desktop_and_fits_a_dark_phone(show, tmp_path, kind)
 
     tab = show(page, width=360, scheme="dark")
     tab.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    tab.evaluate("document.querySelector('.case')?.click()")
     assert tab.evaluate("document.documentElement.scrollWidth") <= 360
     background, text = tab.evaluate(REDS)
     assert background < 64 < 192 < text

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from iree_bench.report.fastest import answer_of, standings_of
+from iree_bench.report.fastest import answer_of, placings_of
 from tests.report.pages import contest
 
 
@@ -31,14 +31,14 @@ from tests.report.pages import contest
     ],
 )
 def test_one_model(times, answer):
-    assert answer_of(standings_of(contest("Net", **times))) == f"For Net, {answer}"
+    assert answer_of(placings_of(contest("Net", **times))) == f"For Net, {answer}"
 
 
 def test_several_models_are_counted_and_the_largest_loss_is_first():
     times = {"A": 4, "B": 1, "C": 2, "D": 0.5}
-    standings = standings_of([c for name, ms in times.items() for c in contest(name, litert=ms)])
-    assert [each.best.label.model for each in standings] == ["D", "B", "C", "A"]
-    assert answer_of(standings) == (
+    placings = placings_of([c for name, ms in times.items() for c in contest(name, litert=ms)])
+    assert [each.best.label.model for each in placings] == ["D", "B", "C", "A"]
+    assert answer_of(placings) == (
         "LiteRT is fastest for 2 of 4 models, by 2.0x to 4.0x; IREE for 1, by 2.0x; "
         "1 is too close to call"
     )
@@ -47,15 +47,15 @@ def test_several_models_are_counted_and_the_largest_loss_is_first():
 def test_neither_a_wrong_variant_nor_an_identical_one_can_win():
     plain, wrong, lucky = contest("Net", wrong=0.1, lucky=1.5)
     cases = [plain, replace(wrong, status="failed"), replace(lucky, fingerprint=plain.fingerprint)]
-    (standing,) = standings_of(cases)
-    assert standing.best is plain
+    (placing,) = placings_of(cases)
+    assert placing.best is plain
 
 
 def test_doubts_stand_beside_the_answer():
     plain, o3, tiled, litert = contest("Net", o3=1, tiled=1.01, litert=4)
     o3 = replace(o3, versus_all=[replace(o3.rivals[0], notes=("IREE computes in f32.",))])
-    (standing,) = standings_of([plain, o3, tiled, litert])
-    assert standing.notes == [
+    (placing,) = placings_of([plain, o3, tiled, litert])
+    assert placing.notes == [
         "IREE computes in f32.",
         "The variant tiled may be as fast as o3.",
         "IREE's answer is unchecked.",

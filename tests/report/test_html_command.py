@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from iree_bench import stored
 from tests.projects import iree_bench
-from tests.report.documents import BISECTION, REDUCTION, TUNING
+from tests.report.documents import BISECTION, PROFILE, REDUCTION, TUNING
 
 
 def write_run(path, day=1, time=2.0):
@@ -104,6 +104,7 @@ def test_another_commands_file_is_printed_but_is_no_table_and_no_run(tmp_path, d
         (replace(TUNING, tried=[]), "do not fit together"),
         (replace(TUNING, interval=(0, 1)), "do not fit together"),
         (replace(BISECTION, revisions=BISECTION.revisions[:1]), "do not fit together"),
+        (replace(PROFILE, operators=[]), "do not fit together"),
         (replace(REDUCTION, builds="many"), "is not a reduction"),
         (replace(REDUCTION, format=2), "Upgrade"),
     ],

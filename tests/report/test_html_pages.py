@@ -304,5 +304,5 @@ def test_a_failure_comes_before_the_fastest_and_a_models_line_opens_its_case(sho
     tab = show(render_run_page("r.json", Results(format=1, cases=[*cases, broken])))
     assert tab.texts("h1.bad") == ["1 of 5 cases failed"]
     assert "LiteRT is fastest for 2 of 2 models" in tab.texts(".lead")[0]
-    tab.follow(tab.evaluate("document.querySelector('.standing a').hash"))
+    tab.follow(tab.evaluate("document.querySelector('.placing a').hash"))
     assert tab.texts(".details .copy code")[0] == "Cat/B #1/iree"

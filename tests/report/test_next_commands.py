@@ -87,6 +87,8 @@ def test_after_a_bisection(changes, starts):
             },
             [f"iree-bench tune {NET} --budget=240"],
         ),
+        ({"outcome": "untried", "needed_budget_s": 90}, [f"iree-bench tune {NET} --budget=90"]),
+        ({"outcome": "failed", "needed_budget_s": 90}, [f"iree-bench tune {NET} --budget=90"]),
         ({"invocation": Invocation()}, []),
     ],
 )

@@ -12,8 +12,8 @@ from iree_bench.report.commands import (
     find_iree_commit,
     only_options,
     path_argument,
+    reduce_command,
 )
-from iree_bench.steps.reduce_hint import faults_folder
 from iree_bench.workflows.bisecting.bisection import STATUS, Bisection, RevisionStep
 
 _DEFAULT_BUDGET_S = 30.0  # The larger of the two that `bisect` has.
@@ -50,8 +50,7 @@ def after_no_step(found: Bisection) -> list[Command]:
 def _between_releases(found: Bisection, step: RevisionStep) -> list[Command]:
     subject, commands = path_argument(found.invocation.subject), []
     if found.invocation.is_model and _is_still_broken(found, step):
-        line = command_line("reduce", subject, *_how_it_runs(found), "-o", faults_folder(subject))
-        commands.append(Command("Find the nodes at fault", line))
+        commands.append(reduce_command(found.invocation))
     if _has_slower_kernels(found, step):
         releases = ["--base-release", step.before, "--new-release", step.after]
         line = _presubmit(found, step, "--base", "HEAD", *releases)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from iree_bench.compare.comparison import CaseComparison, Comparison, Side
 from iree_bench.files import bytes_digest
 from iree_bench.results.runs import CaseResult, Invocation
+from iree_bench.steps.reduce_hint import faults_folder
 from iree_bench.toolchain.identity import Toolchain
 
 COMMIT_DIGITS = 12
@@ -39,6 +40,14 @@ def run_again(invocation: Invocation, case: CaseResult) -> str:
     chosen = f"^({'|'.join(map(_literal, ids))})$" if ids[1:] else case.id
     subject = path_argument(invocation.subject or UNKNOWN_TREE)
     return command_line("run", subject, "--filter", chosen, *invocation.options, "-o", os.devnull)
+
+
+def reduce_command(invocation: Invocation) -> Command:
+    """For a model."""
+    names = (*MODEL_OPTIONS, *DEVICE_OPTIONS, "--tool-dir", "--timeout")
+    words = [path_argument(invocation.subject), *only_options(invocation.options, names)]
+    line = command_line("reduce", *words, "-o", faults_folder(invocation.subject))
+    return Command("Find the nodes at fault", line)
 
 
 def compare_again(comparison: Comparison, case: CaseComparison) -> str:

@@ -59,6 +59,11 @@ def _reader(
     return read
 
 
+def _has_figures(found: profile_file.Profile) -> bool:
+    divisors = (found.ms, found.baseline_ms, *(found.interval or ()))
+    return bool(found.layers and found.operators) and all(x is None or x > 0 for x in divisors)
+
+
 def _printer(text_of: Callable[[T], str]) -> Callable[[T, Console], None]:
     return lambda document, console: console.print(text_of(document), end="", soft_wrap=True)
 
@@ -123,7 +128,7 @@ KINDS: tuple[DocumentKind[Any], ...] = (
     DocumentKind(
         command="profile",
         keys=("layers", "operators"),
-        read=_reader(profile_file.Profile, "a profile", profile_file.FORMAT),
+        read=_reader(profile_file.Profile, "a profile", profile_file.FORMAT, _has_figures),
         headline=profile.headline,
         print=print_profile,
         page=lambda _name, found: render_profile_page(found),

@@ -12,7 +12,7 @@ from iree_bench.tree.manifest import IREE
 _OURS = "IREE"
 
 
-class Standing(NamedTuple):
+class Placing(NamedTuple):
     """Of a plain case, its variants and their baselines. Only those were timed together."""
 
     best: CaseResult  # Of IREE's. A variant only if it is clearly faster than the plain case.
@@ -35,7 +35,7 @@ class Standing(NamedTuple):
         return versus.ratio if versus else 1.0
 
 
-def standings_of(cases: Sequence[CaseResult]) -> list[Standing]:
+def placings_of(cases: Sequence[CaseResult]) -> list[Placing]:
     """IREE's largest loss comes first. A case with a wrong answer takes no part."""
     families: dict[str, list[CaseResult]] = defaultdict(list)
     for case in cases:
@@ -43,24 +43,24 @@ def standings_of(cases: Sequence[CaseResult]) -> list[Standing]:
             families[case.versus_plain.id if case.versus_plain else case.id].append(case)
     identical = identical_variants(cases)
     found = [
-        _standing(plain, [case for case in family if case is not plain], identical)
+        _placing(plain, [case for case in family if case is not plain], identical)
         for plain_id, family in families.items()
         for plain in family
         if plain.id == plain_id and (plain.rivals or family[1:])
     ]
-    return sorted(found, key=lambda standing: (not standing.best.rivals, -standing.gap))
+    return sorted(found, key=lambda placing: (not placing.best.rivals, -placing.gap))
 
 
-def answer_of(standings: Sequence[Standing]) -> str:
+def answer_of(placings: Sequence[Placing]) -> str:
     """One sentence for them all."""
-    if not standings[1:]:
-        return "".join(f"For {name_of(each.best)}, {each.text}" for each in standings)
-    contested = [each for each in standings if each.best.rivals]
-    models = {each.best.label.suite for each in contested or standings}
-    total = len(contested or standings)
+    if not placings[1:]:
+        return "".join(f"For {name_of(each.best)}, {each.text}" for each in placings)
+    contested = [each for each in placings if each.best.rivals]
+    models = {each.best.label.suite for each in contested or placings}
+    total = len(contested or placings)
     whole = count(total, "model" if len(models) == total else "case")
     if not contested:
-        gains = sum(each.best.versus_plain is not None for each in standings)
+        gains = sum(each.best.versus_plain is not None for each in placings)
         return f"A variant beats the plain case for {gains:,} of {whole}"
     leads = defaultdict(list)
     for each in contested:
@@ -83,7 +83,7 @@ def name_of(case: CaseResult) -> str:
     return case.label.model or case.label.setting
 
 
-def _standing(plain: CaseResult, variants: list[CaseResult], identical: set[str]) -> Standing:
+def _placing(plain: CaseResult, variants: list[CaseResult], identical: set[str]) -> Placing:
     gains = [
         (case, versus)
         for case in variants
@@ -104,7 +104,7 @@ def _standing(plain: CaseResult, variants: list[CaseResult], identical: set[str]
         notes.append("IREE's answer is unchecked.")
     if "busy" in best.caveats:
         notes.append(best.caveats["busy"])
-    return Standing(best, plain.label.setting, bool(variants), winner, text, notes)
+    return Placing(best, plain.label.setting, bool(variants), winner, text, notes)
 
 
 def _outcome(best: CaseResult, *, has_variants: bool) -> tuple[str, str]:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from iree_bench.compare.comparison import Side
 from iree_bench.report.cases_page import about_unknown_trees, render_cases_page
-from iree_bench.report.commands import Command, run_again
-from iree_bench.report.fastest import Standing, answer_of, name_of, standings_of
+from iree_bench.report.commands import Command, reduce_command, run_again
+from iree_bench.report.fastest import Placing, answer_of, name_of, placings_of
 from iree_bench.report.frame import Opening, format_moment
+from iree_bench.report.next_steps import after_lost_run
 from iree_bench.report.ratios import (
     fairness,
     geometric_means,
@@ -27,7 +28,7 @@ _STATUSES_WORST_FIRST: tuple[Status, ...] = ("failed", "timeout", "ok", "skipped
 def render_run_page(name: str, results: Results) -> str:
     counted = Counter(case.status for case in results.cases)
     cases = sorted(results.cases, key=lambda c: (_STATUSES_WORST_FIRST.index(c.status), c.id))
-    standings, identical = standings_of(cases), identical_variants(cases)
+    placings, identical = placings_of(cases), identical_variants(cases)
     plain = {_plain_id(case) for case in cases}
     added = [
         {
@@ -41,10 +42,10 @@ def render_run_page(name: str, results: Results) -> str:
         for case in cases
     ]
     return render_cases_page(
-        _opening(results, cases, standings),
+        _opening(results, cases, placings),
         template="run.html.j2",
         scripts=["figures", "run"],
-        standings=standings if standings[1:] else [],
+        placings=placings if placings[1:] else [],
         means=geometric_means(cases),
         footnotes=[*fairness(cases), *about_unknown_trees([results])],
         sides={"Run": Side.of_run(name, results)},
@@ -54,14 +55,12 @@ def render_run_page(name: str, results: Results) -> str:
     )
 
 
-def _opening(
-    results: Results, cases: Sequence[CaseResult], standings: Sequence[Standing]
-) -> Opening:
+def _opening(results: Results, cases: Sequence[CaseResult], placings: Sequence[Placing]) -> Opening:
     timed = [case for case in cases if case.status == "ok"]
     broken = [case for case in cases if case.fails_its_run]
-    answer, lead = answer_of(standings), ""
-    if standings and not standings[1:]:
-        lead = " ".join(standings[0].notes)
+    answer, lead = answer_of(placings), ""
+    if placings and not placings[1:]:
+        lead = " ".join(placings[0].notes)
     elif len(timed) == 1:
         answer = f"{name_of(timed[0])} takes {format_ms(timed[0].median_ms)}"
     opening = Opening(
@@ -69,7 +68,7 @@ def _opening(
         answer or f"{count(len(timed), 'case')} measured",
         "plain" if results.complete and timed else "unsure",
         lead=lead,
-        commands=_next_commands(results, broken, timed, standings),
+        commands=_next_commands(results, broken),
         summary=[tally_of_statuses(results), format_moment(results.created)],
         notes=[] if results.complete else [UNFINISHED],
     )
@@ -79,16 +78,14 @@ def _opening(
     return opening._replace(answer=failure, tone="bad", lead=f"{answer}. {lead}" if answer else "")
 
 
-def _next_commands(
-    results: Results,
-    broken: Sequence[CaseResult],
-    timed: Sequence[CaseResult],
-    standings: Sequence[Standing],
-) -> list[Command]:
+def _next_commands(results: Results, broken: Sequence[CaseResult]) -> list[Command]:
+    """A run that works, and loses to no baseline, needs none."""
+    invocation = results.invocation
+    if broken and invocation.is_model:
+        return [reduce_command(invocation)]
     if broken:
-        return [Command("Run the first failure again", run_again(results.invocation, broken[0]))]
-    ours = [each.best for each in standings] or [case for case in timed if case.engine == IREE]
-    return [Command("Run it again", run_again(results.invocation, case)) for case in ours[:1]]
+        return [Command("Run the first failure again", run_again(invocation, broken[0]))]
+    return after_lost_run(results, invocation)
 
 
 def _plain_id(case: CaseResult) -> str:

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from iree_bench.report.fastest import standings_of
+from iree_bench.report.fastest import placings_of
 from iree_bench.report.ratios import (
     fairness,
     geometric_means,
@@ -163,7 +163,7 @@ def _ratios(cases: list[CaseResult]) -> list[str]:
     paragraphs.append(
         "\n".join(
             f"For {each.best.label.suite}/{each.setting}, {each.text}."
-            for each in standings_of(cases)
+            for each in placings_of(cases)
             if each.has_variants
         )
     )

@@ -11,11 +11,11 @@ from iree_bench.report.commands import (
     command_line,
     only_options,
     path_argument,
+    reduce_command,
 )
 from iree_bench.report.frame import Opening, Tone, render_page
 from iree_bench.report.ratios import describe_ratio
 from iree_bench.report.tuning import final_times, headline
-from iree_bench.steps.reduce_hint import faults_folder
 from iree_bench.workflows.tuning.outcome import Fate, Tuning
 
 # The words that page.css has a colour and a sign for.
@@ -29,6 +29,7 @@ _TONES: dict[str, Tone] = {
     "faster": "good",
     "repaired": "unsure",
     "unconfirmed": "unsure",
+    "untried": "unsure",
     "failed": "bad",
 }
 _TICKS = (1.05, 1.1, 1.25, 1.5, 2, 3, 5, 10, 20, 50, 100)
@@ -110,15 +111,14 @@ def _next_commands(result: Tuning) -> list[Command]:
         return []
     model, given = path_argument(result.invocation.subject), result.invocation.options
     options = only_options(given, (*MODEL_OPTIONS, *DEVICE_OPTIONS, "--tool-dir"))
-    if result.outcome == "failed":
-        line = command_line("reduce", model, *options, "-o", faults_folder(model))
-        return [Command("Find the nodes at fault", line)]
-    if result.outcome == "unconfirmed" or all(
-        each.fate in ("plain", "not tried", "skipped") for each in result.tried
-    ):
+    is_open = result.outcome in ("unconfirmed", "untried")
+    if is_open or (result.needed_budget_s and result.outcome in ("failed", "defaults")):
         kept = [option for option in given if not option.startswith("--budget=")]
-        line = command_line("tune", model, *kept, f"--budget={4 * result.budget_s:g}")
+        budget_s = result.needed_budget_s or 4 * result.budget_s
+        line = command_line("tune", model, *kept, f"--budget={budget_s:g}")
         return [Command("Search for longer", line)]
+    if result.outcome == "failed":
+        return [reduce_command(result.invocation)]
     if result.threads != result.tried[0].threads:
         options = [option for option in options if not option.startswith("--threads=")]
         options.append(f"--threads={result.threads}")
