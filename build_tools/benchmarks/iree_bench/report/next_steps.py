@@ -13,9 +13,9 @@ from iree_bench.report.commands import (
     command_line,
     only_options,
     path_argument,
+    reduce_command,
 )
 from iree_bench.results.runs import Invocation, Results
-from iree_bench.steps.reduce_hint import faults_folder
 from iree_bench.toolchain.tools import COMPILER_WHEEL
 from iree_bench.tree.manifest import IREE
 from iree_bench.workflows.reducing.reduction import Fault, Reproducer
@@ -33,14 +33,11 @@ def after_failed_run(results: Results, invocation: Invocation) -> str:
 
 def reduce_line(invocation: Invocation) -> str:
     """`reduce` takes a model, and no tree."""
-    if not invocation.is_model:
-        return ""
-    kept = only_options(
-        invocation.options, (*MODEL_OPTIONS, *DEVICE_OPTIONS, "--tool-dir", "--timeout")
+    return (
+        f"To find the nodes at fault: {reduce_command(invocation).line}\n"
+        if invocation.is_model
+        else ""
     )
-    folder = faults_folder(invocation.subject)
-    command = command_line("reduce", path_argument(invocation.subject), *kept, "-o", folder)
-    return f"To find the nodes at fault: {command}\n"
 
 
 def after_lost_run(results: Results, invocation: Invocation) -> list[Command]:

@@ -15,9 +15,9 @@ class Row(msgspec.Struct, frozen=True):
     cpu_time: float = 0.0
     time_unit: Literal["ns", "us", "ms", "s"] = "ms"
     calls: float | None = None  # Only the row of a dispatch has this.
-    label: str = ""  # Of a baseline's kernel.
     error_occurred: bool = False
     error_message: str = ""
+    label: str = ""  # Of a baseline's kernel.
 
     @property
     def wall_ms(self) -> float:

@@ -11,7 +11,7 @@ from iree_bench.workers.calling import WORKER_TIMEOUT_S
 
 QUIET_S = 15.0
 _LONGEST_PAUSE_S = 300.0  # Some CI services end a job that is silent for ten minutes.
-WORKER_LIMIT = f"It is stopped after {WORKER_TIMEOUT_S} s; Ctrl-C keeps the finished steps."
+WORKER_LIMIT = f"It is stopped after {WORKER_TIMEOUT_S} s; Ctrl-C keeps the finished work."
 
 _console = Console()
 # The work that this thread has begun and not ended, the innermost last.

@@ -97,7 +97,7 @@ class StepStore:
         with ExitStack() as turn:
             wait_s = min(wait_s, _PATIENCE_S)
             limit = f"After {wait_s:g} s, this build does it too."
-            with working(f"waiting for another build's {key.kind} step", limit):
+            with working(f"waiting for another build's {key.kind} action", limit):
                 turn.enter_context(self._local.working_on(key, wait_s))
             if entry := self._from_caches(key):
                 return entry
@@ -111,7 +111,7 @@ class StepStore:
     def _make(self, key: Key, produce: Producer) -> Entry:
         folder = self.work / key.name
         files.remove(folder)
-        with working(f"running the {key.kind} step"), files.staged(folder) as temporary:
+        with working(f"running the {key.kind} action"), files.staged(folder) as temporary:
             temporary.mkdir()
             produce(temporary)
             entry = Entry(folder, seal(temporary, key))

@@ -16,7 +16,7 @@ from iree_bench.tree.failures import StepError
 from iree_bench.urls import redact, scheme_of
 from iree_bench.workers.calling import package_version, run_worker
 
-_DOWNLOAD_LIMIT = "It is stopped if the server stalls; Ctrl-C keeps the finished steps."
+_DOWNLOAD_LIMIT = "It is stopped if the server stalls; Ctrl-C keeps the finished work."
 
 
 class Copy(NamedTuple):

@@ -10,7 +10,7 @@ from iree_bench.timing.cases import Case, CaseError
 from iree_bench.timing.metrics import Metric
 from iree_bench.workflows.bisecting.histories import UnusableError
 
-_REFUSALS = {"unfit-device": "It cannot run on this device", "wrong-answer": "Its answer is wrong"}
+_REFUSALS = {"unfit-device": "It cannot run on this device", "wrong-answer": "It fails its check"}
 
 
 class UnfitError(UnusableError):
