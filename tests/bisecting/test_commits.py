@@ -148,7 +148,7 @@ def test_the_tools_history_resumes(project, tmp_path, monkeypatch):
     assert (step.before, step.after, step.causes) == (first, last, ["compiler"])
     assert step.ratio < 0.99
     assert "The build command exited with status 1" in found.skipped[0].reason
-    assert "Its answer is wrong" in found.skipped[1].reason
+    assert "It fails its check: Wrong answer" in found.skipped[1].reason
     assert not list(project.cache.glob("entries/bisect-*/*/"))
 
 
