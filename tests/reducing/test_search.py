@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from iree_bench.text import shorten
 from iree_bench.workflows.reducing.symptoms import Symptom
 from tests.reducing.simulation import ERROR, WRONG, Planted, Simulation
 
@@ -137,3 +138,18 @@ def test_a_fault_that_no_cut_shows_blames_no_part():
 )
 def test_what_counts_as_the_same_error(kind, whole, cut, is_same):
     assert Symptom(kind, whole).is_shown_by(Symptom(kind, cut)) == is_same
+
+
+def test_errors_are_equal_wherever_their_text_is_cut_off():
+    def error(number, op):
+        text = f"failed to legalize operation 'torch.operator': %{number} = \"torch.operator\""
+        text += f'(%{number - 1}) <{{name = "onnx.{op}"}}> : ' + "!torch.vtensor<[1,?],f32>, " * 20
+        return Symptom("compile-error", f"{shorten(text)} (onnx.{op})")
+
+    assert error(15762, "STFT").is_shown_by(error(58, "STFT"))
+    assert not error(58, "STFT").is_shown_by(error(58, "LSTM"))
+    long = [
+        f"{start} at %{n} " + "is not valid " * 40 for start, n in (("a", 1), ("a", 987), ("b", 1))
+    ]
+    first, same, other = (Symptom("compile-error", shorten(text)) for text in long)
+    assert (first.is_shown_by(same), first.is_shown_by(other)) == (True, False)

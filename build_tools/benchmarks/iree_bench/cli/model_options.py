@@ -55,7 +55,7 @@ def model_options(command: Callable[..., int | None]) -> Callable[..., int | Non
     @click.option(
         "--verify",
         metavar="TOLERANCE|off",
-        help="How closely to match the model's framework. For a quantised model, `run` also takes "
+        help="How closely to match the model's framework. For a quantised model, also "
         "cosine=0.99 or top-k=1. [default: 1e-3, where it has a framework]",
     )
     @click.option(

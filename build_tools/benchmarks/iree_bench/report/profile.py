@@ -94,7 +94,7 @@ def method(it: Profile) -> Iterator[str]:
                 f"summed to {profiled_ms / call_ms:.0%} of an unprofiled call before fitting."
             )
     if is_compared(it):
-        yield "A share is of the gaps of all rows that lose."
+        yield "Share: a row's part of all the time that IREE loses."
     if it.peak_operations_per_s:
         peak = _figure(it.peak_operations_per_s / 1e9)
         yield f"The peak is {peak} Gop/s, in a large f32 product on the same cores."
@@ -117,7 +117,8 @@ def about_alone(it: Profile) -> str:
     if not it.alone:
         return ""
     layer = next(each for each in it.layers if each.nodes)
-    return f"{it.alone.folder} holds {layer.name}. {alone_in_words(layer, it.alone, it.baseline)}"
+    outcome = alone_in_words(layer, it.alone, it.baseline)
+    return f"The layer {layer.name} is in the folder {it.alone.folder}. {outcome}"
 
 
 def next_commands(it: Profile) -> list[Command]:
@@ -128,8 +129,8 @@ def next_commands(it: Profile) -> list[Command]:
         line = command_line("profile", *words, "-o", "slow-layer")
         commands.append(Command("Cut out the worst layer", line))
     elif not asked.is_model:
-        line = command_line("tune", path_argument(it.model))
-        commands.append(Command("Find faster flags (add its folder and options)", line))
+        line = command_line("tune", "MODEL")
+        commands.append(Command(f"Find faster flags (MODEL is your {it.model})", line))
     return commands
 
 

@@ -11,7 +11,7 @@ from iree_bench.report import profile as view
 from iree_bench.text import count, shorten, some_of
 from iree_bench.workflows.profiling.profile import Layer, Profile, Times
 
-_MOST_LAYERS, _MOST_OPERATORS = 10, 8
+_MOST_LAYERS = 10
 _LONGEST_NAME, _LONGEST_LINE = 64, 80
 
 
@@ -25,12 +25,11 @@ def print_profile(it: Profile, console: Console) -> None:
         layers.append((count(len(rest), "more row"), _summed(rest)))
     console.print(_table("Layer", layers, view.layer_columns(it)))
     say("")
-    operators: list[tuple[str, Times]] = [
+    operators = [
         (f"{each.op} ({each.layers:,})" if each.layers else each.op, each)
-        for each in it.operators[:_MOST_OPERATORS]
+        for each in it.operators
+        if each.ms or each.baseline_ms
     ]
-    if others := it.operators[_MOST_OPERATORS:]:
-        operators.append((f"{len(others):,} more", _summed(others)))
     console.print(_table("Operator", operators, view.time_columns(it)))
     say("", *view.method(it), *(f"Note: {note}" for note in it.notes))
     ending = [view.about_alone(it), *(f"{why}: {line}" for why, line in view.next_commands(it))]

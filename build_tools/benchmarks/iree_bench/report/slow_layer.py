@@ -15,6 +15,7 @@ def slow_layer_files(
 ) -> dict[str, str | Path]:
     """Each file's text, or what to copy there, by its name."""
     values = {"it": it, "layer": layer, "case": reproducer, "words": shlex.join}
+    values["inputs"] = [f"--input={value}" for value in reproducer.inputs]
     outcome = alone_in_words(layer, alone, it.baseline)
     return {
         **reproducer.files,

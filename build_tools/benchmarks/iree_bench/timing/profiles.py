@@ -136,7 +136,9 @@ def _one_profile(staged: StagedCase, schedule: Schedule) -> _Launched:
     if not launched.finished.ok:
         raise NoProfileError(own_error("Its profiler", launched.finished))
     output = parse_benchmark_output(launched.files.get(REPORT, b""))
-    return _Launched(output.dispatches_ms, sum(row.wall_ms for row in output.repetitions))
+    # On a busy machine the call waits for its core, and that is not the runtime's own work.
+    own_ms = (r.wall_ms if case.is_on_gpu else min(r.wall_ms, r.cpu_ms) for r in output.repetitions)
+    return _Launched(output.dispatches_ms, sum(own_ms))
 
 
 def _cupti_tool(staged: StagedCase) -> Sequence[str]:

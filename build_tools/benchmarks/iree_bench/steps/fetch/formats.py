@@ -51,7 +51,8 @@ def refuse_stand_ins(path: Path, shown: str) -> None:
     if re.match(r'\s*\{\s*"', text) and path.stat().st_size < 64 * HEAD_BYTES:
         raise InputError(
             f"{shown} is JSON, not a model: perhaps a server's error. It starts: "
-            f"{shorten(redact(' '.join(text.split())), 120)}\nCheck the URL and its credentials."
+            f"{shorten(redact(' '.join(text.split())), 120)}\nCheck the URL and its credentials. "
+            "To show a file that iree-bench wrote, use `report`."
         )
     if head_of(path).startswith((b"\xfd7zXZ", b"BZh", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf")):
         raise InputError(f"{shown} is packed with xz, bzip2, zstd or 7z. Use .gz, .tar.gz or .zip.")

@@ -32,9 +32,9 @@ def baseline_of(tree: Tree, record: CaseRecord, engine: str) -> CaseRecord | Non
     if engine == "none" or not (found or engine in ENGINES):
         return None
     if engine in ENGINES and engine not in found:
-        others = f"It has {', '.join(found)}. " if found else ""
+        fitting = ", ".join([*found, "auto"])
         raise InputError(
-            f"{record.id} has no baseline {engine}. {others}Add it to the suite's BASELINES."
+            f"{record.id} has no baseline {engine}. Give --baseline one of: {fitting}."
         )
     profiled = (other for name, other in found.items() if name in ENGINES and _can_profile(other))
     return found.get(engine) or next(profiled, None) or next(iter(found.values()))
@@ -48,7 +48,10 @@ def time_pair(
     if rival:
         try:
             if rival.engine in ENGINES and not _can_profile(rival):
-                raise CaseError("We cannot time its layers. `run` gives its whole time.")
+                missing = ENGINES[rival.engine].obstacle()
+                raise CaseError(
+                    f"We cannot time its layers; `run` times it whole. {missing}".strip()
+                )
             theirs = admit(load_case(tree, rival), station, timeout_s, beside=ours)
             contest = hold_contest([ours, theirs], _RULE)
         except CaseError as error:

@@ -66,7 +66,7 @@ def rows_of(layer_map: LayerMap, ours: Side | None, theirs: Side | None) -> list
             name=NO_LAYER,
             ms=_sum(own) if ours else None,
             baseline_ms=_sum(other) if theirs else None,
-            dispatches=list(dict.fromkeys(run.name for run in own)),
+            dispatches=_slowest_first(own),
             kernels=list(dict.fromkeys(run.name for run in other)),
             operations=sum(_operations(run, listing) for run in own) or None,
         )
@@ -169,6 +169,10 @@ def _operations(dispatch: _Work, listing: Listing) -> int:
 def _with_shares(rows: Sequence[T]) -> list[T]:
     lost_ms = sum(row.loss_ms for row in rows if row.loss_ms > 0)
     return [replace(row, share=row.loss_ms / lost_ms) if row.loss_ms > 0 else row for row in rows]
+
+
+def _slowest_first(runs: Iterable[_Work]) -> list[str]:
+    return list(dict.fromkeys(run.name for run in sorted(runs, key=lambda run: -run.ms)))
 
 
 def _sum(runs: Iterable[_Work]) -> float:
