@@ -36,6 +36,7 @@ class Duel(NamedTuple):
     estimate: Estimate
     threshold: float
     figure: float | None = None  # Tonight's own, if it was measured.
+    was_busy: bool = False
 
     def is_at_most(self, change: float) -> bool:
         return self.estimate.interval[1] <= 1 + change
@@ -59,7 +60,8 @@ def hold_duel(kept: Entrant, new: Entrant, metric: str, rule: UntilDecided) -> D
             raise NotComparedError(str(error)) from error
         raise
     threshold = contest.reader.threshold if rule.threshold is None else rule.threshold
-    return Duel(contest.decision.verdict, contest.decision.estimate, threshold, contest.pair[1])
+    verdict, estimate, _ = contest.decision
+    return Duel(verdict, estimate, threshold, contest.pair[1], "busy" in contest.caveats[1])
 
 
 class Tonight(NamedTuple):
@@ -95,12 +97,13 @@ class Judge:
                 return self._slower(watch, kept, role, duel)
         found = [duel for _, _, duel in duels if duel]
         # Only growth matters here, so how far it may have fallen can stay open.
-        if duel := next((d for d in found if not d.is_at_most(d.threshold + EITHER_WAY)), None):
-            self.doubts.append(
-                f"Its {METRICS[self._metric].title} is too noisy to hold to "
-                f"{duel.threshold * 100:g}%: it may have grown by "
-                f"{duel.estimate.interval[1] - 1:.1%}. Raise --budget, or the threshold."
-            )
+        for _, role, duel in duels:
+            if duel and not duel.is_at_most(duel.threshold + EITHER_WAY):
+                self.doubts.append(
+                    f"Its {METRICS[self._metric].title} is too noisy to hold to "
+                    f"{duel.threshold * 100:g}%: it may be {duel.estimate.interval[1] - 1:.1%} "
+                    f"over that of {_ROLES[role]}. Raise --budget, or the threshold."
+                )
         if self.doubts:
             return watch
         if watch.slowdown and not self._has_recovered(watch.slowdown, found):

@@ -52,6 +52,7 @@ class _Row(_Series, frozen=True):
     reason: str
     change: float | None  # From the first anchor.
     times: list[float | None]
+    busy: list[int]  # Positions among the runs, as are `anchors`.
     # The latest that are known.
     latest_ms: float | None
     peak_memory_bytes: int | None
@@ -132,7 +133,7 @@ def _row(
     # The run that raised an open one may be damaged, or not be shown.
     known = [msgspec.structs.replace(alert, commands=[]) for alert in raised]
     alerts = [*known, *(alert for alert in still_open if alert not in known)]
-    reasons = [*map(describe, still_open), case.reason]
+    reasons = [*(f"It {describe(alert)}." for alert in still_open), case.reason]
     if last < runs - 1:
         reasons.append(f"The runs since {tracked.runs[last].name} have left it out.")
     newest_first = list(reversed(entries.values()))
@@ -145,6 +146,7 @@ def _row(
         reason="\n".join(filter(None, reasons)),
         change=case.level,
         times=times,
+        busy=[at for at, entry in entries.items() if entry.was_busy],
         latest_ms=next(filter(None, reversed(times)), None) if case.level else case.ms,
         peak_memory_bytes=next(filter(None, (e.peak_memory_bytes for e in newest_first)), None),
         module_bytes=case.module_bytes,
@@ -153,7 +155,10 @@ def _row(
         anchors=[at for at, entry in entries.items() if entry.standing == "anchored"],
         alerts=[_alert_row(tracked, alert, alert in still_open, places) for alert in alerts],
         baselines=baselines,
-        ratios=[describe_ratio(v.ratio, v.interval, name) for name, v in rivals.items()],
+        ratios=[
+            ". ".join([describe_ratio(v.ratio, v.interval, name), *v.notes])
+            for name, v in rivals.items()
+        ],
         accept=accept_command(case.id, tracked.runs[-1]),
     )
 

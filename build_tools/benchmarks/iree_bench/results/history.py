@@ -107,6 +107,7 @@ class TrackedCase(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
     scale: Positive = 1.0  # Of that anchor.
     is_repeat: bool = False  # The ratio is an earlier run's, which had the same build.
     ms: Milliseconds | None = None
+    was_busy: bool = False  # The machine, which makes `ms` too long.
     peak_memory_bytes: int | None = None
     module_bytes: int | None = None
     dispatch_count: int | None = None

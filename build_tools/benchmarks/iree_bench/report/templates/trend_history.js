@@ -26,7 +26,7 @@ function runsPanel(row) {
     runs[i].compiler,
     runs[i].on,
     isTime(point) ? [formatChange(point), small(row.intervals[i].map(formatChange).join(" to "))] : (point ?? "left out"),
-    formatMs(row.times[i]),
+    [formatMs(row.times[i]), row.busy.includes(i) && small("machine busy")],
   ]);
   return widePanel("Runs, the latest first", plainTable(["Run", "Commit", "Compiler", "Machine", "Change", "Time"], lines.reverse(), 4));
 }

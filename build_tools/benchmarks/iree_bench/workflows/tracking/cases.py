@@ -178,7 +178,13 @@ class CaseTracker:
         result, notes = new.by_itself(baselines)
         self.notes += [shorten(note, _MOST_REASON) for note in notes]
         done_for = "" if notes else baselines_for
-        return replace(entry, ms=result.median_ms, baselines=result.rivals, baselines_for=done_for)
+        return replace(
+            entry,
+            ms=result.median_ms,
+            was_busy="busy" in result.caveats,
+            baselines=result.rivals,
+            baselines_for=done_for,
+        )
 
     def _baselines_of(self, record: CaseRecord) -> list[Case]:
         found = []
@@ -268,6 +274,7 @@ def _with_ratio(entry: TrackedCase, judge: Judge | None) -> TrackedCase:
         interval=estimate.interval,
         scale=scale,
         ms=judge.to_anchor.figure,
+        was_busy=judge.to_anchor.was_busy,
         state=replace(entry.state, level=scale * estimate.ratio),
     )
 
