@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from iree_bench.compare.comparison import read_comparison
+from iree_bench.results.history import read_tracked_run
 from iree_bench.results.runs import read_results
 from iree_bench.tree.reader import read_manifest
 from tests.projects import ROOT
@@ -14,6 +15,7 @@ READERS = {
     "manifest.json": lambda path: read_manifest(path.parent),
     "results.json": read_results,
     "comparison.json": read_comparison,
+    "tracked-run.json": read_tracked_run,
 }
 
 
