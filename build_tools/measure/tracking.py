@@ -112,7 +112,8 @@ def quiet(work: Path) -> None:
         source = built(work / f"quiet-{lines}", models, {"E.mlir": TWO_THREADS})
         tree = shutil.copytree(source / "benchmark_suites", history.with_name(str(night)))
         modules |= {path.name for path in tree.rglob("*.vmfb")}
-        run = track(tree, history)
+        # It is the default. To name it ends the sampling at the verdict, which halves a night.
+        run = track(tree, history, "--threshold=/E/=5")
         alerts += len(run.alerts)
         standings.update(case.standing for case in run.cases)
         figures = (f"{(case.ratio or 1) - 1:+.1%} {case.standing}" for case in run.cases)
@@ -129,11 +130,12 @@ def simulated(_work: Path, nights: int = 1000, cases: int = 100) -> None:
     case_on = import_module("tests.tracking.simulation").SimulatedCase
     alerts = doubts = bests = 0
     for number in range(cases):
-        threads, noise = (1, 0.01) if number % 5 else (2, 0.03)
+        # As in `quiet`, the thresholds are the defaults.
+        threads, noise, threshold = (1, 0.01, None) if number % 5 else (2, 0.03, 0.05)
         with pytest.MonkeyPatch.context() as patch:
             # A launch of a slow call has few parts, which makes it quick to simulate.
             device = device_of(patch, number, noise=noise)
-            case = case_on(device, 30.0, cases=cases, threads=threads)
+            case = case_on(device, 30.0, cases=cases, threads=threads, threshold=threshold)
             for _ in range(nights):
                 alerts += bool(case.night(30.0))
                 doubts += bool(case.doubts)

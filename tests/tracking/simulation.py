@@ -14,9 +14,9 @@ from iree_bench.results.history import TIME, KeptBuild, Origin, Watch
 
 
 class SimulatedCase:
-    def __init__(self, device, anchor_ms=1.0, *, cases=1, threads=1):
+    def __init__(self, device, anchor_ms=1.0, *, cases=1, threads=1, threshold=None):
         self._device, self._threads = device, threads
-        self._rule = rule_for_time(0.05 / cases, None, None)
+        self._rule = rule_for_time(0.05 / cases, threshold, None)
         self._names = map(str, itertools.count(1))
         self._times = {"0": anchor_ms}
         self._machine = "one"
