@@ -4,13 +4,14 @@
 # It exits 1 for a new alert, once the history is pushed and the page is written. Variables:
 #   NIGHTLY_SOURCE  The CMake project. [this checkout]
 #   NIGHTLY_TARGET  What to build. [iree-benchmark-suites]
+#   NIGHTLY_EXTRAS  The package's extras that its models need, as onnx,torch. [onnx]
 #   NIGHTLY_BRANCH  The history's branch. [benchmark-history]
 #   NIGHTLY_WORK    For Python's packages, the build and the history. [build/nightly]
 #   NIGHTLY_SITE    Where the page goes, as index.html. [site in NIGHTLY_WORK]
 set -euo pipefail
 
 if [[ $# == 0 || $1 == -* ]]; then
-  sed -n '2,9s/^# //p' "${BASH_SOURCE[0]}"
+  sed -n '2,10s/^# //p' "${BASH_SOURCE[0]}"
   [[ ${1:-} == -h || ${1:-} == --help ]] && exit || exit 2
 fi
 remote=$1
@@ -54,10 +55,11 @@ flock --nonblock 9 || fail "an earlier night still uses $work. Wait, or set NIGH
 
 # An environment of its own, since the checkout's .venv pins IREE.
 export PATH="$work/venv/bin:$PATH"
-if ! cmp -s "$root/pyproject.toml" "$work/installed.toml"; then
+installed=$work/installed${NIGHTLY_EXTRAS:+-$NIGHTLY_EXTRAS}.toml
+if ! cmp -s "$root/pyproject.toml" "$installed"; then
   "${PYTHON:-python3}" -m venv "$work/venv"
-  python -m pip install --quiet --editable "$root"
-  cp "$root/pyproject.toml" "$work/installed.toml"
+  python -m pip install --quiet --editable "${root}[${NIGHTLY_EXTRAS:-onnx}]"
+  cp "$root/pyproject.toml" "$installed"
 fi
 python -m pip install --quiet --upgrade iree-base-compiler iree-base-runtime
 

@@ -49,6 +49,7 @@ FUNCTIONS = {
     "track": ["track_cases"],
     "explain": ["explain_slowdown"],
     "reduce": ["reduce_model"],
+    "profile": ["profile_model"],
     "tune": ["tune_model"],
     "bisect": ["bisect_changes"],
     "report": ["write_report"],

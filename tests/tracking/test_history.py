@@ -116,3 +116,11 @@ def test_runs_are_ordered_by_number_and_not_by_a_clock(tmp_path):
     last = add(tmp_path, entry(reason="later"))
     shutil.copy(last, tmp_path / "index.html")
     assert reasons(History(tmp_path)) == {"M/a": "later"}
+
+
+def test_the_remedy_for_a_damaged_marker_keeps_the_history(tmp_path):
+    add(tmp_path, entry())
+    (marker := tmp_path / "iree-bench-history.json").write_text("{")
+    (note,) = History(tmp_path).notes
+    marker.write_text(note.rpartition("write ")[2].removesuffix(" into it."))
+    assert (History(tmp_path).notes, list(History(tmp_path).latest())) == ([], ["M/a"])

@@ -18,7 +18,7 @@ from iree_bench.report.trend_alerts import Tracked, answer_of, render_tracked, w
 from iree_bench.report.units import format_change
 from iree_bench.results.earlier import check_report_files
 from iree_bench.results.history import TrackedCase, TrackedRun
-from iree_bench.workflows.tracking.history import History
+from iree_bench.workflows.tracking.history import History, is_history
 from iree_bench.workflows.tracking.workflow import TrackOptions, track_tree
 
 # A command that a report prints has these of its own.
@@ -79,6 +79,8 @@ def track_and_write(
     )
     History(history).check_outputs([json])
     check_report_files([json], [])
+    if not is_history(history):  # A misspelt name must not pass for a quiet night.
+        click.echo(f"{history} is a new history.", err=True)
     run = with_commands(track_tree(build, history, options, _progress))
     if json:
         write_atomically(json, stored.encode(run))

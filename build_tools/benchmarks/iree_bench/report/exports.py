@@ -37,7 +37,10 @@ def export_of_run(run: Results) -> Export:
 
 
 def export_of_tracking(run: TrackedRun, notes: Iterable[str]) -> Export:
-    return _export(list(_figures_of_tracking(run.cases)), len(run.cases), list(notes))
+    remarks = list(notes)
+    if untimed := sum(bool(case.level and not case.ms) for case in run.cases):
+        remarks.append(f"Not timed again, so with a ratio and no time: {count(untimed, 'case')}.")
+    return _export(list(_figures_of_tracking(run.cases)), len(run.cases), remarks)
 
 
 def _export(figures: list[Figure], cases: int, remarks: list[str]) -> Export:

@@ -97,8 +97,8 @@ def answer_of(tracked: Tracked) -> tuple[str, Tone]:
                 "plain",
             )
         return "No case could be timed on this device", "unsure"
-    answer = f"No alert: {count(judged, 'case is', 'cases are')} no slower than before"
-    answer += f", {faster:,} of them faster than the anchor" if faster else ""
+    answer = f"No alert: {count(judged, 'case is', 'cases are')} no slower than the anchor"
+    answer += f", {faster:,} of them faster" if faster else ""
     return answer + (f"; {anchored:,} more anchored" if anchored else ""), "good"
 
 

@@ -177,11 +177,13 @@ class CaseTracker:
             return replace(entry, baselines_for=baselines_for)
         result, notes = new.by_itself(baselines)
         self.notes += [shorten(note, _MOST_REASON) for note in notes]
-        done_for = "" if notes else baselines_for
+        # A busy machine slows two runtimes unequally, so such a ratio is taken again.
+        was_busy = "busy" in result.caveats
+        done_for = "" if notes or was_busy else baselines_for
         return replace(
             entry,
             ms=result.median_ms,
-            was_busy="busy" in result.caveats,
+            was_busy=was_busy,
             baselines=result.rivals,
             baselines_for=done_for,
         )

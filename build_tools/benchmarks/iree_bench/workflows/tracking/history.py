@@ -38,9 +38,10 @@ from iree_bench.text import decode, some_of
 
 MARKER_FILE = "iree-bench-history.json"
 RUNS_FOLDER, BLOBS_FOLDER = "runs", "blobs"
+_MARKER = f'{{"format": {FORMAT}}}'
 # The same bytes from every job, so that two first runs merge.
 _FIXED_FILES = {
-    MARKER_FILE: f'{{"format": {FORMAT}}}\n',
+    MARKER_FILE: f"{_MARKER}\n",
     ".gitignore": f"{TEMPORARY_PREFIX}*\n",
     ".gitattributes": f"{BLOBS_FOLDER}/** binary\n",
 }
@@ -193,8 +194,10 @@ class History:
                 _refuse_later_format(path, msgspec.json.decode(content, type=_Format))
                 raise
         except (OSError, ValueError, RecursionError) as error:
+            # Without the marker, the folder would be no history.
+            other = f"write {_MARKER} into it" if path.name == MARKER_FILE else "delete it"
             self.notes.append(
-                f"{path} is damaged, and was skipped ({error}). Restore or delete it."
+                f"{path} is damaged, and was skipped ({error}). Restore it, or {other}."
             )
             return None
         _refuse_later_format(path, document)
