@@ -6,7 +6,14 @@ from contextlib import nullcontext
 
 import pytest
 
-from iree_bench.timing.profiles import ProfileRecord, dispatch_ms, read_profile, transient_bytes
+from iree_bench.timing.profiles import (
+    ProfileRecord,
+    _combined,
+    _Launched,
+    dispatch_ms,
+    read_profile,
+    transient_bytes,
+)
 from iree_bench.toolchain.tools import COMPILER_FOLDER, RUNTIME_FOLDER, wheel_folder
 from tests.rigs.vulkan import lavapipe
 
@@ -74,3 +81,18 @@ def test_dispatch_without_a_duration_has_no_time():
 
 def test_damaged_profile_has_no_records():
     assert read_profile(RUNTIME / "iree-profile", b"not a profile") == []
+
+
+def launches(*shares):
+    """Of a 10 ms call, whose two dispatches take that share of it."""
+    return [_Launched({"a": 7.5 * share, "b": 2.5 * share}, 10.0) for share in shares]
+
+
+def test_noisy_launches_do_not_blame_the_runtime():
+    found = _combined(launches(0.7, 0.75, 0.8, 0.85, 0.99, 1.2), call_ms=10.0)
+    assert found.times == pytest.approx({"a": 7.425, "b": 2.475})
+
+
+def test_runtime_keeps_the_share_that_most_launches_agree_on():
+    found = _combined(launches(0.8, 0.8, 0.8, 0.8, 0.8, 1.0), call_ms=20.0)
+    assert found.times == pytest.approx({"a": 12.0, "b": 4.0})

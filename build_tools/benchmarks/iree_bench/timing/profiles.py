@@ -1,7 +1,6 @@
 """What the runtime's own profiler says of a case: its dispatches, and its device's memory."""
 
 import dataclasses
-import statistics
 import sys
 import tempfile
 from collections import Counter, defaultdict
@@ -111,8 +110,10 @@ def _combined(launches: Sequence[_Launched], call_ms: float) -> CallProfile:
     total_ms = sum(fastest.values())
     # What is left of the call is the runtime's own work. A machine that was slower while the call
     # was timed would add to that, but not to its share of a launch.
-    shares = [sum(times.values()) / own_ms for times, own_ms in launches if own_ms]
-    covered_ms = max(total_ms, call_ms * statistics.median(shares or [0]))
+    shares = sorted(sum(times.values()) / own_ms for times, own_ms in launches if own_ms)
+    # A launch times its calls and its dispatches in turn, so a share is noisy too. The runtime is
+    # blamed only for what most launches agree on.
+    covered_ms = max(total_ms, call_ms * shares[len(shares) * 3 // 4] if shares else 0)
     # The profiler has a cost, and threads run dispatches side by side.
     return CallProfile(scaled_to(fastest, min(call_ms, covered_ms)), total_ms)
 
@@ -138,7 +139,7 @@ def _one_profile(staged: StagedCase, schedule: Schedule) -> _Launched:
     output = parse_benchmark_output(launched.files.get(REPORT, b""))
     # On a busy machine the call waits for its core, and that is not the runtime's own work.
     own_ms = (r.wall_ms if case.is_on_gpu else min(r.wall_ms, r.cpu_ms) for r in output.repetitions)
-    return _Launched(output.dispatches_ms, sum(own_ms))
+    return _Launched(output.dispatches_ms, min(own_ms, default=0.0))
 
 
 def _cupti_tool(staged: StagedCase) -> Sequence[str]:

@@ -177,9 +177,10 @@ class StagedCase:
         return self.read(self.station.device.run([self.launch(schedule)])[0])
 
     def dispatch_launch(self, schedule: Schedule, tool: Sequence[str] = ()) -> Launch:
-        """`tool` takes the place of the case's own."""
-        once = Schedule(schedule.timed_iterations, 1)
-        return self._launch(once, ["--dispatch_statistics"], tool=tool)
+        """Its first part warms it up. `tool` takes the place of the case's own."""
+        return self._launch(
+            Schedule(schedule.timed_iterations, 2), ["--dispatch_statistics"], tool=tool
+        )
 
     def dispatch_times(self, schedule: Schedule) -> dict[str, float]:
         """Each dispatch's time in one call. It is empty where the driver cannot tell."""
