@@ -57,6 +57,7 @@ flock --nonblock 9 || fail "an earlier night still uses $work. Wait, or set NIGH
 export PATH="$work/venv/bin:$PATH"
 installed=$work/installed${NIGHTLY_EXTRAS:+-$NIGHTLY_EXTRAS}.toml
 if ! cmp -s "$root/pyproject.toml" "$installed"; then
+  echo "Installing the packages into $work/venv (once; this can take minutes)" >&2
   "${PYTHON:-python3}" -m venv "$work/venv"
   python -m pip install --quiet --editable "${root}[${NIGHTLY_EXTRAS:-onnx}]"
   cp "$root/pyproject.toml" "$installed"

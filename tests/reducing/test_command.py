@@ -59,6 +59,8 @@ def test_each_fault_gets_a_folder_that_shows_it_until_it_is_fixed(project):
     assert [node.op_type for node in onnx.load(wrong / "model.onnx").graph.node] == ["Neg"]
     assert "**It holds 16 B of that model's own weights**" in (error / "README.md").read_text()
     assert "It holds none of that model's weights" in (wrong / "README.md").read_text()
+    assert "| Inputs of the whole model | `4xf32` |" in (error / "README.md").read_text()
+    assert "Its inputs were 4xf32." in output
     assert str(project.folder) not in (error / "README.md").read_text()
 
 

@@ -211,5 +211,5 @@ def test_external_data_is_pinned_by_itself(project):
         records = f'"{pinned}" "NAME;b;{pinned};{wrong}" "NAME;c;SOURCE;net.onnx;{wrong}"'
         project.declare(rule(f"MODULES {records} TARGET_BACKEND vmvx")).configure()
         output = project.build("iree-benchmark-import-models", status="fails")
-    assert f"Add to its record: DATA_SHA256 w.bin={data_pin}" in output
+    assert f"add to its record: DATA_SHA256 w.bin={data_pin}" in output
     assert output.count("w.bin has the wrong checksum") == 2

@@ -59,7 +59,7 @@ def test_one_download_serves_all_suites_and_a_pinned_one_all_build_directories(t
     with web_server({"/a.mlir": MODEL}) as server:
         url = f"{server.url}/a.mlir"
         body = suite_of(f"SOURCE;{url};SHA256;{PIN.upper()}") + suite_of(f"NAME;b;SOURCE;{url}")
-        assert f"Add to its record: SHA256 {PIN}" in fetch(first, body)
+        assert f"add to its record: SHA256 {PIN}" in fetch(first, body)
         first.build()
         fetch(second, suite_of(f"SOURCE;{url};SHA256;{PIN}"))
     assert len(server.requests) == 1

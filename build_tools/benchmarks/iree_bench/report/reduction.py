@@ -112,6 +112,8 @@ def _title(fault: Fault) -> str:
     operators = some_of(dict.fromkeys(node.op for node in fault.nodes), 4)
     if not fault.is_smallest:
         operators = f"a part of {count(len(fault.nodes), 'node')}" if fault.nodes else "the model"
+        if fault.symptom == "compile-timeout":  # So large a part may only be slow.
+            return f"The compile reaches its time limit for {operators}"
     return f"{_SYMPTOMS[fault.symptom]} for {operators}"
 
 

@@ -77,7 +77,7 @@ class Fetcher:
             elif how_to_pin and not source.sha256:
                 self._context.console.warn(
                     f"{redact(source.location)} is not pinned, so each new build directory "
-                    f"downloads it again, unchecked. Add to {how_to_pin}{obtained.pin}"
+                    f"downloads it again, unchecked. In a suite, add to {how_to_pin}{obtained.pin}"
                 )
 
         # What a URL gives can change, so only a pinned download is fit for the caches.

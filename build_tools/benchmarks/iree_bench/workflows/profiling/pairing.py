@@ -7,7 +7,7 @@ from iree_bench.errors import InputError
 from iree_bench.timing.admission import Entrant, admit
 from iree_bench.timing.cases import Case, CaseError, load_case
 from iree_bench.timing.caveats import unlike_work
-from iree_bench.timing.contest import hold_contest
+from iree_bench.timing.contest import Contest, hold_contest
 from iree_bench.timing.readers import EntrantError
 from iree_bench.timing.stop_rules import UntilPrecise
 from iree_bench.toolchain.engines import ENGINES
@@ -60,10 +60,16 @@ def time_pair(
             notes.append(left_out(rival.engine, error))
         else:
             interval = contest.quotient(0, 1, _ERROR_RATE).interval
-            notes += [*contest.caveats[0].values(), *unlike_work(ours, theirs)]
+            notes += [*_caveats(contest), *unlike_work(ours, theirs)]
             return Pair([ours, theirs], contest.figures, interval, notes)
     contest = hold_contest([ours], _RULE)
-    return Pair([ours], contest.figures, None, [*notes, *contest.caveats[0].values()])
+    return Pair([ours], contest.figures, None, [*notes, *_caveats(contest)])
+
+
+def _caveats(contest: Contest) -> list[str]:
+    waits = "A layer's time includes its waits for a core, so the order of the rows may be wrong."
+    caveats = contest.caveats[0].items()
+    return [f"{text} {waits}" if kind == "busy" else text for kind, text in caveats]
 
 
 def left_out(engine: str, why: CaseError) -> str:

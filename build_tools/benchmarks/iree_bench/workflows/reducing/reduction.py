@@ -42,6 +42,7 @@ class Reduction(msgspec.Struct, frozen=True, kw_only=True):
     faults: list[Fault]
     notes: list[str]  # What was not tried, or not checked.
     builds: int
+    inputs: list[str] = []  # The types on which a model with faults was tried, if it imports.
 
 
 class Reproducer(msgspec.Struct, frozen=True, kw_only=True):

@@ -13,6 +13,7 @@ from iree_bench.devices.station import Station
 from iree_bench.errors import BenchError
 from iree_bench.files import bytes_digest, remove
 from iree_bench.run.provenance import runtime_for
+from iree_bench.steps.models.entry_point import EntryPoint
 from iree_bench.timing.admission import DEFAULT_TIMEOUT_S
 from iree_bench.workers.calling import WorkerError
 from iree_bench.workflows.built_model import BuiltModel
@@ -97,7 +98,8 @@ class _Reducer:
         specimen = Specimen(
             whole, failed_run(whole.staged, whole.symptom) if whole.staged else None
         )
-        flags = tuple(BuiltModel(whole.build_dir).one_by_one(tuple(self._suite.flags)))
+        built = BuiltModel(whole.build_dir)
+        flags = tuple(built.one_by_one(tuple(self._suite.flags)))
         cut = Cut((), flags, specimen.run.inputs if specimen.run else None)
         self._culprits = [Culprit(cut, Observation(), whole.symptom, is_whole_model=True)]
         stopped_by = self._search_until_stopped(specimen)
@@ -106,7 +108,8 @@ class _Reducer:
         numbered = enumerate(self._culprits, 1)
         pairs = [self._describe(number, culprit, specimen) for number, culprit in numbered]
         nodes = self._subject.graph.listing.count if self._subject else None
-        reduction = self._reduction(nodes, [fault for fault, _ in pairs])
+        entry = built.prepared and built.prepared.entry_point
+        reduction = self._reduction(nodes, [fault for fault, _ in pairs], entry)
         return Reduced(reduction, [reproducer for _, reproducer in pairs], stopped_by)
 
     def _sound(self, whole: Attempt) -> Reduced:
@@ -178,7 +181,9 @@ class _Reducer:
         nodes = self._subject.graph.nodes(pieces) if self._subject else []
         return [FaultyNode(node.name, node.op) for node in nodes]
 
-    def _reduction(self, nodes: int | None, faults: list[Fault]) -> Reduction:
+    def _reduction(
+        self, nodes: int | None, faults: list[Fault], entry: EntryPoint | None = None
+    ) -> Reduction:
         return Reduction(
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             model=public_source(self._suite.source),
@@ -187,4 +192,5 @@ class _Reducer:
             faults=faults,
             notes=[*self._gaps, *self._notes],
             builds=self._tester.builds,
+            inputs=list(map(str, entry.inputs)) if entry else [],
         )
