@@ -7,7 +7,7 @@ import pytest
 import iree_bench
 from iree_bench.api_options import keywords_of
 from iree_bench.cli.main import iree_bench as top
-from tests.projects import ROOT, execute, scale_mlir
+from tests.projects import ROOT, constant_mlir, execute, scale_mlir
 
 
 def test_the_example_of_the_docs(tmp_path):
@@ -108,3 +108,19 @@ def test_the_api_makes_the_checks_of_the_command_line(
     with pytest.raises(iree_bench.BenchError, match=message):
         getattr(iree_bench, function)(*subjects, **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_report_is_written_from_stored_results(tmp_path):
+    case = '{"id": "M/a", "status": "ok", "samples_ms": [2.5]}'
+    (stored := tmp_path / "a.json").write_text(f'{{"format": 1, "created": "", "cases": [{case}]}}')
+    iree_bench.write_report([stored], csv=tmp_path / "a.csv")
+    assert re.search(r"M/a,.*2\.5", (tmp_path / "a.csv").read_text())
+
+
+def test_pruning_to_nothing_empties_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("IREE_BENCHMARK_CACHE_DIR", str(cache := tmp_path / "cache"))
+    (tmp_path / "a.mlir").write_text(constant_mlir())
+    iree_bench.build_model(tmp_path / "a.mlir", tmp_path / "out")
+    assert list(cache.rglob("*.vmfb"))
+    iree_bench.prune_cache(max_size="0")
+    assert not list(cache.rglob("*.vmfb"))

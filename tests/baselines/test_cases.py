@@ -10,6 +10,7 @@ import pytest
 from iree_bench.results.benchmark_output import parse_benchmark_output
 from iree_bench.results.runs import read_results
 from iree_bench.run import measuring
+from iree_bench.toolchain.kernels import Kernel
 from iree_bench.tree.manifest import CaseFacts, Throughput
 from iree_bench.tree.reader import open_tree
 from tests.projects import Project, execute, iree_bench, rule, run_by_hand, scale_mlir
@@ -101,6 +102,9 @@ def test_baseline_runs_by_hand_from_a_moved_tree(built, tmp_path):
         ("--input=1xf32", 2, "takes 1 input, and got 2"),
         ("--module=gone.onnx", 2, "gone.onnx: No such file"),
         ("--module=tool", 1, "onnxruntime cannot run the model: [ONNXRuntimeError]"),
+        ("--device=cuda", 2, "runs only on the CPU"),
+        ("--input=three", 2, "is not a tensor"),
+        ("--output=y.npy", 2, "names no file"),
     ],
 )
 def test_tool_refuses_bad_input(built, flag, status, expected):
@@ -170,3 +174,23 @@ def test_litert_uses_xnnpack_and_gives_the_right_outputs(project, corpus):
         assert "XNNPACK delegate" in output
         expected = np.load(project.tree / case.expectation.outputs[0])
         np.testing.assert_allclose(np.load(folder / "y.npy"), expected, atol=1e-5)
+
+
+def kernels_by_hand(folder, report):
+    by_hand(folder, "--benchmark_min_time=3x", "--dispatch_statistics", f"--benchmark_out={report}")
+    return list(map(Kernel.labelled, parse_benchmark_output(report.read_bytes()).dispatches_ms))
+
+
+def test_onnxruntime_says_at_which_tensor_a_kernel_ends(built, tmp_path):
+    (kernel,) = kernels_by_hand(built.tree / BASELINE, tmp_path / "out.json")
+    assert (kernel.kind, kernel.tensors) == ("MatMul", ("y",))
+
+
+@pytest.mark.slow
+def test_litert_lists_its_kernels_in_order(warm_project, corpus):
+    model = f"SOURCE;{corpus}/kws_ref_model.tflite"
+    warm_project.make(rule(f'MODULES "{model}" TARGET_BACKEND llvm-cpu BASELINES litert'))
+    kernels = kernels_by_hand(warm_project.case_folder("litert"), warm_project.folder / "out.json")
+    # The model alternates plain and depthwise convolutions.
+    convolutions = [k for k in kernels if {"CONV_2D", "DEPTHWISE_CONV_2D"} & set(k.ops)][:9]
+    assert ["DWConv" in k.kind for k in convolutions] == [False, *[True, False] * 4]

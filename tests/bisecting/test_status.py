@@ -36,3 +36,17 @@ def test_a_range_without_a_step_says_which_way_it_went(tmp_path, text, said):
     options = [f"--commits={first}..HEAD", "--metric=status", "--backend=vmvx"]
     env = {"IREE_BENCHMARK_CACHE_DIR": tmp_path / "cache"}
     assert said in iree_bench("bisect", folder / "a.mlir", *options, env=env, status=1)
+
+
+@pytest.mark.slow
+def test_a_model_that_builds_and_no_longer_runs_has_stopped_working(tmp_path):
+    folder, found = tmp_path / "models", tmp_path / "found.json"
+    failing = constant_mlir().replace(
+        "  return", '  util.status.check_ok %number, "planted"\n  return'
+    )
+    first, last = (commit(folder, "Change", a_mlir=text) for text in (constant_mlir(), failing))
+    options = [f"--commits={first}..HEAD", "--metric=status", "--json", found]
+    env = {"IREE_BENCHMARK_CACHE_DIR": tmp_path / "cache"}
+    assert "planted" in iree_bench("bisect", folder / "a.mlir", *options, env=env)
+    statuses = json.loads(found.read_text())["cases"][0]["statuses"]
+    assert statuses == {first: "works", last: "run-error"}

@@ -18,6 +18,15 @@ ADD_OF_SIZE = """func.func @main(%x: tensor<{0}xf32>) -> tensor<{0}xf32> {{
   %y = arith.addf %x, %x : tensor<{0}xf32>
   return %y : tensor<{0}xf32>
 }}"""
+ZEROS = """func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {{
+  %y = arith.constant dense<0.0> : tensor<4xf32>
+  return %y : tensor<4xf32>
+}}
+util.func public @number{}() {{ util.return }}"""
+FIRST_OF_FOUR = """func.func @main(%x: tensor<4xf32>) -> tensor<{0}xf32> {{
+  %y = tensor.extract_slice %x[0] [{0}] [1] : tensor<4xf32> to tensor<{0}xf32>
+  return %y : tensor<{0}xf32>
+}}"""
 # Many passes that change nothing, so the module's bytes stay the same.
 SLOW_PASSES = ",".join(["canonicalize"] * 2500)
 
@@ -37,6 +46,8 @@ def sides(tmp_path_factory, shared_cache):
         project.write("longer.mlir", chain_mlir([2, 30][is_new]))
         project.write("memory.mlir", ADD_OF_SIZE.format([4, 4_000_000][is_new]))
         project.write("work.mlir", chain_mlir(20))
+        project.write("zeros.mlir", ZEROS.format(is_new))
+        project.write("shape.mlir", FIRST_OF_FOUR.format(2 + is_new))
         project.write(
             "slow.flags", f"--iree-preprocessing-pass-pipeline=builtin.module({SLOW_PASSES})"
         )
@@ -49,6 +60,8 @@ def sides(tmp_path_factory, shared_cache):
             + vmvx("nan.mlir")
             + vmvx("drift.mlir")
             + vmvx("longer.mlir")
+            + vmvx("SOURCE;zeros.mlir;ENTRY_FUNCTION;main")
+            + vmvx("shape.mlir")
             + vmvx("memory.mlir")
             + vmvx(f"NAME;inputs;SOURCE;drift.mlir;FUNCTION_INPUTS;4xf32={is_new}")
             + vmvx("work.mlir", "TRANSLATION_FLAGS @slow.flags" * is_new)
@@ -99,6 +112,18 @@ def test_outputs_of_other_inputs_are_not_compared_and_do_not_pass_a_gate(compare
 
 
 @pytest.mark.slow
+def test_outputs_of_zeros_do_not_pass_a_gate(compare):
+    case, _ = compare("zeros", *QUICK, "--output-tolerance=0")
+    assert case["verdict"] == "inconclusive"
+    assert "the base gives only zeros" in case["reason"]
+
+
+def test_outputs_of_another_shape_fail_any_gate(compare):
+    case, output = compare("shape", "--output-tolerance=1e9", status=1)
+    assert case["code"] == "outputs-differ"
+    assert "[(2,)] in the base, and now [(3,)]" in output
+
+
 def test_memory_is_shown_and_can_gate(compare, sides, tmp_path):
     case, output = compare("memory", *QUICK)
     assert case["memory"]["new"] - case["memory"]["base"] > 16e6

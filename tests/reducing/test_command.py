@@ -139,3 +139,55 @@ def test_bad_input_is_refused_before_any_work(project, arguments, said):
     assert said in iree_bench("reduce", *arguments, status=2, env=project.env, cwd=project.folder)
     assert model.read_text() == scale_mlir()
     assert not project.cache.exists()
+
+
+@pytest.mark.slow
+def test_a_hang_is_cut_down_and_its_folder_warns_of_slow_compiles(project):
+    project.use_compiler_wrapper(
+        'grep -q onnx.Neg "$1" && exec sleep 300; echo error: no >&2; exit 1'
+    )
+    model = project.write("net.onnx", onnx.parser.parse_model(NET).SerializeToString())
+    found, output = reduce(project, model, "--compile-timeout=2")
+    fault = found["faults"][0]
+    assert (fault["symptom"], fault["nodes"]) == (
+        "compile-timeout",
+        [{"name": "flipped", "op": "Neg"}],
+    )
+    assert "raise --compile-timeout" in output
+    assert "looks like a hang" in (project.folder / fault["folder"] / "README.md").read_text()
+
+
+def test_mlir_is_cut_down_and_the_rest_is_only_built(project):
+    project.use_compiler_wrapper('grep -aq negf "$1" && kill -SEGV $$')
+    text = scale_mlir().replace("  return %y", "  %z = arith.negf %y : tensor<4xf32>\n  return %z")
+    found, output = reduce(project, project.write("net.mlir", text), "--backend=vmvx")
+    (fault,) = found["faults"]
+    assert (fault["symptom"], [n["op"] for n in fault["nodes"]]) == (
+        "compile-crash",
+        ["arith.negf"],
+    )
+    assert "It was built and not run" in output
+
+
+def test_a_model_for_another_device_is_built_and_not_called_right(warm_project):
+    model = warm_project.write("a.mlir", constant_mlir())
+    _, output = reduce(warm_project, model, "--backend=metal-spirv", status=0)
+    assert "as far as it was tried" in output
+    assert "It was not run" in output
+
+
+def test_a_model_that_fails_to_run_keeps_its_whole_as_the_reproducer(project):
+    text = constant_mlir().replace(
+        "  return", '  util.status.check_ok %number, "planted"\n  return'
+    )
+    found, output = reduce(project, project.write("a.mlir", text))
+    (fault,) = found["faults"]
+    assert (fault["symptom"], found["complete"]) == ("run-error", False)
+    assert "The model cannot be cut" in output
+    assert "planted" in reproduce(project.folder / fault["folder"], status="fails")
+
+
+def test_mlir_that_does_not_parse_cannot_be_cut(project):
+    found, output = reduce(project, project.write("a.mlir", "func.func @main("))
+    assert (found["nodes"], found["complete"]) == (None, False)
+    assert "The model cannot be cut. It is not valid MLIR" in output

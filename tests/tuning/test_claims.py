@@ -4,7 +4,11 @@ import re
 
 import pytest
 
+from iree_bench.errors import BenchError
 from iree_bench.report.tuning import headline, render_text
+from iree_bench.timing.cases import CaseError
+from iree_bench.timing.readers import EntrantError
+from iree_bench.workflows.tuning import session
 from iree_bench.workflows.tuning.candidates import arithmetic_notes, built_in
 from tests.tuning.simulation import search
 
@@ -91,3 +95,25 @@ def test_every_row_that_lowers_precision_has_a_note(backend):
     rows = [row for row in built_in(backend, lower_precision=True) if row.lowers_precision]
     assert rows and all(arithmetic_notes(row.flags) for row in rows)
     assert not arithmetic_notes([f"{INTEGER_MATH}=false", "--iree-opt-level=O0"])
+
+
+def test_a_lead_that_fresh_samples_do_not_confirm_is_no_gain(monkeypatch):
+    monkeypatch.setattr(session, "is_confirmed", lambda _gain: False)
+    result = search(monkeypatch, gains_with("--a"), FLAGS[:2])
+    assert (result.outcome, result.flags, result.ratio) == ("defaults", [], 1)
+    assert "fresh samples did not confirm it" in render_text(result)
+
+
+@pytest.mark.parametrize("position", [0, 1])
+def test_a_build_that_fails_in_the_confirmation_is_not_recommended(monkeypatch, position):
+    def fail(_entrants, _rule):
+        raise EntrantError(position, CaseError("Planted."))
+
+    monkeypatch.setattr(session, "hold_contest", fail)
+    if position == 0:
+        with pytest.raises(BenchError, match="worked at first, and now fails: Planted"):
+            search(monkeypatch, gains_with("--a"), FLAGS[:2])
+    else:
+        result = search(monkeypatch, gains_with("--a"), FLAGS[:2])
+        assert result.flags == []
+        assert "led, but then failed: Planted" in render_text(result)
