@@ -49,6 +49,13 @@ def constant_mlir(number=2, size=4):
     )
 
 
+def failing_mlir():
+    """It builds, and its call fails with "planted"."""
+    return constant_mlir().replace(
+        "  return", '  util.status.check_ok %number, "planted"\n  return'
+    )
+
+
 def rule(arguments):
     return f"iree_mlir_benchmark_suite({arguments})\n"
 

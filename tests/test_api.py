@@ -97,6 +97,7 @@ def test_the_api_has_the_options_of_the_command_line(name):
         ("tune_model", {"candidates": "--a"}, "candidates takes a list"),
         ("tune_model", {"tolerance": 1, "verify": "off"}, "Leave one out"),
         ("bisect_changes", {"metric": "speed"}, "'speed' is not one of"),
+        ("explain_slowdown", {"output": "out", "budget_s": 0}, "budget_s: 0.0 is not"),
         ("merge_results", {}, "is no list of files"),
     ],
 )
@@ -124,3 +125,17 @@ def test_pruning_to_nothing_empties_the_cache(tmp_path, monkeypatch):
     assert list(cache.rglob("*.vmfb"))
     iree_bench.prune_cache(max_size="0")
     assert not list(cache.rglob("*.vmfb"))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "Give either --releases"),
+        ({"releases": "1..2", "build_command": "make"}, "Use it with --commits"),
+        ({"commits": "a..b", "metric": "status", "budget_s": 1}, "measures nothing"),
+    ],
+)
+def test_a_bisection_refuses_options_that_do_not_go_together(tmp_path, options, message):
+    (model := tmp_path / "a.mlir").write_text(constant_mlir())
+    with pytest.raises(iree_bench.BenchError, match=message):
+        iree_bench.bisect_changes(model, **options)

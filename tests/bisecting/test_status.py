@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.bisecting.histories import commit
-from tests.projects import constant_mlir, iree_bench
+from tests.projects import constant_mlir, failing_mlir, iree_bench
 
 
 def test_both_steps_are_found_though_both_ends_fail(tmp_path):
@@ -41,10 +41,9 @@ def test_a_range_without_a_step_says_which_way_it_went(tmp_path, text, said):
 @pytest.mark.slow
 def test_a_model_that_builds_and_no_longer_runs_has_stopped_working(tmp_path):
     folder, found = tmp_path / "models", tmp_path / "found.json"
-    failing = constant_mlir().replace(
-        "  return", '  util.status.check_ok %number, "planted"\n  return'
+    first, last = (
+        commit(folder, "Change", a_mlir=text) for text in (constant_mlir(), failing_mlir())
     )
-    first, last = (commit(folder, "Change", a_mlir=text) for text in (constant_mlir(), failing))
     options = [f"--commits={first}..HEAD", "--metric=status", "--json", found]
     env = {"IREE_BENCHMARK_CACHE_DIR": tmp_path / "cache"}
     assert "planted" in iree_bench("bisect", folder / "a.mlir", *options, env=env)

@@ -1,4 +1,4 @@
-"""What a step is blamed on when only a model's external weights are new."""
+"""What a step is blamed on when only a model's external weights or its flags are new."""
 
 import numpy as np
 import onnx
@@ -28,3 +28,21 @@ def test_new_external_weights_are_not_called_inputs(project):
     commit(project.source, "Train")
     (step,) = bisect_changes(project.source, commits=f"{first}..HEAD", metric="size").steps
     assert "The weights changed." in step.notes
+
+
+@pytest.mark.slow
+def test_a_new_flag_is_named_unless_its_step_is_within_the_threshold(project):
+    suite = 'MODULES "SOURCE;net.onnx;VERIFY;{}" TARGET_BACKEND llvm-cpu {}'.format
+    write_model(project.source, np.ones((128, 128)))
+    project.declare(rule(suite("1e-3", "")))
+    first = commit(project.source, "Start")
+    project.declare(rule(suite("1e-2", "TRANSLATION_FLAGS --iree-llvmcpu-debug-symbols=false")))
+    commit(project.source, "Strip")
+    (step,) = bisect_changes(project.source, commits=f"{first}..HEAD", metric="size").steps
+    assert step.notes == [
+        "The expected outputs or their limits changed. "
+        "Flags added: --iree-llvmcpu-debug-symbols=false."
+    ]
+    options = {"commits": f"{first}..HEAD", "metric": "size", "threshold_percent": 1e4}
+    (case,) = bisect_changes(project.source, **options).cases
+    assert "are within the threshold" in case.reason

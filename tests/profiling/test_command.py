@@ -13,8 +13,8 @@ from iree_bench.report.next_steps import after_lost_run
 from iree_bench.results.runs import CaseResult, Invocation, Versus
 from iree_bench.timing import profiles
 from iree_bench.timing.stop_rules import UntilPrecise
-from iree_bench.workflows.profiling import pairing
-from tests.projects import COMPILER, RUNTIME, chain_mlir, execute, iree_bench, rule
+from iree_bench.workflows.profiling import pairing, workflow
+from tests.projects import COMPILER, RUNTIME, chain_mlir, execute, failing_mlir, iree_bench, rule
 from tests.rigs.vulkan import lavapipe
 
 # The last product has no name. Its opset is old, so the import adds nodes of its own.
@@ -186,3 +186,33 @@ def test_only_a_clear_loss_leads_to_profile_and_tune(interval, verbs):
     assert [line for _, line in commands] == [
         f"iree-bench {v} 'my net.onnx' --threads=2" for v in verbs
     ]
+
+
+@pytest.mark.parametrize(
+    ("subject", "options", "said"),
+    [
+        ("a.onnx", ["--baseline=openvino", "--baseline=onnxruntime"], "room for one baseline"),
+        ("a.onnx", ["-o", "-"], "-o writes a folder"),
+        ("a.onnx", ["-o", "out", "--json", "out/a.json"], "Keep them apart"),
+        ("tree", ["-o", "out"], "Give the MODEL in place of the tree"),
+    ],
+)
+def test_bad_options_are_refused_before_any_work(tmp_path, subject, options, said):
+    (tmp_path / "a.onnx").touch()
+    (tmp_path / "tree").mkdir()
+    assert said in iree_bench("profile", subject, *options, cwd=tmp_path, status=2)
+
+
+def test_a_model_that_does_not_run_points_to_reduce(warm_project):
+    model = warm_project.write("a.mlir", failing_mlir())
+    output = iree_bench("profile", model, status=1, env=warm_project.env)
+    assert "cannot be profiled" in output
+    assert "iree-bench reduce" in output
+
+
+@pytest.mark.slow
+def test_kernels_that_fit_no_node_leave_the_baseline_out(warm_project, monkeypatch):
+    monkeypatch.setattr(workflow, "_placed_ms", lambda _rows: 0)
+    found, _, output = profile(warm_project, write_net(warm_project))
+    assert found["baseline_ms"] is None
+    assert "do not fit the model's nodes" in output

@@ -12,7 +12,16 @@ import iree_bench as api
 from iree_bench.report.next_steps import after_failed_run
 from iree_bench.results.runs import CaseResult, Invocation
 from iree_bench.workflows.reducing.cuts import CutOracle
-from tests.projects import COMPILER, RUNTIME, constant_mlir, execute, iree_bench, rule, scale_mlir
+from tests.projects import (
+    COMPILER,
+    RUNTIME,
+    constant_mlir,
+    execute,
+    failing_mlir,
+    iree_bench,
+    rule,
+    scale_mlir,
+)
 
 NET = """<ir_version: 9, opset_import: ["": 20]> main (float[4] x) => (float[4] y)
 <float[4] w = {1, 2, 3, 4}> { ["it's `shifted`"] t = Sub(x, w)  [flipped] y = Neg(t) }"""
@@ -177,10 +186,7 @@ def test_a_model_for_another_device_is_built_and_not_called_right(warm_project):
 
 
 def test_a_model_that_fails_to_run_keeps_its_whole_as_the_reproducer(project):
-    text = constant_mlir().replace(
-        "  return", '  util.status.check_ok %number, "planted"\n  return'
-    )
-    found, output = reduce(project, project.write("a.mlir", text))
+    found, output = reduce(project, project.write("a.mlir", failing_mlir()))
     (fault,) = found["faults"]
     assert (fault["symptom"], found["complete"]) == ("run-error", False)
     assert "The model cannot be cut" in output

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
+from iree_bench.workers import onnx_files
 from tests.projects import iree_bench, rule, run_by_hand
 
 REFUSED = {
@@ -116,3 +117,16 @@ def test_stablehlo_in_the_generic_form_with_demoted_inputs(project):
     project.make(suite_of("a.mlir"))
     assert project.flags()[2:] == ["--function=f", "--input=1x2xf32"]
     run_by_hand(project.case_folder())
+
+
+def test_external_data_is_found_inside_a_branch(tmp_path):
+    model = onnx.parser.parse_model(
+        """<ir_version: 9, opset_import: ["" : 20]> net (bool c) => (float[1] y) {
+        y = If(c) <then_branch = a () => (float[1] p) <float[1] w = {1}> { p = Identity(w) },
+                   else_branch = b () => (float[1] q) { q = Constant<value = float[1] {2}>() }> }"""
+    )
+    (weight,) = model.graph.node[0].attribute[0].g.initializer
+    weight.external_data.add(key="location", value="w.bin")
+    (file := tmp_path / "net.onnx").write_bytes(model.SerializeToString())
+    onnx_files.list_external_data({"model": str(file)}, tmp_path)
+    assert [json.loads(each.read_text()) for each in tmp_path.glob("*.json")] == [["w.bin"]]
