@@ -81,6 +81,14 @@ def test_a_damaged_run_is_named_once_and_skipped(tmp_path, damage):
     assert history.origin(second.stem).commit == "000001"
 
 
+def test_a_history_with_no_sound_run_is_not_taken_for_a_new_one(tmp_path):
+    (run := add(tmp_path, entry())).write_text("version of a file that git did not fetch")
+    with pytest.raises(InputError, match="No run of this history can be read"):
+        History(tmp_path).latest()
+    run.unlink()
+    assert History(tmp_path).latest() == {}
+
+
 def test_an_editor_s_line_ends_and_mark_are_no_damage(tmp_path):
     run = add(tmp_path, entry(reason="é"))
     run.write_text(run.read_text().replace(',"', ',\r\n"'), encoding="utf-8-sig")

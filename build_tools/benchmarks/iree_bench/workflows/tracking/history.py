@@ -131,6 +131,10 @@ class History:
                 outlines[name] = outline
                 self._origins[name] = origin_of(name, outline.about)
         while True:
+            if self._files and not outlines:  # New anchors would let any slowdown pass.
+                raise InputError(
+                    "\n".join(["No run of this history can be read.", *self.notes[:3]])
+                )
             deciding = _deciding_runs(outlines)
             runs = {
                 name: self._read(self._files[name], TrackedRun) for name in {*deciding.values()}
