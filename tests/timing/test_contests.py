@@ -59,6 +59,14 @@ def test_threads_take_turns_and_a_busy_machine_is_named(monkeypatch):
     assert "busy" in case.caveats
 
 
+@pytest.mark.parametrize(("share", "is_named"), [(0.05, False), (0.25, True)])
+def test_time_that_the_host_gave_to_other_machines_is_named(monkeypatch, share, is_named):
+    device = SimulatedDevice(monkeypatch)
+    device.stolen_s = lambda: 1000 + share * device.now_s
+    said = compared(device, 1, 1).caveats.get("busy", "")
+    assert ("lost 25% of a core" in said, bool(said)) == (is_named, is_named)
+
+
 def test_noise_ends_at_the_budget_without_a_verdict(monkeypatch):
     device = SimulatedDevice(monkeypatch, noise=0.05)
     case = compared(device, 1, 1.01, UntilDecided(0.05, budget_s=2))

@@ -88,6 +88,11 @@ class HostDevice(Device):
         # The count is of the whole machine, also where we may use only a part of it.
         return (os.cpu_count() or 1) - others_runnable(readings)
 
+    def stolen_s(self) -> float:
+        import psutil
+
+        return getattr(psutil.cpu_times(), "steal", 0.0)  # Only Linux counts it.
+
     def stop(self) -> None:
         for child in list(self._running):
             child.kill()

@@ -7,6 +7,8 @@ from iree_bench.timing.staged import StagedCase
 
 # A thread that computes all the time and gets less of its core than this is sharing it.
 _OWN_CORE = 0.6
+# Of one core. Linux counts it in steps of 10 ms, so a shorter contest counts as a second.
+_MOST_STOLEN = 0.1
 
 
 def spare_cores(staged: StagedCase) -> int:
@@ -14,6 +16,15 @@ def spare_cores(staged: StagedCase) -> int:
     machine = staged.station.device.machine
     needed = min(staged.case.threads or 1, len(machine.cores))
     return staged.station.device.spare_cores() - needed
+
+
+def about_the_host(stolen_s: float, seconds: float) -> dict[Caveat, str]:
+    if (share := stolen_s / max(1, seconds)) <= _MOST_STOLEN:
+        return {}
+    return {
+        "busy": f"This virtual machine lost {share:.0%} of a core to others on its host, so its "
+        "times are too long, and noisy."
+    }
 
 
 def caveats_of(entrant: Entrant, spare: list[int]) -> dict[Caveat, str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from iree_bench.results.intervals import Estimate, clustered_estimate
 from iree_bench.results.runs import Caveat
 from iree_bench.timing.admission import Entrant
-from iree_bench.timing.caveats import caveats_of, spare_cores
+from iree_bench.timing.caveats import about_the_host, caveats_of, spare_cores
 from iree_bench.timing.metrics import METRICS, Metric
 from iree_bench.timing.readers import Reader
 from iree_bench.timing.sequential import Decision
@@ -49,13 +49,14 @@ def hold_contest(
     """Raise EntrantError if one fails. `sides` turns a round into what the rule compares."""
     on_device = [] if metric.is_of_the_build else entrants
     # Cooling is no part of the budget.
-    conditions = entrants[0].station.device.settle() if on_device else {}
+    device = entrants[0].station.device
+    conditions, stolen_s = device.settle() if on_device else {}, device.stolen_s()
     started, spare = time.monotonic(), [spare_cores(each.staged) for each in on_device[-1:]]
     reader, rounds = metric.reader(entrants), list[list[float]]()
     # A verdict at a strict error rate needs more processes than a baseline has residents.
     reader.may_reuse_processes = isinstance(rule, UntilPrecise)
     if on_device and not reader.may_reuse_processes and any(e.staged.residents for e in entrants):
-        entrants[0].station.device.end_residents()
+        device.end_residents()
 
     def take() -> Sequence[float]:
         rounds.append(reader.round())
@@ -73,13 +74,15 @@ def hold_contest(
         estimate = clustered_estimate(log_ratios, processes, rule.error_rate)
         decision = Decision(estimate.verdict(0), estimate)
     spare += [spare_cores(each.staged) for each in on_device[-1:]]
+    seconds = time.monotonic() - started
+    host = about_the_host(device.stolen_s() - stolen_s, seconds)
     readings = [list(column) for column in zip(*rounds, strict=True)]
     return Contest(
         decision,
         [reader.figure(position, own) for position, own in enumerate(readings)],
         readings,
-        [caveats_of(each, spare) if on_device else {} for each in entrants],
+        [host | caveats_of(each, spare) if on_device else {} for each in entrants],
         conditions,
-        time.monotonic() - started,
+        seconds,
         reader,
     )
