@@ -118,6 +118,7 @@ def test_a_report_is_written_from_stored_results(tmp_path):
     assert re.search(r"M/a,.*2\.5", (tmp_path / "a.csv").read_text())
 
 
+@pytest.mark.slow
 def test_pruning_to_nothing_empties_the_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("IREE_BENCHMARK_CACHE_DIR", str(cache := tmp_path / "cache"))
     (tmp_path / "a.mlir").write_text(constant_mlir())

@@ -5,7 +5,7 @@ from tests.projects import iree_bench
 
 
 def test_progress_is_a_bar_that_keeps_brackets_as_text(monkeypatch, capsys):
-    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     with progress(2) as done:
         done("Cat/[red]a")

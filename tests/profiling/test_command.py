@@ -203,6 +203,7 @@ def test_bad_options_are_refused_before_any_work(tmp_path, subject, options, sai
     assert said in iree_bench("profile", subject, *options, cwd=tmp_path, status=2)
 
 
+@pytest.mark.slow
 def test_a_model_that_does_not_run_points_to_reduce(warm_project):
     model = warm_project.write("a.mlir", failing_mlir())
     output = iree_bench("profile", model, status=1, env=warm_project.env)

@@ -166,6 +166,7 @@ def test_a_hang_is_cut_down_and_its_folder_warns_of_slow_compiles(project):
     assert "looks like a hang" in (project.folder / fault["folder"] / "README.md").read_text()
 
 
+@pytest.mark.slow
 def test_mlir_is_cut_down_and_the_rest_is_only_built(project):
     project.use_compiler_wrapper('grep -aq negf "$1" && kill -SEGV $$')
     text = scale_mlir().replace("  return %y", "  %z = arith.negf %y : tensor<4xf32>\n  return %z")
@@ -178,6 +179,7 @@ def test_mlir_is_cut_down_and_the_rest_is_only_built(project):
     assert "It was built and not run" in output
 
 
+@pytest.mark.slow
 def test_a_model_for_another_device_is_built_and_not_called_right(warm_project):
     model = warm_project.write("a.mlir", constant_mlir())
     _, output = reduce(warm_project, model, "--backend=metal-spirv", status=0)
@@ -185,6 +187,7 @@ def test_a_model_for_another_device_is_built_and_not_called_right(warm_project):
     assert "It was not run" in output
 
 
+@pytest.mark.slow
 def test_a_model_that_fails_to_run_keeps_its_whole_as_the_reproducer(project):
     found, output = reduce(project, project.write("a.mlir", failing_mlir()))
     (fault,) = found["faults"]
@@ -193,6 +196,7 @@ def test_a_model_that_fails_to_run_keeps_its_whole_as_the_reproducer(project):
     assert "planted" in reproduce(project.folder / fault["folder"], status="fails")
 
 
+@pytest.mark.slow
 def test_mlir_that_does_not_parse_cannot_be_cut(project):
     found, output = reduce(project, project.write("a.mlir", "func.func @main("))
     assert (found["nodes"], found["complete"]) == (None, False)
