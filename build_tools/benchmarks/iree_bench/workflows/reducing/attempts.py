@@ -32,6 +32,11 @@ class Attempt(NamedTuple):
     def build_dir(self) -> Path:
         return self.folder / "build"
 
+    @property
+    def is_imported(self) -> bool:
+        """Ask before `BuiltModel.prepared`: a failed import is not kept, and would run again."""
+        return not self.symptom or self.symptom.kind != "import-error"
+
 
 class MachineError(BenchError):
     """A build failed for want of memory or disk, or of a tool. No other cut will fare better."""

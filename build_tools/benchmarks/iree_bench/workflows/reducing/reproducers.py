@@ -69,8 +69,10 @@ class _Files:
 
     def add_mlir(self, specimen: Specimen, built: BuiltModel) -> str:
         """A build keeps no text beside bytecode, and none that has operators left over."""
-        symptom, importer = specimen.attempt.symptom, FORMATS[built.original.format].importer
-        is_imported = not symptom or symptom.kind != "import-error"
+        is_imported, importer = (
+            specimen.attempt.is_imported,
+            FORMATS[built.original.format].importer,
+        )
         mlir = built.prepared.imported.mlir.path if is_imported and built.prepared else None
         if importer and (mlir is None or mlir.name != MLIR_FILE):
             request = built.original.request() | {"flags": [], "shapes": [], "entry": ""}

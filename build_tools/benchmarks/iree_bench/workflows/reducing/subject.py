@@ -20,9 +20,7 @@ class UncuttableError(Exception):
 class Subject:
     def __init__(self, whole: Attempt, folder: Path) -> None:
         self.built, self._folder = BuiltModel(whole.build_dir), folder
-        # A failed import is not kept, and would run again.
-        is_imported = not whole.symptom or whole.symptom.kind != "import-error"
-        self._prepared = self.built.prepared if is_imported else None
+        self._prepared = self.built.prepared if whole.is_imported else None
         if (file := self.built.file_to_cut(self._prepared)) is None:
             title = FORMATS[self.built.original.format].title
             raise UncuttableError(f"A {title} model is cut as MLIR, and the import gave none.")

@@ -108,7 +108,7 @@ class _Reducer:
         numbered = enumerate(self._culprits, 1)
         pairs = [self._describe(number, culprit, specimen) for number, culprit in numbered]
         nodes = self._subject.graph.listing.count if self._subject else None
-        entry = built.prepared and built.prepared.entry_point
+        entry = built.prepared.entry_point if whole.is_imported and built.prepared else None
         reduction = self._reduction(nodes, [fault for fault, _ in pairs], entry)
         return Reduced(reduction, [reproducer for _, reproducer in pairs], stopped_by)
 
