@@ -111,7 +111,6 @@ def test_outputs_of_other_inputs_are_not_compared_and_do_not_pass_a_gate(compare
     assert "their inputs differ" in case["reason"]
 
 
-@pytest.mark.slow
 def test_outputs_of_zeros_do_not_pass_a_gate(compare):
     case, _ = compare("zeros", *QUICK, "--output-tolerance=0")
     assert case["verdict"] == "inconclusive"
@@ -124,6 +123,7 @@ def test_outputs_of_another_shape_fail_any_gate(compare):
     assert "[(2,)] in the base, and now [(3,)]" in output
 
 
+@pytest.mark.slow
 def test_memory_is_shown_and_can_gate(compare, sides, tmp_path):
     case, output = compare("memory", *QUICK)
     assert case["memory"]["new"] - case["memory"]["base"] > 16e6

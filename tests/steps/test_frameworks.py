@@ -267,3 +267,36 @@ def test_profile_names_the_modules_of_a_program(warm_project):
         "0/conv2d": ["aten.conv2d", "aten.batch_norm", "aten.relu_"],
         "3/conv2d_1": ["aten.conv2d"],
     }
+
+
+# Each adds two vectors of one dynamic size.
+SUM_IN_TORCH = """
+import torch
+class Sum(torch.nn.Module):
+    def forward(self, x, y): return x + y
+size = {0: torch.export.Dim("n")}
+program = torch.export.export(Sum(), (torch.ones(4), torch.ones(4)), dynamic_shapes=(size, size))
+torch.export.save(program, "sum.pt2")
+"""
+SUM_IN_JAX = """
+import jax, pathlib
+vector = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), "float32")
+exported = jax.export.export(jax.jit(lambda x, y: x + y))(vector, vector)
+pathlib.Path("sum.jax").write_bytes(exported.serialize())
+"""
+
+
+def refusal_of_unequal_sizes(project, script, model):
+    execute([sys.executable, "-c", script], cwd=project.source)
+    return project.make(suite_of(f"SOURCE;{model};FUNCTION_INPUTS;2xf32,3xf32"), status="fails")
+
+
+@needs("torch")
+def test_sizes_that_pytorch_refuses_point_to_the_inputs(project):
+    assert "Check FUNCTION_INPUTS." in refusal_of_unequal_sizes(project, SUM_IN_TORCH, "sum.pt2")
+
+
+@needs("jax")
+def test_sizes_that_jax_refuses_point_to_the_inputs(project):
+    output = refusal_of_unequal_sizes(project, SUM_IN_JAX, "sum.jax")
+    assert "Give FUNCTION_INPUTS that fit" in output
