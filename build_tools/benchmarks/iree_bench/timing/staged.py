@@ -177,7 +177,7 @@ class StagedCase:
         return self.read(self.station.device.run([self.launch(schedule)])[0])
 
     def dispatch_launch(self, schedule: Schedule, tool: Sequence[str] = ()) -> Launch:
-        """Its first part warms it up. `tool` takes the place of the case's own."""
+        """In two parts, so that one times warm calls. `tool` takes the place of the case's own."""
         return self._launch(
             Schedule(schedule.timed_iterations, 2), ["--dispatch_statistics"], tool=tool
         )
