@@ -13,13 +13,16 @@ import pytest
 from iree_bench import processes
 from tests.projects import BIN, environment, execute, scale_mlir
 
-# Each line leaves a process that is hard to find in another way, and notes its id.
+# Each line leaves a process that is hard to find in another way, and notes its id. The kernel sends
+# SIGHUP to a group that loses its parent while a member is stopped. All ignore it, or it would do
+# the guard's work, and by ending the shell make a daemon of the one in its own session.
 FAMILY = """
+trap "" HUP
 sleep 300 & echo $! >>pids
 (sleep 300 & echo $! >>pids)
 env -i sleep 300 & echo $! >>pids
 setsid sleep 300 & echo $! >>pids
-nohup sleep 300 & kill -STOP $!; echo $! >>pids
+sleep 300 & kill -STOP $!; echo $! >>pids
 echo $$ >>pids; touch ready; wait
 """
 PARENT = """
@@ -50,6 +53,7 @@ def test_sigkill_ends_every_descendant(tmp_path, kill):
         wait_until((tmp_path / "ready").exists)
         pids = list(map(int, (tmp_path / "pids").read_text().split()))
         assert list(map(is_alive, pids)) == 6 * [True]
+        os.killpg(pids[-1], signal.SIGHUP)  # Not every kernel sends it to the whole group.
         kill(parent.pid, signal.SIGKILL)
     wait_until(lambda: not any(map(is_alive, pids)))
 
