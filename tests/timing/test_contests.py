@@ -3,10 +3,12 @@
 import itertools
 import statistics
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
 from iree_bench.compare.pairs import BaseFailedError, Pair, compare_times
+from iree_bench.devices.host import HostDevice
 from iree_bench.run.measuring import RunOptions, measure_together
 from iree_bench.timing.contest import hold_contest
 from iree_bench.timing.metrics import METRICS
@@ -62,9 +64,24 @@ def test_threads_take_turns_and_a_busy_machine_is_named(monkeypatch):
 @pytest.mark.parametrize(("share", "is_named"), [(0.05, False), (0.25, True)])
 def test_time_that_the_host_gave_to_other_machines_is_named(monkeypatch, share, is_named):
     device = SimulatedDevice(monkeypatch)
-    device.stolen_s = lambda: 1000 + share * device.now_s
+    device.stolen_s = lambda cores: 1000 + share * device.now_s
     said = compared(device, 1, 1).caveats.get("busy", "")
-    assert ("lost 25% of a core" in said, bool(said)) == (is_named, is_named)
+    assert ("took 25% of the time" in said, bool(said)) == (is_named, is_named)
+
+
+def test_time_that_the_host_took_from_other_cores_is_not_named(monkeypatch):
+    device = SimulatedDevice(monkeypatch)
+    sides = [device.entrant(1), device.entrant(1)]
+    others = set(device.machine.cores) - set(sides[0].staged.cores)
+    device.stolen_s = lambda cores: len(cores & others) / len(cores) * device.now_s
+    assert others and "busy" not in compare_times(sides, RULE).caveats
+
+
+def test_stolen_time_is_the_mean_of_the_cores_that_are_asked_for(monkeypatch):
+    times = [SimpleNamespace(steal=seconds) for seconds in (100, 2, 4)]
+    monkeypatch.setattr("psutil.cpu_times", lambda percpu: times)
+    with HostDevice() as device:
+        assert device.stolen_s({1, 2}) == 3
 
 
 def test_noise_ends_at_the_budget_without_a_verdict(monkeypatch):

@@ -19,7 +19,7 @@ def notes_on(base: Side, new: Side, cases: list[CaseComparison]) -> list[str]:
         )
     if busy := sum("busy" in case.caveats for case in cases):
         notes.append(
-            f"The machine was busy with other programs during {count(busy, 'case')}. The times of "
+            f"The machine was busy during {count(busy, 'case')}, or its host was. The times of "
             "those are too long, and a small change is harder to see."
         )
     if left := sum(case.code == "interrupted" for case in cases):

@@ -105,8 +105,8 @@ class Device(ABC):
         """How many cores no other program wants just now. It is negative if they queue."""
         return len(self.machine.cores)
 
-    def stolen_s(self) -> float:
-        """The CPU time so far that a virtual machine wanted, and its host gave to others."""
+    def stolen_s(self, cores: set[int]) -> float:
+        """The time so far that a virtual machine's host took from these cores, on average."""
         return 0.0
 
     def end_residents(self) -> None:  # noqa: B027 - only this machine keeps any

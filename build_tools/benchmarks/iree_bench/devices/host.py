@@ -88,10 +88,11 @@ class HostDevice(Device):
         # The count is of the whole machine, also where we may use only a part of it.
         return (os.cpu_count() or 1) - others_runnable(readings)
 
-    def stolen_s(self) -> float:
+    def stolen_s(self, cores: set[int]) -> float:
         import psutil
 
-        return getattr(psutil.cpu_times(), "steal", 0.0)  # Only Linux counts it.
+        times = (each for core, each in enumerate(psutil.cpu_times(percpu=True)) if core in cores)
+        return sum(getattr(each, "steal", 0.0) for each in times) / len(cores)  # Only Linux has it.
 
     def stop(self) -> None:
         for child in list(self._running):

@@ -7,7 +7,7 @@ from iree_bench.timing.staged import StagedCase
 
 # A thread that computes all the time and gets less of its core than this is sharing it.
 _OWN_CORE = 0.6
-# Of one core. Linux counts it in steps of 10 ms, so a shorter contest counts as a second.
+# Of the time. Linux counts it in steps of 10 ms, so a shorter contest counts as a second.
 _MOST_STOLEN = 0.1
 
 
@@ -22,8 +22,8 @@ def about_the_host(stolen_s: float, seconds: float) -> dict[Caveat, str]:
     if (share := stolen_s / max(1, seconds)) <= _MOST_STOLEN:
         return {}
     return {
-        "busy": f"This virtual machine lost {share:.0%} of a core to others on its host, so its "
-        "times are too long, and noisy."
+        "busy": f"This virtual machine's host took {share:.0%} of the time of the cores in use, so "
+        "the times are too long, and noisy."
     }
 
 

@@ -50,7 +50,9 @@ def hold_contest(
     on_device = [] if metric.is_of_the_build else entrants
     # Cooling is no part of the budget.
     device = entrants[0].station.device
-    conditions, stolen_s = device.settle() if on_device else {}, device.stolen_s()
+    conditions = device.settle() if on_device else {}
+    cores = {core for each in on_device for core in each.staged.cores} or {*device.machine.cores}
+    stolen_s = device.stolen_s(cores)
     started, spare = time.monotonic(), [spare_cores(each.staged) for each in on_device[-1:]]
     reader, rounds = metric.reader(entrants), list[list[float]]()
     # A verdict at a strict error rate needs more processes than a baseline has residents.
@@ -75,7 +77,7 @@ def hold_contest(
         decision = Decision(estimate.verdict(0), estimate)
     spare += [spare_cores(each.staged) for each in on_device[-1:]]
     seconds = time.monotonic() - started
-    host = about_the_host(device.stolen_s() - stolen_s, seconds)
+    host = about_the_host(device.stolen_s(cores) - stolen_s, seconds)
     readings = [list(column) for column in zip(*rounds, strict=True)]
     return Contest(
         decision,
