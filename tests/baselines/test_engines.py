@@ -13,6 +13,7 @@ from iree_bench.timing import staged
 from iree_bench.toolchain.engines import ENGINES
 from iree_bench.tree.reader import open_tree
 from tests.projects import execute, iree_bench, rule
+from tests.steps.test_advice import make, packed
 from tests.steps.test_formats import write_onnx
 from tests.steps.test_frameworks import needs
 
@@ -95,6 +96,20 @@ _forbid_tf32(program.compiler_ir())
 assert "operand_precision={highest,highest}" in program.compile().as_text()
 """
 
+# Enough values for every thread to get some. Only the first is no denormal.
+SUMS_THAT_ARE_NOT_ZERO = """
+import importlib
+x = np.full(1 << 20, 1e-40, "f"); x[0] = 1
+model = loaded(importlib.import_module(f"iree_bench.baselines.{engine}"), "net", x)
+print(np.count_nonzero(model.outputs(model.call())[0].view("i")))
+"""
+
+EXPORT_SUM = """
+import jax
+exported = jax.export.export(jax.jit(lambda x: x + x))(np.ones(1 << 20, "f"))
+open("net", "wb").write(exported.serialize())
+"""
+
 
 def python(code, folder):
     return execute(
@@ -142,6 +157,22 @@ def test_old_opset_runs_with_denormals_flushed_and_nothing_that_reports_usage(tm
         "print([n for n, m in sys.modules.items() if m and ('telemetry' in n or '.ovc' in n)])"
     )
     assert python(code, tmp_path).split()[-2:] == ["1", "[]"]
+
+
+def test_litert_flushes_denormals_on_every_thread(tmp_path):
+    main = make("SubGraph", name="main", inputs=[0], outputs=[1])
+    main.tensors = [make("Tensor", name=tensor, shape=[1 << 20]) for tensor in "xy"]
+    main.operators = [make("Operator", inputs=[0, 0], outputs=[1])]
+    model = make("Model", version=3, subgraphs=[main], buffers=[make("Buffer")])
+    model.operatorCodes = [make("OperatorCode")]  # ADD has the code 0.
+    (tmp_path / "net").write_bytes(packed(model))
+    assert python(f"engine = 'litert'{SUMS_THAT_ARE_NOT_ZERO}", tmp_path).split()[-1] == "1"
+
+
+@needs("jax")
+def test_jax_flushes_denormals_on_every_thread(tmp_path):
+    python(EXPORT_SUM, tmp_path)
+    assert python(f"engine = 'jax'{SUMS_THAT_ARE_NOT_ZERO}", tmp_path).split()[-1] == "1"
 
 
 @needs("openvino")
