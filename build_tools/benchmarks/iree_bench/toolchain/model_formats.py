@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from iree_bench.files import mapped
+from iree_bench.files import first_bytes, mapped
 from iree_bench.text import decode
 
 HEAD_BYTES = 1024
@@ -116,8 +116,7 @@ MODEL_SUFFIXES = tuple(row.suffix for row in FORMATS.values())
 
 
 def head_of(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(HEAD_BYTES)
+    return first_bytes(path, HEAD_BYTES)
 
 
 def model_format_of(path: Path) -> str | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from iree_bench import processes
 from iree_bench.errors import BenchError
-from iree_bench.files import link_or_copy, mapped
+from iree_bench.files import first_bytes, link_or_copy, mapped
 from iree_bench.steps.cache.entries import HeldFile, Key, write_info
 from iree_bench.steps.context import Context
 from iree_bench.text import did_you_mean, shorten, some_of
@@ -20,8 +20,7 @@ _LISTED_KEY = re.compile(r"\| `(.*)`$", re.MULTILINE)
 
 def archive_suffix(path: Path) -> str:
     """The runtime picks its reader by the suffix. Of its formats, one has no magic number."""
-    with path.open("rb") as file:
-        return _ARCHIVE_SUFFIXES.get(file.read(4), ".safetensors")
+    return _ARCHIVE_SUFFIXES.get(first_bytes(path, 4), ".safetensors")
 
 
 def check_parameters(

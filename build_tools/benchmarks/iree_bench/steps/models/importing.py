@@ -3,6 +3,7 @@
 import mmap
 import re
 import shlex
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -196,8 +197,7 @@ def _copy_as_plain_utf8(source: Path, target: Path) -> None:
         source.open(encoding=encoding, errors=errors) as reader,
         target.open("w", encoding="utf-8", errors=errors, newline="\n") as writer,
     ):
-        while chunk := reader.read(CHUNK_BYTES):
-            writer.write(chunk)
+        shutil.copyfileobj(reader, writer, CHUNK_BYTES)
 
 
 def _printed(context: Context, mlir: Path) -> bytes:
