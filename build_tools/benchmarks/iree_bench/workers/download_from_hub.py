@@ -20,11 +20,9 @@ def download_from_hub(request: WorkerRequest, output: Path) -> None:
         ) from error
     except errors.RevisionNotFoundError as error:
         raise BenchError(f"{repository} has no revision {revision}. Check its name.") from error
+    except errors.RemoteEntryNotFoundError as error:
+        raise BenchError(f"{repository} has no file {path}. Check its path.") from error
     except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError) as error:
-        if isinstance(error, errors.EntryNotFoundError) and not isinstance(
-            error, FileNotFoundError
-        ):
-            raise BenchError(f"{repository} has no file {path}. Check its path.") from error
         raise BenchError(
             f"Hugging Face did not give {repository}/{path}: {str(error).splitlines()[0]}\n"
             "Check the name and the network, or put the file in IREE_BENCHMARK_MIRROR."
