@@ -31,7 +31,7 @@ def load_with(request: LoadRequest, bind: Binder) -> Loaded:
     )
     inputs = function.tensors_from([array for _, array in request.inputs_for(function.inputs)])
     if request.on_gpu:
-        function = TorchFunction.of(move_to_device_pass(function.program, "cuda"))
+        function = TorchFunction(move_to_device_pass(function.program, "cuda"))
         inputs = [tensor.cuda() for tensor in inputs]
     run = bind(function, inputs)
 

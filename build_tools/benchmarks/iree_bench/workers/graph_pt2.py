@@ -31,7 +31,7 @@ def read(request: WorkerRequest, _scratch: Path) -> "Pt2Graph":
     schemas = (getattr(node.target, "_schema", None) for node in program.graph.nodes)
     if any(schema.is_mutable for schema in schemas if schema):
         program = program.run_decompositions({})  # A write through a view is no edge of the graph.
-    return Pt2Graph(TorchFunction.of(program), name, programs, request)
+    return Pt2Graph(TorchFunction(program), name, programs, request)
 
 
 class Pt2Graph:

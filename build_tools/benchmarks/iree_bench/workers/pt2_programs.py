@@ -32,10 +32,11 @@ _NUMPY_FLOATS = (torch.float16, torch.float32, torch.float64)
 class TorchFunction(torch.nn.Module):
     """A program whose other arguments, such as numbers, keep the values of its export."""
 
-    def __init__(self, program: Any, weights: Mapping[str, torch.Tensor], examples: Any) -> None:
+    def __init__(self, program: Any, examples: Any = None) -> None:
         super().__init__()
         self.program = program
         graph, signature = program.graph, program.graph_signature
+        weights = {**program.state_dict, **program.constants}
         # The exporter adds these checks. The model itself does not spend time on them.
         for node in graph.find_nodes(
             op="call_function", target=torch.ops.aten._assert_tensor_metadata.default
@@ -65,10 +66,6 @@ class TorchFunction(torch.nn.Module):
         ]
         tensors = [leaf for leaf in tree_leaves(examples) if isinstance(leaf, torch.Tensor)]
         self.examples = tensors if len(tensors) == len(self.inputs) else []
-
-    @classmethod
-    def of(cls, program: Any, examples: Any = None) -> "TorchFunction":
-        return cls(program, {**program.state_dict, **program.constants}, examples)
 
     def bound(self, inputs: Sequence[torch.Tensor]) -> list[Any]:
         """All that `run` takes."""
@@ -118,7 +115,7 @@ class Programs:
         try:
             if _BEFORE_2_8 in self._archive.namelist():
                 old = torch.export.load(self._path)
-                return TorchFunction.of(old, old.example_inputs)
+                return TorchFunction(old, old.example_inputs)
             return self._load(self.names[function])
         except Exception as error:  # Its reader fails in many ways.
             raise BenchError(self._why_unreadable(error)) from error
@@ -150,7 +147,7 @@ class Programs:
         for stored in (program.state_dict, program.constants):
             for target in moved.keys() & stored.keys():
                 stored[target] = self._restored(stored[target], *moved[target])
-        return TorchFunction.of(program, examples)
+        return TorchFunction(program, examples)
 
     def _shrink(self, tensors: dict[str, Any], folder: str) -> dict[str, tuple[str, Any]]:
         """Return the key and the true layout of each tensor that was moved."""

@@ -47,7 +47,7 @@ def stateless(function: TorchFunction) -> tuple[TorchFunction, list[str]]:
     if any(map(_has_lasting_or_unread_write, graphs)):
         program = program.run_decompositions({})
         written += keep_tensor_results(program)
-    return TorchFunction.of(program), written
+    return TorchFunction(program), written
 
 
 def _has_lasting_or_unread_write(graph: Any) -> bool:
