@@ -165,11 +165,10 @@ def _jax(request: WorkerRequest, _: Path, _optimised: bool) -> Iterator[Evaluate
     compiled: list[Callable[..., list[Array]]] = []
 
     def evaluate(inputs: list[Array]) -> Evaluation:
+        placed = jax_exports.placed(exported, inputs)
         if not compiled:
-            compiled.append(jax_exports.compiled_for_cpu(exported, inputs)[0])
-        pairs = zip(inputs, exported.in_avals, strict=True)
-        results = compiled[0](*(array.astype(like.dtype) for array, like in pairs))
-        return Evaluation(jax_exports.arrays_from(results))
+            compiled.append(jax_exports.lowered(exported, placed, "cpu").compile())
+        return Evaluation(jax_exports.arrays_from(compiled[0](*placed)))
 
     yield evaluate
 

@@ -35,12 +35,6 @@ def flat_function(exported: Any) -> Any:
     return jax.jit(main, keep_unused=True)
 
 
-def compiled_for_cpu(exported: Any, arrays: Sequence[NDArray[Any]]) -> tuple[Any, list[Any]]:
-    """The function, and its inputs."""
-    inputs = placed(exported, arrays)
-    return lowered(exported, inputs, "cpu").compile(), inputs
-
-
 def placed(exported: Any, arrays: Sequence[NDArray[Any]]) -> list[Any]:
     pairs = zip(arrays, exported.in_avals, strict=True)
     return [jax.device_put(array.astype(like.dtype)) for array, like in pairs]
