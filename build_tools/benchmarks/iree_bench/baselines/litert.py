@@ -47,8 +47,10 @@ def _profiler(request: LoadRequest) -> Callable[[int], dict[Kernel, list[float]]
 
 def _one_of_several(interpreter: Interpreter, request: LoadRequest) -> Loaded:
     """Only a signature's runner reaches the other subgraphs. It copies the inputs in each call."""
+    from iree_bench.workers.litert import subgraph_of
+
     runner = interpreter.get_signature_runner(request.function)
-    input_order, output_order = _order_in_subgraph(request)
+    _, input_order, output_order = subgraph_of(request.model.read_bytes(), request.function)
     arrays = dict(request.inputs_for(input_order))
     inputs = {
         name: arrays[tensor["index"]].view(tensor["dtype"])
@@ -59,18 +61,4 @@ def _one_of_several(interpreter: Interpreter, request: LoadRequest) -> Loaded:
         partial(runner, **inputs),
         lambda results: [results[names[i]] for i in output_order],
         profile=_profiler(request),
-    )
-
-
-def _order_in_subgraph(request: LoadRequest) -> tuple[list[int], list[int]]:
-    """IREE's arguments and results follow the subgraph's tensors, and not the signature's names."""
-    from ai_edge_litert import schema_py_generated as schema
-
-    model = schema.Model.GetRootAs(request.model.read_bytes())
-    signatures = map(model.SignatureDefs, range(model.SignatureDefsLength()))
-    chosen = next(s for s in signatures if s.SignatureKey().decode() == request.function)
-    graph = model.Subgraphs(chosen.SubgraphIndex())
-    return (
-        list(map(graph.Inputs, range(graph.InputsLength()))),
-        list(map(graph.Outputs, range(graph.OutputsLength()))),
     )

@@ -25,14 +25,9 @@ class Function:
             experimental_op_resolver_type=kernels,
             experimental_preserve_all_tensors=not optimised,
         )
-        model = schema.Model.GetRootAs(content)
-        signatures = [model.SignatureDefs(i) for i in range(model.SignatureDefsLength())]
-        chosen = [s for s in signatures if s.SignatureKey().decode() == entry]
-        self._runner = self._interpreter.get_signature_runner(entry) if chosen else None
-        self.subgraph_index: int = chosen[0].SubgraphIndex() if chosen else 0
-        subgraph = model.Subgraphs(self.subgraph_index)
-        self._inputs = [subgraph.Inputs(i) for i in range(subgraph.InputsLength())]
-        self._outputs = [subgraph.Outputs(i) for i in range(subgraph.OutputsLength())]
+        has_signature = entry in self._interpreter.get_signature_list()
+        self._runner = self._interpreter.get_signature_runner(entry) if has_signature else None
+        self.subgraph_index, self._inputs, self._outputs = subgraph_of(content, entry)
 
     def tensors(self) -> dict[int, dict[str, Any]]:
         details = self._interpreter.get_tensor_details(self.subgraph_index)
@@ -67,6 +62,17 @@ class Function:
             self._interpreter.set_tensor(index, array)
         self._interpreter.invoke()
         return [self._interpreter.get_tensor(index) for index in self._outputs]
+
+
+def subgraph_of(content: bytes, entry: str) -> tuple[int, list[int], list[int]]:
+    """Its index, and its inputs and outputs. IREE follows their order, and not a signature's."""
+    model = schema.Model.GetRootAs(content)
+    signatures = map(model.SignatureDefs, range(model.SignatureDefsLength()))
+    index = next((s.SubgraphIndex() for s in signatures if s.SignatureKey().decode() == entry), 0)
+    graph = model.Subgraphs(index)
+    inputs = [graph.Inputs(i) for i in range(graph.InputsLength())]
+    outputs = [graph.Outputs(i) for i in range(graph.OutputsLength())]
+    return index, inputs, outputs
 
 
 def pin_shapes(content: bytes, entry: str, shapes: list[list[int]]) -> bytes:
