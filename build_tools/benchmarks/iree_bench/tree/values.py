@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -52,6 +52,12 @@ def parse_tensor(text: str) -> Tensor | None:
     ampersand, dimensions, element, contents = match.groups()
     shape = tuple(int(size) for size in dimensions.lower().split("x")[:-1])
     return Tensor(shape, element_named(element), (contents or "").strip(), bool(ampersand))
+
+
+def shape_fits(shape: Sequence[int], declared: Sequence[int | None]) -> bool:
+    """A declared size of None is dynamic, and takes any."""
+    pairs = zip(shape, declared, strict=False)
+    return len(shape) == len(declared) and all(wanted in (None, size) for size, wanted in pairs)
 
 
 def is_number(text: str) -> bool:

@@ -11,6 +11,7 @@ from jax.extend import mlir
 
 from iree_bench.errors import BenchError
 from iree_bench.text import shorten
+from iree_bench.tree.values import shape_fits
 from iree_bench.workers.jax_exports import flat_function, read_export
 from iree_bench.workers.named_weights import NamedWeights
 from iree_bench.workers.protocol import MLIR_FILE, WorkerRequest, serve
@@ -36,12 +37,9 @@ def import_jax(request: WorkerRequest, output: Path) -> None:
 
 def _pinned_shapes(arguments: Any, shapes: list[list[int]]) -> list[list[int]]:
     """Shapes that do not fit are reported later, beside the function's signature."""
-    fit = len(shapes) == len(arguments) and all(
-        len(shape) == argument.ndim
-        and all(_is_symbolic(b) or a == b for a, b in zip(shape, argument.shape, strict=True))
-        for shape, argument in zip(shapes, arguments, strict=True)
-    )
-    return shapes if fit else [[1 if _is_symbolic(n) else n for n in a.shape] for a in arguments]
+    declared = [[None if _is_symbolic(n) else n for n in argument.shape] for argument in arguments]
+    fit = len(shapes) == len(declared) and all(map(shape_fits, shapes, declared))
+    return shapes if fit else [[1 if n is None else n for n in shape] for shape in declared]
 
 
 def _is_symbolic(size: Any) -> bool:

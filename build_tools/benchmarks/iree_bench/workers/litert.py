@@ -11,6 +11,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.typing import NDArray
 
 from iree_bench.errors import BenchError
+from iree_bench.tree.values import shape_fits
 
 
 class Function:
@@ -97,7 +98,8 @@ def pin_shapes(content: bytes, entry: str, shapes: list[list[int]]) -> bytes:
 
 def _resize(function: Function, shapes: list[list[int]], tensors: list[list[Any]]) -> None:
     inputs = function.inputs()
-    fit = len(shapes) == len(inputs) and all(map(_fits, shapes, inputs))
+    declared = [[None if n == -1 else n for n in tensor["shape_signature"]] for tensor in inputs]
+    fit = len(shapes) == len(declared) and all(map(shape_fits, shapes, declared))
     # Shapes that do not fit are reported later, beside the function's signature.
     if not fit or shapes == [list(tensor["shape"]) for tensor in inputs]:
         return
@@ -111,10 +113,3 @@ def _resize(function: Function, shapes: list[list[int]], tensors: list[list[Any]
     for index, tensor in function.tensors().items():
         if index < len(stored) and stored[index].ShapeLength() == len(tensor["shape"]) > 0:
             stored[index].ShapeAsNumpy()[:] = tensor["shape"]
-
-
-def _fits(shape: list[int], tensor: dict[str, Any]) -> bool:
-    declared = tensor["shape_signature"]
-    return len(shape) == len(declared) and all(
-        limit in (-1, size) for size, limit in zip(shape, declared, strict=True)
-    )

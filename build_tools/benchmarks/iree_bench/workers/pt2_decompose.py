@@ -7,6 +7,7 @@ import torch
 from torch._decomp import get_decompositions
 
 from iree_bench.errors import BenchError
+from iree_bench.tree.values import shape_fits
 from iree_bench.workers.pt2_programs import TorchFunction, exported, laid_out_like
 from iree_bench.workers.pt2_state import keep_tensor_results
 
@@ -24,7 +25,8 @@ def pinned(function: TorchFunction, shapes: Sequence[Sequence[int]]) -> Any:
     """The program with each dynamic size taken from `shapes`, or else from its example."""
     if not _is_dynamic(function):
         return function.program
-    are_given = _fit(shapes, function)
+    declared = [[n if isinstance(n, int) else None for n in like.shape] for like in function.inputs]
+    are_given = len(shapes) == len(declared) and all(map(shape_fits, shapes, declared))
     if not are_given:  # That is reported later, beside the function's signature.
         shapes = [list(map(exported, like.shape)) for like in function.inputs]
     pairs = list(zip(shapes, function.inputs, strict=True))
@@ -38,14 +40,6 @@ def pinned(function: TorchFunction, shapes: Sequence[Sequence[int]]) -> Any:
         raise BenchError(
             f"PyTorch cannot run it with the shapes {list(shapes)}: {cause}{advice}"
         ) from error
-
-
-def _fit(shapes: Sequence[Sequence[int]], function: TorchFunction) -> bool:
-    return len(shapes) == len(function.inputs) and all(
-        len(shape) == like.dim()
-        and all(not isinstance(b, int) or a == b for a, b in zip(shape, like.shape, strict=True))
-        for shape, like in zip(shapes, function.inputs, strict=True)
-    )
 
 
 def decomposed(program: Any, is_known: Callable[[Any], bool]) -> Any:

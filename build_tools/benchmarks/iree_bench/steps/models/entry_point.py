@@ -8,7 +8,7 @@ from iree_bench.errors import InputError, about
 from iree_bench.steps.cache.entries import HeldFile
 from iree_bench.text import did_you_mean, some_of
 from iree_bench.tree.signatures import Argument, Signature
-from iree_bench.tree.values import Tensor, numbers_of, signless
+from iree_bench.tree.values import Tensor, numbers_of, shape_fits, signless
 
 # The types into which the compiler's flags can turn a function's own.
 _RETYPED = {
@@ -150,5 +150,4 @@ def _fits(tensor: Tensor | None, argument: Argument, elements: set[str], *, is_i
         return False
     if argument.shape is None:
         return math.prod(tensor.shape) == 1 and not (is_input and tensor.shape)
-    sizes = zip(tensor.shape, argument.shape, strict=False)
-    return len(tensor.shape) == len(argument.shape) and all(b in (None, a) for a, b in sizes)
+    return shape_fits(tensor.shape, argument.shape)
