@@ -13,13 +13,7 @@ from numpy.typing import NDArray
 
 from iree_bench.errors import BenchError
 from iree_bench.tree.elements import Element, element_of
-from iree_bench.tree.values import (
-    NUMPY_TYPES,
-    Tensor,
-    is_npy_file,
-    numbers_of,
-    signless,
-)
+from iree_bench.tree.values import ELEMENT_OF_DTYPE, Tensor, is_npy_file, numbers_of, signless
 
 _MAX_ELEMENTS = 2**30
 _MAX_RANK = 32
@@ -27,13 +21,12 @@ _MAX_RANK = 32
 
 def tensor_in_npy(path: Path) -> Tensor:
     array = _load(path)
-    elements = {name: element for element, name in NUMPY_TYPES.items()}
-    if array.dtype.name not in elements:
+    if array.dtype.name not in ELEMENT_OF_DTYPE:
         raise BenchError(
             f"{path.name} holds {array.dtype.str}, which names no type of IREE's. If it is one "
             f"that NumPy lacks, say which, as in 4xbf16=@{path.name}."
         )
-    return Tensor(array.shape, elements[array.dtype.name])
+    return Tensor(array.shape, ELEMENT_OF_DTYPE[array.dtype.name])
 
 
 def array_of(tensor: Tensor, file: Path | None) -> NDArray[Any]:
@@ -188,9 +181,8 @@ def _from_npy(tensor: Tensor, file: Path) -> NDArray[Any]:
         array = from_bytes(array.tobytes(), tensor.element).reshape(array.shape)
     elif array.dtype.kind == "V" and array.itemsize == 1 and element.bits < 8:
         array = _wrapped(array.view(np.uint8), element)
-    stored = signless(next((e for e, n in NUMPY_TYPES.items() if n == array.dtype.name), ""))
-    fitting = {signless(e) for e, n in NUMPY_TYPES.items() if n == element.dtype}
-    if array.shape != tensor.shape or stored not in fitting:
+    stored = signless(ELEMENT_OF_DTYPE.get(array.dtype.name, ""))
+    if array.shape != tensor.shape or stored != signless(ELEMENT_OF_DTYPE[element.dtype]):
         raise BenchError(
             f"{file.name} holds {array.dtype.name} of the shape {array.shape}, which is not a "
             f"{tensor.type}. Correct one."

@@ -12,6 +12,7 @@ from iree_bench.tree.elements import ELEMENTS, element_named, element_of, runtim
 
 # NumPy's name for each element type that a .npy file can hold.
 NUMPY_TYPES = {name: e.dtype for name, e in ELEMENTS.items() if e.fits_npy and name[0] != "s"}
+ELEMENT_OF_DTYPE = {dtype: name for name, dtype in NUMPY_TYPES.items()}
 
 _ELEMENT = r"[su]?i\d+|[bc]?f\d+(?:E\w+)?|complex<f\d+>|index"
 _TENSOR = re.compile(rf"(&?)((?:\d+x)*)({_ELEMENT})(?:\s*=\s*(.*))?", re.DOTALL | re.IGNORECASE)

@@ -7,12 +7,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from iree_bench.tree.values import NUMPY_TYPES, Tensor
+from iree_bench.tree.values import ELEMENT_OF_DTYPE, Tensor
 from iree_bench.workers.frameworks import opened
 from iree_bench.workers.graph_terms import CutOrder, GraphFile, Recorded
 from iree_bench.workers.protocol import WorkerRequest, serve, write_info
-
-_ELEMENTS = {dtype: element for element, dtype in NUMPY_TYPES.items()}
 
 
 def work(request: WorkerRequest, output: Path) -> None:
@@ -53,10 +51,11 @@ def _values(
         values = given | dict(zip(names, evaluate(inputs).outputs, strict=True))
     recorded = {}
     for number, (name, array) in enumerate(values.items()):
-        if isinstance(array, np.ndarray | np.generic) and array.dtype.name in _ELEMENTS:
+        if isinstance(array, np.ndarray | np.generic) and array.dtype.name in ELEMENT_OF_DTYPE:
             np.save(file := output / f"{number}.npy", array)
             known = listing.types.get(name)
-            tensor = Tensor(array.shape, known.element if known else _ELEMENTS[array.dtype.name])
+            element = known.element if known else ELEMENT_OF_DTYPE[array.dtype.name]
+            tensor = Tensor(array.shape, element)
             recorded[name] = Recorded(tensor, str(file), bool(np.isnan(array).any()))
     return recorded
 
