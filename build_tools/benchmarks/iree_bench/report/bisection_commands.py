@@ -6,10 +6,10 @@ from pathlib import Path
 from iree_bench.report.commands import (
     COMMIT_DIGITS,
     DEVICE_OPTIONS,
-    MODEL_OPTIONS,
     Command,
     command_line,
     find_iree_commit,
+    how_it_runs,
     only_options,
     path_argument,
     reduce_command,
@@ -36,7 +36,7 @@ def after_no_step(found: Bisection) -> list[Command]:
     subject = path_argument(invocation.subject)
     outcomes = {case.outcome for case in found.cases}
     if found.metric == STATUS or not found.was_searched:
-        line = command_line("run", subject, *_how_it_runs(found))
+        line = command_line("run", subject, *how_it_runs(invocation, "--timeout"))
         return [Command("Run it as it is today", line)] if invocation.is_model else []
     if "unclear" in outcomes:
         budget = float(_value_of("--budget", found) or _DEFAULT_BUDGET_S)
@@ -56,7 +56,7 @@ def _between_releases(found: Bisection, step: RevisionStep) -> list[Command]:
         line = _presubmit(found, step, "--base", "HEAD", *releases)
         commands.append(Command("Compare its two sides", line))
     kept = only_options(found.invocation.options, ("--metric", "--threshold", "--budget"))
-    rest = ["--filter", step.case, *kept, *_how_it_runs(found)]
+    rest = ["--filter", step.case, *kept, *how_it_runs(found.invocation, "--timeout")]
     return [*commands, find_iree_commit(subject, f"{_tag(step.before)}..{_tag(step.after)}", rest)]
 
 
@@ -87,11 +87,6 @@ def _has_slower_kernels(found: Bisection, step: RevisionStep) -> bool:
 def _is_still_broken(found: Bisection, step: RevisionStep) -> bool:
     latest = [each for each in found.steps if each.case == step.case][-1]
     return step.status == "stopped" and step is latest
-
-
-def _how_it_runs(found: Bisection) -> list[str]:
-    names = (*MODEL_OPTIONS, *DEVICE_OPTIONS, "--tool-dir", "--timeout")
-    return only_options(found.invocation.options, names)
 
 
 def _folder_of(found: Bisection) -> str:

@@ -18,7 +18,7 @@ COMMIT_DIGITS = 12
 UNKNOWN_TREE = "TREE"
 
 DEVICE_OPTIONS = ("--on", "--launcher", "--pin-cpu-freq", "--pin-gpu-freq", "--cool-to")
-MODEL_OPTIONS = (
+_MODEL_OPTIONS = (
     *("--input", "--backend", "--threads", "--function", "--compile-flag", "--verify"),
     *("--compile-timeout", "--script-arg"),
 )
@@ -44,8 +44,7 @@ def run_again(invocation: Invocation, case: CaseResult) -> str:
 
 def reduce_command(invocation: Invocation) -> Command:
     """For a model."""
-    names = (*MODEL_OPTIONS, *DEVICE_OPTIONS, "--tool-dir", "--timeout")
-    words = [path_argument(invocation.subject), *only_options(invocation.options, names)]
+    words = [path_argument(invocation.subject), *how_it_runs(invocation, "--timeout")]
     line = command_line("reduce", *words, "-o", faults_folder(invocation.subject))
     return Command("Find the nodes at fault", line)
 
@@ -93,7 +92,7 @@ def bisections(
         rest += ["--metric", metric]
     if 0 < (change := abs(ratio - 1)) < _SMALL_CHANGE:
         rest += ["--threshold", f"{change * 100 / 2:.2g}"]
-    rest += only_options(invocation.options, DEVICE_OPTIONS + MODEL_OPTIONS)
+    rest += only_options(invocation.options, DEVICE_OPTIONS + _MODEL_OPTIONS)
     commands = []
     if (ours := _range_of(commits)) and not invocation.is_model:
         tools = only_options(invocation.options, ["--tool-dir"])
@@ -150,6 +149,11 @@ def _folder_for(case: CaseComparison) -> str:
     """A model has many cases, and each needs a folder of its own."""
     model = re.sub(r"[^\w-]+", "-", case.label.model)[:40]
     return f"explain-{model}-{bytes_digest(case.id.encode())[:4]}"
+
+
+def how_it_runs(invocation: Invocation, *more: str) -> list[str]:
+    """Its options for the model, the device and the tools, and those that `more` names."""
+    return only_options(invocation.options, (*_MODEL_OPTIONS, *DEVICE_OPTIONS, "--tool-dir", *more))
 
 
 def only_options(options: Iterable[str], names: Sequence[str]) -> list[str]:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from iree_bench.report.commands import (
     DEVICE_OPTIONS,
-    MODEL_OPTIONS,
     UNKNOWN_TREE,
     Command,
     command_line,
+    how_it_runs,
     only_options,
     path_argument,
     reduce_command,
@@ -52,15 +52,14 @@ def after_lost_run(results: Results, invocation: Invocation) -> list[Command]:
         return []
     words = [path_argument(invocation.subject or UNKNOWN_TREE)]
     words += [] if invocation.is_model else ["--filter", max(losses)[1]]
-    words += only_options(invocation.options, (*MODEL_OPTIONS, *DEVICE_OPTIONS, "--tool-dir"))
+    words += how_it_runs(invocation)
     profile = Command("Find the slow layers", command_line("profile", *words))
     return [profile, *tune_command(invocation)]
 
 
 def tune_command(invocation: Invocation) -> list[Command]:
     """`tune` takes a model, and no tree."""
-    kept = only_options(invocation.options, (*MODEL_OPTIONS, *DEVICE_OPTIONS, "--tool-dir"))
-    line = command_line("tune", path_argument(invocation.subject), *kept)
+    line = command_line("tune", path_argument(invocation.subject), *how_it_runs(invocation))
     return [Command("Find faster flags", line)] if invocation.is_model else []
 
 

@@ -3,14 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from iree_bench.report.commands import (
-    DEVICE_OPTIONS,
-    MODEL_OPTIONS,
-    Command,
-    command_line,
-    only_options,
-    path_argument,
-)
+from iree_bench.report.commands import Command, command_line, how_it_runs, path_argument
 from iree_bench.report.next_steps import tune_command
 from iree_bench.report.ratios import describe_ratio
 from iree_bench.report.units import format_ms
@@ -124,8 +117,7 @@ def about_alone(it: Profile) -> str:
 def next_commands(it: Profile) -> list[Command]:
     asked, commands = it.invocation, tune_command(it.invocation)
     if asked.is_model and not it.alone:
-        kept = (*MODEL_OPTIONS, *DEVICE_OPTIONS, "--tool-dir", "--baseline")
-        words = [path_argument(asked.subject), *only_options(asked.options, kept)]
+        words = [path_argument(asked.subject), *how_it_runs(asked, "--baseline")]
         line = command_line("profile", *words, "-o", "slow-layer")
         commands.append(Command("Cut out the worst layer", line))
     elif not asked.is_model:

@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from iree_bench.report.commands import (
-    DEVICE_OPTIONS,
-    MODEL_OPTIONS,
     Command,
     command_line,
-    only_options,
+    how_it_runs,
     path_argument,
     reduce_command,
 )
@@ -110,7 +108,7 @@ def _next_commands(result: Tuning) -> list[Command]:
     if not result.invocation.subject:
         return []
     model, given = path_argument(result.invocation.subject), result.invocation.options
-    options = only_options(given, (*MODEL_OPTIONS, *DEVICE_OPTIONS, "--tool-dir"))
+    options = how_it_runs(result.invocation)
     is_open = result.outcome in ("unconfirmed", "untried")
     if is_open or (result.needed_budget_s and result.outcome in ("failed", "defaults")):
         kept = [option for option in given if not option.startswith("--budget=")]
