@@ -65,12 +65,12 @@ def print_json(document: object) -> None:
 
 
 @contextmanager
-def progress(total: int) -> Iterator[Callable[[str], None]]:
+def progress(total: int, line: Callable[[Any], str] = str) -> Iterator[Callable[[Any], None]]:
     """Yield a function to call with each finished case: a bar on a terminal, lines in a log."""
     output = console(stderr=True)
     if not output.is_terminal:
         numbers = itertools.count(1)
-        yield lambda text: click.echo(f"[{next(numbers)}/{total}] {text}", err=True)
+        yield lambda case: click.echo(f"[{next(numbers)}/{total}] {line(case)}", err=True)
         return
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -83,8 +83,8 @@ def progress(total: int) -> Iterator[Callable[[str], None]]:
         *columns, last, console=output, transient=True, refresh_per_second=1, expand=True
     ) as bar:
         task = bar.add_task("", total=total)
-        yield lambda text: bar.update(
+        yield lambda case: bar.update(
             task,
             advance=1,
-            description=text.partition("/")[2].replace("/iree-", " ").replace("__", " "),
+            description=line(case).partition("/")[2].replace("/iree-", " ").replace("__", " "),
         )

@@ -1,8 +1,7 @@
 """`iree-bench compare`."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -154,21 +153,16 @@ def compare_and_report(
         on_written(reports.write(described(comparison)))
 
     reports.check([base, new])
-    comparison = compare_sides(base, new, options, _progress, write)
+    comparison = compare_sides(base, new, options, lambda total: progress(total, _line), write)
     on_written(written := reports.write(described(comparison)))
     return written
 
 
-@contextmanager
-def _progress(total: int) -> Iterator[Callable[[CaseComparison], None]]:
-    def line(case: CaseComparison) -> str:
-        if case.code:  # Then the verdict may not be about the time.
-            return f"{case.id}: {case.verdict} ({case.code})"
-        change = f" {format_change(case.ratio)}" if case.method and case.ratio else ""
-        return f"{case.id}: {case.verdict}{change}"
-
-    with progress(total) as advance:
-        yield lambda case: advance(line(case))
+def _line(case: CaseComparison) -> str:
+    if case.code:  # Then the verdict may not be about the time.
+        return f"{case.id}: {case.verdict} ({case.code})"
+    change = f" {format_change(case.ratio)}" if case.method and case.ratio else ""
+    return f"{case.id}: {case.verdict}{change}"
 
 
 def _render_html(comparison: Comparison) -> str:

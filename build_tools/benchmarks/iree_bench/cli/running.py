@@ -175,8 +175,8 @@ def measure_with_progress(session: Run, where_saved: str) -> Results:
     if any(case.engine == "torch-compile" for _, case in session.pending):
         to_stderr("torch.compile can take minutes for a model that it has not compiled before.")
     try:
-        with progress(len(session.pending)) as advance:
-            return session.measure_all(lambda result: advance(line(result)))
+        with progress(len(session.pending), line) as advance:
+            return session.measure_all(advance)
     except (KeyboardInterrupt, DeviceLostError):
         if not where_saved and session.results().cases:
             print_run(session.results(), console())

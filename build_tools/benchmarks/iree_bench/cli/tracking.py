@@ -1,7 +1,5 @@
 """`iree-bench track`."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -81,17 +79,12 @@ def track_and_write(
     check_report_files([json], [])
     if not is_history(history):  # A misspelt name must not pass for a quiet night.
         click.echo(f"{history} is a new history.", err=True)
-    run = with_commands(track_tree(build, history, options, _progress))
+    run = with_commands(track_tree(build, history, options, lambda total: progress(total, _line)))
     if json:
         write_atomically(json, stored.encode(run))
     return run
 
 
-@contextmanager
-def _progress(total: int) -> Iterator[Callable[[TrackedCase], None]]:
-    def line(case: TrackedCase) -> str:
-        change = f" {format_change(case.ratio)}" if case.ratio and case.ratio != 1 else ""
-        return f"{case.id}: {case.standing}{change}"
-
-    with progress(total) as advance:
-        yield lambda case: advance(line(case))
+def _line(case: TrackedCase) -> str:
+    change = f" {format_change(case.ratio)}" if case.ratio and case.ratio != 1 else ""
+    return f"{case.id}: {case.standing}{change}"
