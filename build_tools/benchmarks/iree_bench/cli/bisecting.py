@@ -8,8 +8,8 @@ import click
 from msgspec.structs import replace
 
 from iree_bench import files, stored
-from iree_bench.cli.common import OUTPUT, PATH, filter_option
-from iree_bench.cli.device_options import SECONDS, device_options, timeout_option, tool_dir_option
+from iree_bench.cli.common import OUTPUT, PATH, budget_option, filter_option
+from iree_bench.cli.device_options import device_options, timeout_option, tool_dir_option
 from iree_bench.cli.given_options import given_options
 from iree_bench.cli.model_options import model_options, refuse_model_options
 from iree_bench.compare.thresholds import parse_percent
@@ -46,13 +46,7 @@ from iree_bench.workflows.bisecting.bisection import STATUS, Bisection
     metavar="PERCENT",
     help="The smallest step to find. [default: 3; for size, 1]",
 )
-@click.option(
-    "--budget",
-    "budget_s",
-    type=SECONDS,
-    metavar="SECONDS",
-    help="For one measurement. [default: 10 to 30]",
-)
+@budget_option(help="For one measurement. [default: 10 to 30]")
 @filter_option
 @click.option("--json", type=OUTPUT, metavar="FILE", help="Write what was found.")
 @click.option("--html", type=OUTPUT, metavar="FILE", help="The page. [default: one in the cache]")

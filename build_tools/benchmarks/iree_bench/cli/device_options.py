@@ -7,8 +7,7 @@ from typing import Any
 
 import click
 
-from iree_bench.cli.common import PATH, NumberRange
-from iree_bench.cli.common import SECONDS as SECONDS
+from iree_bench.cli.common import PATH, SECONDS, NumberRange
 from iree_bench.devices.connect import COOL_TO_C, DeviceChoice
 from iree_bench.errors import InputError
 from iree_bench.run.runner import RunOptions

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from iree_bench.cli.device_options import SECONDS
+from iree_bench.cli.common import SECONDS
 from iree_bench.errors import InputError
 from iree_bench.suite.baselines import CHOICES
 

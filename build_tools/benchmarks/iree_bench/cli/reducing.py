@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from iree_bench import files, stored
-from iree_bench.cli.common import OUTPUT, PATH
-from iree_bench.cli.device_options import SECONDS, device_options, timeout_option, tool_dir_option
+from iree_bench.cli.common import OUTPUT, PATH, budget_option
+from iree_bench.cli.device_options import device_options, timeout_option, tool_dir_option
 from iree_bench.cli.given_options import given_options
 from iree_bench.cli.model_options import model_options
 from iree_bench.devices.connect import DeviceChoice
@@ -31,15 +31,7 @@ _COMMAND = "reduce"
 @click.option(
     "-o", "--output", type=PATH, required=True, metavar="FOLDER", help="A new or empty folder."
 )
-@click.option(
-    "--budget",
-    "budget_s",
-    type=SECONDS,
-    default=DEFAULT_BUDGET_S,
-    show_default=True,
-    metavar="SECONDS",
-    help="For the whole search.",
-)
+@budget_option(default=DEFAULT_BUDGET_S, show_default=True, help="For the whole search.")
 @click.option("--json", type=OUTPUT, metavar="FILE", help="Write what was found.")
 @model_options
 @timeout_option

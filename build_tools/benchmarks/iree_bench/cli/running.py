@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from iree_bench.cli.common import OUTPUT, PATH, console, filter_option, progress
-from iree_bench.cli.device_options import SECONDS, device_options, timeout_option, tool_dir_option
+from iree_bench.cli.common import OUTPUT, PATH, SECONDS, console, filter_option, progress
+from iree_bench.cli.device_options import device_options, timeout_option, tool_dir_option
 from iree_bench.cli.given_options import given_options
 from iree_bench.cli.model_options import baseline_option, model_options, refuse_model_options
 from iree_bench.cli.tracing import trace_with_progress, tracing_options
