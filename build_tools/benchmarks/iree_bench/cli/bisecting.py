@@ -7,8 +7,8 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from iree_bench import files, stored
-from iree_bench.cli.common import OUTPUT, PATH, budget_option, filter_option
+from iree_bench import files
+from iree_bench.cli.common import OUTPUT, PATH, budget_option, filter_option, write_reports
 from iree_bench.cli.device_options import device_options, timeout_option, tool_dir_option
 from iree_bench.cli.given_options import given_options
 from iree_bench.cli.model_options import model_options, refuse_model_options
@@ -112,8 +112,5 @@ def bisect_and_report(
         is_model = not isinstance(subject, Path)
         found = replace(found, invocation=Invocation(redact(location), is_model, given))
     show(found)
-    if json:
-        files.write_atomically(json, stored.encode(found))
-    if html:
-        files.write_atomically(html, render_bisection_page(found))
+    write_reports(found, json, html, render_bisection_page)
     return found

@@ -7,14 +7,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 import msgspec
 from rich.console import Console
 from rich.table import Column
 
-from iree_bench.files import is_standard_output, output_path
+from iree_bench import stored
+from iree_bench.files import is_standard_output, output_path, write_atomically
+
+D = TypeVar("D", bound=msgspec.Struct)
 
 
 class _OutputFile(click.Path):
@@ -62,6 +65,13 @@ def console(*, stderr: bool = False) -> Console:
 
 def print_json(document: object) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(document), indent=2))
+
+
+def write_reports(found: D, json: Path | None, html: Path | None, page: Callable[[D], str]) -> None:
+    if json:
+        write_atomically(json, stored.encode(found))
+    if html:
+        write_atomically(html, page(found))
 
 
 @contextmanager

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from msgspec.structs import replace
 
-from iree_bench import stored
-from iree_bench.cli.common import OUTPUT, PATH, console, filter_option
+from iree_bench.cli.common import OUTPUT, PATH, console, filter_option, write_reports
 from iree_bench.cli.device_options import device_options, timeout_option, tool_dir_option
 from iree_bench.cli.given_options import given_options
 from iree_bench.cli.model_options import baseline_option, model_options
@@ -17,7 +16,6 @@ from iree_bench.cli.running import tree_of
 from iree_bench.devices.connect import DeviceChoice, connect
 from iree_bench.devices.station import Station
 from iree_bench.errors import BenchError, InputError
-from iree_bench.files import write_atomically
 from iree_bench.report.next_steps import reduce_line
 from iree_bench.results.earlier import check_report_files
 from iree_bench.results.runs import Invocation
@@ -106,10 +104,7 @@ def profile_and_report(
                     alone = _write_worst(profiled, (tree, suite), station, options, output)
                     found = replace(found, alone=alone)
             finally:
-                if json:
-                    write_atomically(json, stored.encode(found))
-                if html:
-                    write_atomically(html, render_profile_page(found))
+                write_reports(found, json, html, render_profile_page)
                 show(found)
     return found
 

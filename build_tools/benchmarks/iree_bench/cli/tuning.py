@@ -7,13 +7,11 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from iree_bench import stored
-from iree_bench.cli.common import OUTPUT, budget_option
+from iree_bench.cli.common import OUTPUT, budget_option, write_reports
 from iree_bench.cli.device_options import device_options, tool_dir_option
 from iree_bench.cli.given_options import given_options
 from iree_bench.cli.model_options import model_options
 from iree_bench.devices.connect import DeviceChoice
-from iree_bench.files import write_atomically
 from iree_bench.report.tuning import progress_line, render_text
 from iree_bench.report.tuning_page import render_tuning_page
 from iree_bench.results.earlier import check_report_files
@@ -82,10 +80,7 @@ def tune_and_report(
     def report(result: Tuning) -> None:
         result = replace(result, invocation=invocation or Invocation())
         show(result)
-        if json:
-            write_atomically(json, stored.encode(result))
-        if html:
-            write_atomically(html, render_tuning_page(result))
+        write_reports(result, json, html, render_tuning_page)
 
     check_report_files([json, html], [Path(source)])
     suite, asked = ModelSuite(source, **model), TuneOptions(device=choice, **options)
