@@ -52,18 +52,21 @@ def admit_and_measure(
 ) -> dict[str, CaseResult | CaseError]:
     """By id. IREE's cases come first: a baseline follows the first that is compared with it."""
     entrants, refused = list[Entrant](), dict[str, CaseError]()
-    for case in cases:
-        leader = next((e for e in entrants if case.id in partners[e.case.id]), None)
-        try:
-            if case.is_baseline and not leader and any(case.id in partners[i] for i in refused):
-                raise CaseError("IREE's case failed, so there is nothing to compare", "skipped")
-            wrong_too = options.time_wrong_answers
-            entrants.append(
-                admit(case, station, options.timeout_s, even_if_wrong=wrong_too, beside=leader)
-            )
-        except CaseError as error:
-            refused[case.id] = error
-    return measure_together(entrants, partners, options) | refused
+    wrong_too = options.time_wrong_answers
+    try:
+        for case in cases:
+            leader = next((e for e in entrants if case.id in partners[e.case.id]), None)
+            try:
+                if case.is_baseline and not leader and any(case.id in partners[i] for i in refused):
+                    raise CaseError("IREE's case failed, so there is nothing to compare", "skipped")
+                entrants.append(
+                    admit(case, station, options.timeout_s, even_if_wrong=wrong_too, beside=leader)
+                )
+            except CaseError as error:
+                refused[case.id] = error
+        return measure_together(entrants, partners, options) | refused
+    finally:
+        station.device.end_residents()
 
 
 def measure_together(

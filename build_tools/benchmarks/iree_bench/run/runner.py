@@ -174,10 +174,7 @@ class Run:
 
     def _measure(self, group: list[tuple[CaseRecord, Case]]) -> list[CaseResult]:
         partners = {record.id: partners_of(record) for record, _ in group}
-        try:
-            found = admit_and_measure([c for _, c in group], self._station, partners, self._options)
-        finally:
-            self.device.end_residents()
+        found = admit_and_measure([c for _, c in group], self._station, partners, self._options)
         return [
             self._unmeasured(record, outcome, case)
             if isinstance(outcome := found[case.id], CaseError)

@@ -62,10 +62,7 @@ class Contender:
         ids = [each.id for each in baselines]
         partners = {self.case.id: ids} | {each: list[str]() for each in ids}
         options = RunOptions(min_time_s=_LAUNCH_S, timeout_s=self._timeout_s)
-        try:
-            found = admit_and_measure([self.case, *baselines], self._station, partners, options)
-        finally:
-            self._station.device.end_residents()
+        found = admit_and_measure([self.case, *baselines], self._station, partners, options)
         if isinstance(own := found[self.case.id], CaseError):
             raise own
         self.peak_memory_bytes = own.peak_memory_bytes
