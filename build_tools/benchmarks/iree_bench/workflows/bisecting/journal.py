@@ -4,21 +4,19 @@ Each is kept under the bytes of what was measured, so an edit in between cannot 
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from iree_bench.compare.comparison import MetricChange
 from iree_bench.files import bytes_digest, write_atomically
+from iree_bench.stored import read_optional
 
 
 class Journal:
     def __init__(self, file: Path) -> None:
         self._file = file
-        self._known: dict[str, MetricChange] = {}
-        with suppress(OSError, ValueError):
-            self._known = msgspec.json.decode(file.read_bytes(), type=dict[str, MetricChange])
+        self._known = read_optional(file, dict[str, MetricChange]) or {}
 
     def __len__(self) -> int:
         return len(self._known)
