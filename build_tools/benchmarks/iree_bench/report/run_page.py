@@ -26,7 +26,6 @@ _STATUSES_WORST_FIRST: tuple[Status, ...] = ("failed", "timeout", "ok", "skipped
 
 
 def render_run_page(name: str, results: Results) -> str:
-    counted = Counter(case.status for case in results.cases)
     cases = sorted(results.cases, key=lambda c: (_STATUSES_WORST_FIRST.index(c.status), c.id))
     placings, identical = placings_of(cases), identical_variants(cases)
     plain = {_plain_id(case) for case in cases}
@@ -50,7 +49,7 @@ def render_run_page(name: str, results: Results) -> str:
         footnotes=[*fairness(cases), *about_unknown_trees([results])],
         sides={"Run": Side.of_run(name, results)},
         dirty=[results.dirty],
-        counts=[(status, counted[status]) for status in _STATUSES_WORST_FIRST if counted[status]],
+        counts=Counter(case.status for case in cases).items(),
         data={"cases": cases, "added": added},
     )
 

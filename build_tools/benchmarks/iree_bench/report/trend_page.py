@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import get_args
 
 from iree_bench.compare.comparison import Side
 from iree_bench.compare.trend import Trend
@@ -10,13 +9,12 @@ from iree_bench.report.cases_page import about_unknown_trees, render_cases_page
 from iree_bench.report.commands import Command
 from iree_bench.report.frame import Opening
 from iree_bench.report.trend_changes import run_for_page
-from iree_bench.report.trend_rows import TrendOutcome, TrendRow, trend_headline, trend_rows
+from iree_bench.report.trend_rows import TrendRow, trend_headline, trend_rows
 from iree_bench.text import count
 
 
 def render_trend_page(trend: Trend) -> str:
     rows = trend_rows(trend)
-    counted = Counter(row.outcome for row in rows)
     first, last = trend.runs[0], trend.runs[-1]
     runs = [run_for_page(*run) for run in trend.runs]
     dates = dict.fromkeys(str(run["date"]) for run in (runs[0], runs[-1]) if run["date"])
@@ -36,9 +34,7 @@ def render_trend_page(trend: Trend) -> str:
             "Latest": Side.of_run(last.name, last.results),
         },
         dirty=[first.results.dirty, last.results.dirty],
-        counts=[
-            (outcome, counted[outcome]) for outcome in get_args(TrendOutcome) if counted[outcome]
-        ],
+        counts=Counter(row.outcome for row in rows).items(),
         data={
             "cases": rows,
             "runs": runs,
