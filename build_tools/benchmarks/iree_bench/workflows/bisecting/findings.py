@@ -11,19 +11,13 @@ from iree_bench.compare.comparison import MetricChange
 from iree_bench.text import count
 from iree_bench.workflows.bisecting.bisection import (
     CaseSearch,
+    Revision,
     RevisionStep,
     SearchOutcome,
     Skipped,
 )
 from iree_bench.workflows.bisecting.causes import blame, note_on_answers
-from iree_bench.workflows.bisecting.entrants import UnfitError
-from iree_bench.workflows.bisecting.probe import (
-    Probe,
-    RejectedMidwayError,
-    differs,
-    ratio_of,
-    reason_for,
-)
+from iree_bench.workflows.bisecting.probe import Probe, RejectedMidwayError, differs, ratio_of
 from iree_bench.workflows.bisecting.search import Revisions, Span, find_steps
 
 # An exact ratio counts as one with an interval this wide.
@@ -42,38 +36,35 @@ def search_case(probe: Probe, *, suite_may_change: bool) -> Findings:
             case, spans = _search(probe)
             break
     steps = [_step(probe, span, suite_may_change=suite_may_change) for span in spans]
-    revisions, workspace = probe.setting.revisions, probe.setting.workspace
-    skipped = [
-        Skipped(probe.case_id, revisions[position].name, reason_for(error, workspace))
-        for position, error in sorted(probe.skipped.items())
-    ]
-    return Findings(case, steps, skipped)
+    return findings_of(case, steps, probe.skipped, probe.setting.revisions)
 
 
-def nothing_usable(reasons: dict[str, str], total: int) -> str:
-    """`reasons` are by label, for each revision that was tried."""
-    label, reason = list(reasons.items())[-1]
-    return (
-        f"Fewer than two revisions can be measured: {len(reasons)} of the {total} were tried and "
-        f"failed, so there is nothing to compare. Fix that, or give another range. "
-        f"At {label}: {reason}"
+def findings_of(
+    case: CaseSearch, steps: list[RevisionStep], skipped: dict[int, str], revisions: list[Revision]
+) -> Findings:
+    """`skipped` has the reason for each revision that was passed over, by its position."""
+    named = [Skipped(case.id, revisions[n].name, reason) for n, reason in sorted(skipped.items())]
+    return Findings(case, steps, named)
+
+
+def nothing_usable(case_id: str, skipped: dict[int, str], revisions: list[Revision]) -> CaseSearch:
+    last, reason = max(skipped.items())
+    why = (
+        f"Fewer than two revisions can be measured: {len(skipped)} of the {len(revisions)} were "
+        "tried and failed, so there is nothing to compare. Fix that, or give another range. "
+        f"At {revisions[last].label}: {reason}"
     )
+    return CaseSearch(id=case_id, outcome="unusable", reason=why)
 
 
 def _search(probe: Probe) -> tuple[CaseSearch, list[Span]]:
-    total, workspace = len(probe.setting.revisions), probe.setting.workspace
+    total = len(probe.setting.revisions)
     probe.changes.clear()
-    if all(not probe.is_usable(end) and _is_unfit(probe, end) for end in (total - 1, 0)):
-        reason = reason_for(probe.skipped[0], workspace)
-        return CaseSearch(id=probe.case_id, outcome="unusable", reason=reason), []
+    if all(not probe.is_usable(end) and end in probe.unfit for end in (total - 1, 0)):
+        return CaseSearch(id=probe.case_id, outcome="unusable", reason=probe.skipped[0]), []
     revisions = Revisions(total, probe.is_usable)
     if (ends := revisions.ends()) is None:
-        reasons = {
-            probe.label(position): reason_for(error, workspace)
-            for position, error in sorted(probe.skipped.items())
-        }
-        reason = nothing_usable(reasons, total)
-        return CaseSearch(id=probe.case_id, outcome="unusable", reason=reason), []
+        return nothing_usable(probe.case_id, probe.skipped, probe.setting.revisions), []
 
     whole = probe.compare(*ends, "ends")
     spans = find_steps(revisions, probe, *ends) if differs(whole) else []
@@ -88,10 +79,6 @@ def _search(probe: Probe) -> tuple[CaseSearch, list[Span]]:
         return case, spans
     outcome, reason = _why_no_step(probe, ends, whole)
     return replace(case, outcome=outcome, reason=reason), []
-
-
-def _is_unfit(probe: Probe, position: int) -> bool:
-    return isinstance(probe.skipped[position], UnfitError)
 
 
 def _why_no_step(probe: Probe, ends: Span, whole: MetricChange) -> tuple[SearchOutcome, str]:

@@ -21,7 +21,7 @@ from iree_bench.tree.reader import Tree
 from iree_bench.urls import redact
 from iree_bench.workflows.bisecting.bisection import Ratio, Revision
 from iree_bench.workflows.bisecting.builds import Builds
-from iree_bench.workflows.bisecting.entrants import Admissions
+from iree_bench.workflows.bisecting.entrants import Admissions, UnfitError
 from iree_bench.workflows.bisecting.histories import UnusableError, Workspace
 from iree_bench.workflows.bisecting.journal import Journal
 from iree_bench.workflows.bisecting.search import Evidence, Span
@@ -75,7 +75,8 @@ class Probe:
         self.case_id = case_id
         self.setting = setting
         self.entrants: dict[int, Entrant] = {}
-        self.skipped: dict[int, UnusableError] = {}
+        self.skipped: dict[int, str] = {}  # With the reason.
+        self.unfit: set[int] = set()  # Those of them that are for another device.
         self.changes: dict[Span, MetricChange] = {}  # The latest of each.
         self.caveats: dict[Caveat, str] = {}
         self._trees: dict[int, Tree] = {}
@@ -86,8 +87,9 @@ class Probe:
             try:
                 self._try(position)
             except UnusableError as error:
-                self.skipped[position] = error
-                reason = reason_for(error, self.setting.workspace)
+                reason = self.skipped[position] = reason_for(error, self.setting.workspace)
+                if isinstance(error, UnfitError):
+                    self.unfit.add(position)
                 self._say(f"  Passing over {self.label(position)}. {reason}")
         return position not in self.skipped
 

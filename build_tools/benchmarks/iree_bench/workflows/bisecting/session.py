@@ -23,10 +23,15 @@ from iree_bench.tree.manifest import MANIFEST_FILE, TREE_FOLDER
 from iree_bench.tree.reader import matching_ids
 from iree_bench.urls import scheme_of
 from iree_bench.workflows.arguments import check_exists
-from iree_bench.workflows.bisecting.bisection import STATUS, Bisection, CaseSearch, Skipped
+from iree_bench.workflows.bisecting.bisection import STATUS, Bisection
 from iree_bench.workflows.bisecting.builds import Builds, NotConfiguredError
 from iree_bench.workflows.bisecting.entrants import Admissions
-from iree_bench.workflows.bisecting.findings import Findings, nothing_usable, search_case
+from iree_bench.workflows.bisecting.findings import (
+    Findings,
+    findings_of,
+    nothing_usable,
+    search_case,
+)
 from iree_bench.workflows.bisecting.histories import (
     Releases,
     RevisionHistory,
@@ -193,10 +198,8 @@ def _choose_cases(
 
     if Revisions(len(history.revisions), declares_cases).any_usable() is not None:
         return matching_ids(ids, pattern), []
-    failed = {history.revisions[position]: reasons[position] for position in sorted(reasons)}
-    reason = nothing_usable({r.label: why for r, why in failed.items()}, len(history.revisions))
-    skipped = [Skipped("", revision.name, why) for revision, why in failed.items()]
-    return [], [Findings(CaseSearch(id="", outcome="unusable", reason=reason), [], skipped)]
+    case = nothing_usable("", reasons, history.revisions)
+    return [], [findings_of(case, [], reasons, history.revisions)]
 
 
 def _history_of(subject: ModelSuite | Path, options: BisectOptions, say: Say) -> RevisionHistory:

@@ -10,9 +10,9 @@ from iree_bench.timing.admission import admit
 from iree_bench.timing.cases import Case, CaseError, load_case
 from iree_bench.tree.manifest import ModelFault
 from iree_bench.tree.reader import Tree
-from iree_bench.workflows.bisecting.bisection import CaseSearch, Revision, RevisionStep, Skipped
+from iree_bench.workflows.bisecting.bisection import CaseSearch, Revision, RevisionStep
 from iree_bench.workflows.bisecting.builds import Builds
-from iree_bench.workflows.bisecting.findings import Findings, nothing_usable
+from iree_bench.workflows.bisecting.findings import Findings, findings_of, nothing_usable
 from iree_bench.workflows.bisecting.histories import UnusableError, Workspace
 from iree_bench.workflows.bisecting.probe import reason_for
 from iree_bench.workflows.bisecting.search import Evidence, Revisions, Span, find_steps
@@ -74,9 +74,8 @@ class _StatusSearch:
     def run(self) -> Findings:
         revisions = Revisions(len(self._revisions), self._is_usable)
         if (ends := revisions.ends()) is None:
-            reasons = {self._revisions[n].label: why for n, why in sorted(self._skipped.items())}
-            reason = nothing_usable(reasons, len(self._revisions))
-            return self._findings(CaseSearch(id=self._case_id, outcome="unusable", reason=reason))
+            case = nothing_usable(self._case_id, self._skipped, self._revisions)
+            return findings_of(case, [], self._skipped, self._revisions)
         # An old release may fail for another cause, such as MLIR that it cannot read.
         working = Revisions(len(self._revisions), self._works).any_usable()
         stops = sorted({*ends, ends[0] if working is None else working})
@@ -90,7 +89,7 @@ class _StatusSearch:
             statuses={self._revisions[n].name: status.word for n, status in tried},
             notes=sorted({s.detail for _, s in tried if s.word == _WORKS and s.detail}),
         )
-        return self._findings(case, *map(self._step, spans))
+        return findings_of(case, list(map(self._step, spans)), self._skipped, self._revisions)
 
     def evidence(self, before: int, after: int) -> Evidence:
         return "strong" if self.is_confirmed(before, after) else "none"
@@ -133,8 +132,3 @@ class _StatusSearch:
             between=[revision.name for revision in self._revisions[before + 1 : after]],
             notes=[f"At {self._revisions[failing].label}: {self._statuses[failing].detail}"],
         )
-
-    def _findings(self, case: CaseSearch, *steps: RevisionStep) -> Findings:
-        skipped = sorted(self._skipped.items())
-        named = [Skipped(case.id, self._revisions[n].name, reason) for n, reason in skipped]
-        return Findings(case, list(steps), named)
