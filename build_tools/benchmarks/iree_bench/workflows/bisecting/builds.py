@@ -14,7 +14,7 @@ from iree_bench.files import link_or_copy, write_atomically
 from iree_bench.steps.once import Once
 from iree_bench.suite.plan import ALL_TARGET, PLAN_FILE, Plan, read_plan
 from iree_bench.tree.failures import recorded_error
-from iree_bench.tree.manifest import STATE_FOLDER
+from iree_bench.tree.manifest import STATE_FOLDER, CaseRecord
 from iree_bench.tree.reader import Tree, open_tree
 from iree_bench.workflows.bisecting.histories import (
     Checkout,
@@ -68,7 +68,7 @@ class Builds:
             raise UnusableError("It declares no benchmark suites.")
         return sorted(case_id for suite in plan.suites for case_id in suite.case_ids)
 
-    def tree(self, position: int, case_id: str) -> Tree:
+    def build(self, position: int, case_id: str) -> tuple[Tree, CaseRecord]:
         configured = self._unbuilt.pop(position, None)
         source, build_dir = configured or self._configure(position)
         plan = _plan_of(build_dir)
@@ -98,7 +98,13 @@ class Builds:
         self._refuse_bad_input(tree)
         self._check_reads(self._check_out(position), build_dir)
         self._has_built |= any(case.state == "built" for case in tree.cases)
-        return _naming_the_option(tree) if isinstance(self._subject, ModelSuite) else tree
+        record = next((record for record in tree.cases if record.id == case_id), None)
+        if record is None:
+            raise UnusableError("Its build did not write this case.")
+        if isinstance(self._subject, ModelSuite):
+            cause, reason = reworded(record.cause), reworded(record.reason)
+            record = msgspec.structs.replace(record, cause=cause, reason=reason)
+        return tree, record
 
     def _refuse_bad_input(self, tree: Tree) -> None:
         """Other tools cure neither a file that is no model, nor inputs that do not fit it."""
@@ -141,14 +147,6 @@ class Builds:
     def _check_out(self, position: int) -> Checkout:
         rev = self._history.revisions[position]
         return self._checkouts.get(position, lambda: self._history.check_out(rev, self._workspace))
-
-
-def _naming_the_option(tree: Tree) -> Tree:
-    cases = [
-        msgspec.structs.replace(case, cause=reworded(case.cause), reason=reworded(case.reason))
-        for case in tree.cases
-    ]
-    return dataclasses.replace(tree, cases=cases)
 
 
 def _plan_of(build_dir: Path) -> Plan:

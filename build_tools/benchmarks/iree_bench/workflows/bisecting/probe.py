@@ -17,6 +17,7 @@ from iree_bench.timing.contest import hold_contest
 from iree_bench.timing.metrics import Metric
 from iree_bench.timing.readers import EntrantError
 from iree_bench.timing.stop_rules import UntilDecided
+from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree
 from iree_bench.urls import redact
 from iree_bench.workflows.bisecting.bisection import Ratio, Revision
@@ -79,7 +80,7 @@ class Probe:
         self.unfit: set[int] = set()  # Those of them that are for another device.
         self.changes: dict[Span, MetricChange] = {}  # The latest of each.
         self.caveats: dict[Caveat, str] = {}
-        self._trees: dict[int, Tree] = {}
+        self._built: dict[int, tuple[Tree, CaseRecord]] = {}
         self._say = setting.workspace.say
 
     def is_usable(self, position: int) -> bool:
@@ -156,13 +157,10 @@ class Probe:
         return RejectedMidwayError(reason)
 
     def _try(self, position: int) -> None:
-        if position not in self._trees:
+        if position not in self._built:
             self._say(f"  Building {self.label(position)}")
-            self._trees[position] = self.setting.builds.tree(position, self.case_id)
-        tree = self._trees[position]
-        record = next((record for record in tree.cases if record.id == self.case_id), None)
-        if record is None:
-            raise UnusableError("Its build did not write this case.")
+            self._built[position] = self.setting.builds.build(position, self.case_id)
+        tree, record = self._built[position]
         try:
             case = load_case(tree, record)
         except CaseError as error:

@@ -39,13 +39,10 @@ class StatusProbe(NamedTuple):
 
     def status_at(self, position: int, case_id: str) -> CaseStatus:
         """Raise UnusableError if something other than the case is to blame."""
-        tree = self.builds.tree(position, case_id)
-        record = next((record for record in tree.cases if record.id == case_id), None)
-        if record and record.failure and record.failure.code in get_args(ModelFault):
+        tree, record = self.builds.build(position, case_id)
+        if record.failure and record.failure.code in get_args(ModelFault):
             return CaseStatus(record.failure.code, record.cause or record.reason)
         try:
-            if record is None:
-                raise CaseError("Its build did not write this case.")
             return self._status_of(load_case(tree, record), self.station_for(tree))
         except DeviceLostError:
             raise
