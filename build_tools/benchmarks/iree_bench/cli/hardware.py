@@ -6,12 +6,12 @@ import click
 
 from iree_bench.cli.common import PATH, format_option, print_json
 from iree_bench.cli.device_options import device_options, tool_dir_option
-from iree_bench.devices.connect import DeviceChoice, connect
-from iree_bench.devices.station import Station
+from iree_bench.devices.connect import DeviceChoice
 from iree_bench.run.doctor import examine
 from iree_bench.run.inventory import list_backends
-from iree_bench.run.provenance import machine_of, runtime_for
+from iree_bench.run.provenance import machine_of
 from iree_bench.toolchain.backends import backends_for
+from iree_bench.workflows.running import open_station
 
 _INSTALLED = {True: "installed", False: "not in these tools", None: "not checked"}
 
@@ -53,9 +53,7 @@ def backends(tool_dir: Path | None, output_format: str) -> None:
 @device_options
 def devices(choice: DeviceChoice, tool_dir: Path | None, output_format: str) -> None:
     """Show what this machine, a phone or a board can run."""
-    runtime = runtime_for(None, tool_dir)
-    with connect(choice, runtime) as device:
-        station = Station(device, runtime)
+    with open_station(None, choice, tool_dir) as station:
         states = [station.driver(name) for name in station.driver_names]
         machine = machine_of(station)
     if output_format == "json":
@@ -76,6 +74,5 @@ def devices(choice: DeviceChoice, tool_dir: Path | None, output_format: str) -> 
 @device_options
 def doctor(choice: DeviceChoice, module: Path, uri: str | None, tool_dir: Path | None) -> None:
     """Say why a module does not load here, and what to do. Any vmfb will do."""
-    runtime = runtime_for(None, tool_dir)
-    with connect(choice, runtime) as device:
-        click.echo(examine(module, uri, Station(device, runtime)))
+    with open_station(None, choice, tool_dir) as station:
+        click.echo(examine(module, uri, station))

@@ -13,20 +13,19 @@ from iree_bench.cli.device_options import device_options, timeout_option, tool_d
 from iree_bench.cli.given_options import given_options
 from iree_bench.cli.model_options import baseline_option, model_options
 from iree_bench.cli.running import tree_of
-from iree_bench.devices.connect import DeviceChoice, connect
+from iree_bench.devices.connect import DeviceChoice
 from iree_bench.devices.station import Station
 from iree_bench.errors import BenchError, InputError
 from iree_bench.report.next_steps import reduce_line
 from iree_bench.results.earlier import check_report_files
 from iree_bench.results.runs import Invocation
-from iree_bench.run.provenance import runtime_for
 from iree_bench.timing.cases import CaseError
 from iree_bench.tree.reader import Tree
 from iree_bench.urls import redact
 from iree_bench.workflows.explaining.folder import check_folder, write_folder
 from iree_bench.workflows.profiling.profile import Alone, Profile
 from iree_bench.workflows.progress import to_stderr
-from iree_bench.workflows.running import choose_case
+from iree_bench.workflows.running import choose_case, open_station
 
 if TYPE_CHECKING:
     from iree_bench.workflows.model_suite import ModelSuite
@@ -87,10 +86,9 @@ def profile_and_report(
     if output:
         _check_output(output, invocation, [json, html])
     with tree_of(source, model, None, choice, tool_dir) as (tree, suite):
-        case_id, runtime = choose_case([tree], pattern, _COMMAND), runtime_for(tree, tool_dir)
+        case_id = choose_case([tree], pattern, _COMMAND)
         record = next(record for record in tree.cases if record.id == case_id)
-        with connect(choice, runtime) as device:
-            station = Station(device, runtime)
+        with open_station(tree, choice, tool_dir) as station:
             try:
                 profiled = profile_case(tree, record, station, options, to_stderr)
             except CaseError as error:

@@ -19,6 +19,15 @@ _MOST_LISTED = 10
 
 
 @contextmanager
+def open_station(
+    tree: Tree | None, choice: DeviceChoice, tool_dir: Path | None
+) -> Iterator[Station]:
+    runtime = runtime_for(tree, tool_dir)
+    with connect(choice, runtime) as device:
+        yield Station(device, runtime)
+
+
+@contextmanager
 def open_run(
     tree: Tree,
     options: RunOptions,
@@ -28,9 +37,8 @@ def open_run(
     commit: str | None = None,
 ) -> Iterator[Run]:
     """Connect to the device. Then `select` the cases, and `measure_all`."""
-    runtime = runtime_for(tree, tool_dir)
-    with connect(choice, runtime) as device:
-        yield Run(tree, Station(device, runtime), options, output, commit or commit_of(tree))
+    with open_station(tree, choice, tool_dir) as station:
+        yield Run(tree, station, options, output, commit or commit_of(tree))
 
 
 def chosen_records(tree: Tree, pattern: str | None, shard: str | None) -> list[CaseRecord]:

@@ -5,11 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from iree_bench.devices.connect import connect
-from iree_bench.devices.station import Station
 from iree_bench.errors import InputError
 from iree_bench.files import bytes_digest, remove
-from iree_bench.run.provenance import runtime_for
 from iree_bench.steps.cache.local import LocalCache
 from iree_bench.text import parse_amount
 from iree_bench.toolchain.backends import BACKENDS
@@ -21,6 +18,7 @@ from iree_bench.workflows.definitions import TOOLS_VARIABLE
 from iree_bench.workflows.model_project import for_device
 from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.progress import Say
+from iree_bench.workflows.running import open_station
 from iree_bench.workflows.tuning import candidates
 from iree_bench.workflows.tuning.builds import Builder
 from iree_bench.workflows.tuning.clock import Clock
@@ -45,14 +43,12 @@ def tune(
     # A tolerance also holds where the plain build is the reference, which VERIFY would refuse.
     to_build = suite if tolerance is None else replace(suite, verify="auto")
     name = f"tuning-{bytes_digest(repr(to_build).encode())[:16]}"
-    runtime = runtime_for(None, options.tool_dir)
     with (
-        connect(options.device, runtime) as device,
+        open_station(None, options.device, options.tool_dir) as station,
         LocalCache.from_environment().working_folder(name) as folder,
     ):
         if scheme_of(suite.source):  # A build directory keeps what a URL gave, which may change.
             remove(folder / "build")
-        station = Station(device, runtime)
         station.check_architecture()
         builder, gate = Builder(to_build, folder, clock, say), Gate(station, clock, tolerance)
         session = TuningSession(suite, builder, gate, clock, on_tried, say)
