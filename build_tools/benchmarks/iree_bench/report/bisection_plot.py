@@ -1,6 +1,5 @@
 """Where the marks of a bisection's plot go. Places are percentages, so that text keeps its size."""
 
-import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -88,4 +87,4 @@ def _spaced(names: Sequence[str], x: Mapping[str, float]) -> list[str]:
 def _round_up(value: float) -> float:
     """To 1, 2 or 5 times a power of ten."""
     power = 10.0 ** math.floor(math.log10(value))
-    return next(itertools.dropwhile(lambda r: r < value, (n * power for n in (1, 2, 5, 10))))
+    return next(n * power for n in (1, 2, 5, 10) if n * power >= value)

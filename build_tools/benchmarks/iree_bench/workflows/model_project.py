@@ -19,8 +19,7 @@ from iree_bench.tree.reader import Tree, open_tree
 from iree_bench.urls import scheme_of
 from iree_bench.workflows.building import BUILD_TIMEOUT_S, ConfigureError, build_project
 from iree_bench.workflows.definitions import cache_for
-from iree_bench.workflows.model_suite import ModelSuite as ModelSuite
-from iree_bench.workflows.model_suite import is_of_earlier_release, is_sealed
+from iree_bench.workflows.model_suite import ModelSuite, is_of_earlier_release, is_sealed
 from iree_bench.workflows.progress import Say
 
 _OPTIONS = {

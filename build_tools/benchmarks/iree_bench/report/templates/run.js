@@ -3,7 +3,6 @@
 // The plot in each row reaches this far to either side of the median.
 const SPREAD_REACH = 0.25;
 
-const samplesOf = (row) => row.samples_ms;
 const perSecond = (row) => (row.throughput && row.samples_ms.length ? (row.throughput.count * 1000) / median(row.samples_ms) : null);
 const formatError = known((error) => (error ? error.toExponential(1) : "0"));
 
@@ -15,7 +14,7 @@ function spread(samples) {
 }
 
 function spreadPlot(row) {
-  const samples = samplesOf(row);
+  const samples = row.samples_ms;
   if (!samples.length) return null;
   const middle = median(samples);
   const x = (ms) => percent(0.5 + 0.5 * Math.max(-1, Math.min(1, (ms / middle - 1) / SPREAD_REACH)));
@@ -105,10 +104,10 @@ showCases({
   views: {
     "Time": [
       statusColumn,
-      numberColumn("Median", (row) => median(samplesOf(row)), formatMs),
+      numberColumn("Median", (row) => median(row.samples_ms), formatMs),
       versusColumn("Against baseline", (row) => row.fastest),
       { ...plainColumn, cell: (row) => (row.identical ? [word("identical"), small("the same module")] : plainColumn.cell(row)) },
-      numberColumn("Spread", (row) => spread(samplesOf(row)), formatShare),
+      numberColumn("Spread", (row) => spread(row.samples_ms), formatShare),
       ...(data.cases.some((row) => row.ratios.length) ? [] : [spreadColumn]),
       numberColumn("Memory", (row) => row.peak_memory_bytes, formatBytes),
       {

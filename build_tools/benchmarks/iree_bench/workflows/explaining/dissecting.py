@@ -108,7 +108,7 @@ def _compile(side: ExplainedSide, model: Path, dumps: Path, output: Path) -> Non
     )
     if not finished.ok:
         raise BenchError(
-            f"The model of {side.tree.root} does not compile again: "
+            f"The model of {side.case.root} does not compile again: "
             f"{explain_failure(finished, side.compiler, flags)}\n"
             "Build the tree again, and check that the files which its flags name are still there."
         )

@@ -1,4 +1,4 @@
-"""One side of the case that is explained: its tree, and how to compile its model again."""
+"""One side of the case that is explained: its record, and how to compile its model again."""
 
 import re
 from typing import NamedTuple
@@ -19,7 +19,6 @@ _OF_THE_CALL = re.compile(r"module|function|input|parameters|(expected_)?output|
 
 class ExplainedSide(NamedTuple):
     name: str  # "base" or "new".
-    tree: Tree
     record: CaseRecord
     module: ModuleRecord
     case: Case
@@ -64,4 +63,4 @@ def open_side(name: str, tree: Tree, case_id: str) -> ExplainedSide:
             f"{error}\nexplain compiles both sides again, so it needs both build directories, "
             "with their sources and compilers."
         ) from error
-    return ExplainedSide(name, tree, record, module, case, recipe, unchanged_compiler(case, recipe))
+    return ExplainedSide(name, record, module, case, recipe, unchanged_compiler(case, recipe))
