@@ -11,7 +11,7 @@ from iree_bench.answers.errors import Array
 from iree_bench.errors import BenchError
 from iree_bench.text import shorten
 from iree_bench.tree.elements import ELEMENTS
-from iree_bench.tree.signatures import Argument, public_functions
+from iree_bench.tree.signatures import parse_type
 from iree_bench.tree.values import Tensor
 from iree_bench.workers.graph_terms import CutOrder, Listing, Node, Written, weight_bytes
 from iree_bench.workers.mlir_labels import walk, write_labelled
@@ -145,8 +145,7 @@ def _is_constant(op: Any, constants: set[Any]) -> bool:
 
 def _tensor_of(type_: Any) -> Tensor | None:
     """A dynamic size counts as 1, as it does for a case's inputs."""
-    found = public_functions(f"func.func @f(%x: {type_}) {{\n}}".encode())
-    argument: Argument = found["f"][0]
+    argument = parse_type(str(type_))
     if argument.shape is None or argument.element not in ELEMENTS:
         return None
     return Tensor(tuple(1 if size is None else size for size in argument.shape), argument.element)
