@@ -19,6 +19,11 @@ class BenchError(Exception):
     def __str__(self) -> str:
         return plain(super().__str__())
 
+    @property
+    def first_line(self) -> str:
+        """The cause, without the remedy or the path of a log."""
+        return str(self).partition("\n")[0]
+
 
 class InputError(BenchError):
     """A declaration, argument or file is wrong."""

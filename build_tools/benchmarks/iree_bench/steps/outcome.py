@@ -39,7 +39,7 @@ class Outcome:
         self.failures[BenchError(f"{origin}: BASELINES {engine} does not fit. {reason}")] = []
 
     def add_expected_failure(self, suite: Suite, reason: str, error: BenchError) -> None:
-        cause = shorten(str(error).partition("\n")[0], 160)
+        cause = shorten(error.first_line, 160)
         text = f"{suite.title} for {suite.target_label}: {reason}\n  {cause}"
         self.expected_failures[text] = error
 

@@ -43,7 +43,7 @@ def make_reference(
     except WorkerError as error:
         problem = f"{engine.title} cannot run {model.shown_source}"
         if model.verify_if_possible:
-            return Reference(inputs, [], engine.title, problem=f"{problem}: {_gist(error)}")
+            return Reference(inputs, [], engine.title, problem=f"{problem}: {error.first_line}")
         raise BenchError(
             f"{problem} for VERIFY: {error}\nGive EXPECTED_OUTPUTS instead. To time it unchecked, "
             "write VERIFY auto."
@@ -97,8 +97,3 @@ def _reference_in(result: Entry, found: InputSet, timed: list[Value], engine: En
         noise=found.noise,
         name=found.name,
     )
-
-
-def _gist(error: WorkerError) -> str:
-    """Without the path of the log, which is no part of a tree."""
-    return str(error).partition("\n")[0]

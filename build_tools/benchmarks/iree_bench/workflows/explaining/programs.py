@@ -67,7 +67,7 @@ class DispatchPrograms:
                 batch = max(1, min(_LARGEST_BATCH, round(_BATCH_MS / run_ms)))
             entrant = admit(self._case(module, batch), self._station, self._timeout_s)
         except CaseError as error:
-            self._say(f"The {side.name} {name} does not run alone: {str(error).splitlines()[0]}")
+            self._say(f"The {side.name} {name} does not run alone: {error.first_line}")
             return "its program does not run"
         return Ready(Program(dispatch.program, batch), entrant, dispatch.runs)
 

@@ -73,7 +73,7 @@ def run(built: Attempt, station: Station, timeout_s: float, *, on_all_inputs: bo
     try:
         verification = admit(case, station, timeout_s).trial.verification
     except CaseError as error:
-        return built._replace(symptom=_symptom_of(error), message=_first_line(error))
+        return built._replace(symptom=_symptom_of(error), message=error.first_line)
     if verification and verification.passed:
         return built
     why = f" {verification.unchecked}" if verification else ""
@@ -85,11 +85,7 @@ def _symptom_of(error: CaseError) -> Symptom:
     if error.code == "wrong-answer":
         return Symptom("wrong-answer")
     cause = error.__cause__ if isinstance(error.__cause__, CaseError) else error
-    return Symptom("run-error", _first_line(cause))
-
-
-def _first_line(error: CaseError) -> str:
-    return str(error).partition("\n")[0]
+    return Symptom("run-error", cause.first_line)
 
 
 def _no_verdict(record: CaseRecord, code: str) -> BenchError:

@@ -75,7 +75,7 @@ class CutOracle:
         except (MachineError, UnreachableError):
             raise
         except BenchError as error:
-            doubt = shorten(str(error).partition("\n")[0])
+            doubt = shorten(error.first_line)
             self._report(cut, f"no verdict. {doubt}")
             return Observation(doubt=f"The rest of the model could not be tried: {doubt}")
         attempt = specimen.attempt

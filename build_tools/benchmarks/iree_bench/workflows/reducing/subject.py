@@ -30,7 +30,7 @@ class Subject:
         except WorkerError as error:
             if self._prepared is None:  # Neither of its readers can open it.
                 raise InputError(whole.message) from error
-            raise UncuttableError(_gist(error)) from error
+            raise UncuttableError(error.first_line) from error
         self._values: dict[int, Values] = {0: {}}
         self.why_no_values = self._record_timed_values()
         self.graph = Graph(self._listing, self._values[0])
@@ -64,9 +64,5 @@ class Subject:
         try:
             self._values[0] = self.file.values(inputs, self._folder / "values-0")
         except WorkerError as error:
-            return f"its framework cannot run it ({_gist(error)})"
+            return f"its framework cannot run it ({error.first_line})"
         return ""
-
-
-def _gist(error: WorkerError) -> str:
-    return str(error).partition("\n")[0]

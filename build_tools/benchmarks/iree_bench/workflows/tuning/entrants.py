@@ -45,7 +45,7 @@ def rejected_for(error: CaseError) -> CandidateError:
     if error.code == "timeout":
         return CandidateError("timeout", "A launch took too long.")
     fate: Fate = "wrong" if error.code == "wrong-answer" else "failed"
-    return CandidateError(fate, str(error).partition("\n")[0])
+    return CandidateError(fate, error.first_line)
 
 
 class Gate:
