@@ -111,7 +111,7 @@ def test_a_tilde_that_names_no_user_is_part_of_a_name(tmp_path, monkeypatch):
 
 def test_work_is_evicted_like_any_entry_but_not_while_it_is_used(tmp_path):
     cache = LocalCache(str(tmp_path), "1kB")
-    with cache.working_folder("project-a") as folder:
+    with cache.working_folder("project", "a") as folder:
         (folder / "module").write_bytes(bytes(2000))
         assert cache.prune(0) == []
     cache.keep_within_limit()

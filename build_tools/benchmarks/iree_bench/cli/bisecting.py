@@ -73,8 +73,7 @@ def bisect(**values: Any) -> int:
     found = bisect_and_report(lambda f: click.echo(render_bisection_text(f), nl=False), **values)
     if not (page := values["html"]):
         content = render_bisection_page(found)
-        name = f"page-{files.bytes_digest(content.encode())[:12]}"
-        with cache_for(values["definitions"]).working_folder(name) as folder:
+        with cache_for(values["definitions"]).working_folder("page", content) as folder:
             files.write_atomically(page := folder / "bisect.html", content)
     click.echo(f"Page: {page}")
     if not found.was_searched:

@@ -150,11 +150,12 @@ def tree_of(
         yield tree, None
         return
     # A machine that only runs trees need not have what a build imports.
-    from iree_bench.workflows.model_project import built_model, for_device
+    from iree_bench.workflows.model_project import build_model_in, folder_for, for_device
     from iree_bench.workflows.model_suite import ModelSuite
 
     suite = for_device(ModelSuite(argument, **model), choice, tool_dir)
-    with built_model(suite, to_stderr) as tree:
+    with folder_for("project", suite) as folder:
+        tree = build_model_in(folder, suite, to_stderr)
         if not any(case.state == "built" for case in tree.cases):
             kind = InputError if any(case.input_error for case in tree.cases) else BenchError
             raise kind(f"{redact(argument)} did not build, so there is nothing to time.")

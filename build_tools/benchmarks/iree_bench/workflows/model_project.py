@@ -9,7 +9,7 @@ from pathlib import Path
 
 from iree_bench.devices.connect import DeviceChoice, connect
 from iree_bench.errors import BenchError, InputError
-from iree_bench.files import bytes_digest, remove
+from iree_bench.files import remove
 from iree_bench.results.earlier import back_up
 from iree_bench.run.provenance import runtime_for
 from iree_bench.suite.plan import ALL_TARGET
@@ -47,13 +47,12 @@ def for_device(suite: ModelSuite, choice: DeviceChoice, tool_dir: Path | None) -
 
 
 @contextmanager
-def built_model(suite: ModelSuite, say: Say) -> Iterator[Tree]:
-    """The model's tree, in a folder of the cache. A case that did not build is listed as failed."""
-    name = bytes_digest(repr(suite.located()).encode())[:16]
-    with cache_for(()).working_folder(f"project-{name}") as folder:
+def folder_for(kind: str, suite: ModelSuite) -> Iterator[Path]:
+    """A folder of the cache to build the model in."""
+    with cache_for(()).working_folder(kind, suite.located()) as folder:
         if scheme_of(suite.source):  # A build directory keeps what a URL gave, which may change.
             remove(folder / "build")
-        yield build_model_in(folder, suite, say)
+        yield folder
 
 
 def claim_model_folder(folder: Path, say: Say) -> None:

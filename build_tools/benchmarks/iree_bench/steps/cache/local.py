@@ -44,11 +44,9 @@ class LocalCache:
         return cls(os.environ.get(CACHE_DIR_VARIABLE, ""), os.environ.get(CACHE_SIZE_VARIABLE, ""))
 
     @contextmanager
-    def working_folder(self, name: str) -> Iterator[Path]:
-        """A folder for one process at a time. Once that is done, it is evicted like any entry.
-
-        `name` is a kind, a dash and a word.
-        """
+    def working_folder(self, kind: str, purpose: object) -> Iterator[Path]:
+        """One for each `purpose`, and for one process at a time. It is evicted like any entry."""
+        name = f"{kind}-{files.bytes_digest(repr(purpose).encode())[:16]}"
         folder = self._entries / name
         self._entries.mkdir(parents=True, exist_ok=True)
         with files.locked(self._in_use / name, math.inf):

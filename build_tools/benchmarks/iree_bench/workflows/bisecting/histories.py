@@ -130,8 +130,8 @@ class ToolCommits(RevisionHistory):
         tools = workspace.progress / revision.name
         is_built = tools.with_suffix(".built")
         if not is_built.exists():
-            name = files.bytes_digest(repr((self._repository, self._command)).encode())[:16]
-            with workspace.cache.working_folder(f"checkout-{name}") as folder:
+            purpose = self._repository, self._command
+            with workspace.cache.working_folder("checkout", purpose) as folder:
                 copy = folder / "source"
                 git.update_copy(self._repository, revision.name, copy, folder / "indexes")
                 self._build(revision, copy, tools, workspace)

@@ -105,8 +105,7 @@ def bisect(subject: ModelSuite | Path, options: BisectOptions, say: Say = to_std
         subject = for_device(subject, options.device, options.tool_dir)
     ends = history.revisions[0].name, history.revisions[-1].name
     asked = dataclasses.replace(options, releases="", commits="")
-    name = files.bytes_digest(repr((subject, ends, asked)).encode())[:16]
-    with cache.working_folder(f"bisect-{name}") as folder:
+    with cache.working_folder("bisect", (subject, ends, asked)) as folder:
         workspace = Workspace(folder, cache, say)
         files.remove(workspace.scratch)
         try:

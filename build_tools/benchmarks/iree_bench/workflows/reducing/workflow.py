@@ -8,17 +8,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from iree_bench.devices.connect import DeviceChoice, connect
-from iree_bench.devices.station import Station
+from iree_bench.devices.connect import DeviceChoice
 from iree_bench.errors import BenchError
-from iree_bench.files import bytes_digest, remove
-from iree_bench.run.provenance import runtime_for
+from iree_bench.files import remove
 from iree_bench.steps.models.entry_point import EntryPoint
 from iree_bench.timing.admission import DEFAULT_TIMEOUT_S
 from iree_bench.workers.calling import WorkerError
 from iree_bench.workflows.built_model import BuiltModel
-from iree_bench.workflows.definitions import cache_for
-from iree_bench.workflows.model_project import for_device
+from iree_bench.workflows.model_project import folder_for, for_device
 from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.privacy import masked_flags, public_source
 from iree_bench.workflows.progress import Say
@@ -37,6 +34,7 @@ from iree_bench.workflows.reducing.reproducers import reproducer_of
 from iree_bench.workflows.reducing.search import Culprit, Cut, FaultSearch, Observation
 from iree_bench.workflows.reducing.subject import Subject, UncuttableError
 from iree_bench.workflows.reducing.tester import OutOfTimeError, Tester, crowding
+from iree_bench.workflows.running import open_station
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,10 +56,10 @@ class Reduced(NamedTuple):
 def reduced(suite: ModelSuite, options: ReduceOptions, say: Say) -> Iterator[Reduced]:
     """The reproducers' files are there until the block ends."""
     suite = for_device(replace(suite.located(), baselines=False), options.device, options.tool_dir)
-    runtime, cache = runtime_for(None, options.tool_dir), cache_for(())
-    name = f"reduce-{bytes_digest(repr(suite).encode())[:16]}"
-    with connect(options.device, runtime) as device, cache.working_folder(name) as folder:
-        station = Station(device, runtime)
+    with (
+        open_station(None, options.device, options.tool_dir) as station,
+        folder_for("reduce", suite) as folder,
+    ):
         station.check_architecture()
         remove(scratch := folder / "scratch")
         try:

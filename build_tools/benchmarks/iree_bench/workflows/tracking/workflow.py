@@ -9,16 +9,16 @@ from msgspec.structs import replace
 from iree_bench.compare.alerts import rule_for_time
 from iree_bench.compare.request import Request
 from iree_bench.compare.thresholds import by_case
-from iree_bench.devices.connect import DeviceChoice, connect
-from iree_bench.devices.station import Station
+from iree_bench.devices.connect import DeviceChoice
 from iree_bench.errors import InputError
 from iree_bench.results.history import FORMAT, TIME, TrackedCase, TrackedRun, origin_of
 from iree_bench.results.intervals import SUITE_ERROR_RATE
 from iree_bench.results.runs import Invocation
-from iree_bench.run.provenance import commit_of, empty_results, machine_of, runtime_for
+from iree_bench.run.provenance import commit_of, empty_results, machine_of
 from iree_bench.timing.stop_rules import UntilDecided
 from iree_bench.tree.reader import Tree, matching_ids, open_tree
 from iree_bench.workflows.progress import Progress, no_progress
+from iree_bench.workflows.running import open_station
 from iree_bench.workflows.tracking.cases import CaseTracker, Rules
 from iree_bench.workflows.tracking.contender import COMPILE_TIME
 from iree_bench.workflows.tracking.history import History
@@ -43,16 +43,14 @@ def track_tree(
     history.check_writable()
     latest, name = history.latest(), history.new_name()
     rules = _rules_by_case(tree, latest, options.request)
-    runtime = runtime_for(tree, options.tool_dir)
-    about = empty_results(tree, runtime, options.commit or commit_of(tree))
-    keeper, cases = Keeper(runtime, name), []
     with (
         tempfile.TemporaryDirectory(prefix="iree-bench-") as scratch,
-        connect(options.device, runtime) as device,
+        open_station(tree, options.device, options.tool_dir) as station,
         progress(len(rules)) as advance,
     ):
-        station = Station(device, runtime)
         station.check_architecture()
+        about = empty_results(tree, station.runtime, options.commit or commit_of(tree))
+        keeper, cases = Keeper(station.runtime, name), []
         tracker = CaseTracker(
             tree,
             station,

@@ -6,16 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from iree_bench.errors import InputError
-from iree_bench.files import bytes_digest, remove
-from iree_bench.steps.cache.local import LocalCache
 from iree_bench.text import parse_amount
 from iree_bench.toolchain.backends import BACKENDS
 from iree_bench.toolchain.compiler import Compiler
 from iree_bench.toolchain.flags import name_and_value, normalize
 from iree_bench.toolchain.tools import find_compiler
-from iree_bench.urls import scheme_of
 from iree_bench.workflows.definitions import TOOLS_VARIABLE
-from iree_bench.workflows.model_project import for_device
+from iree_bench.workflows.model_project import folder_for, for_device
 from iree_bench.workflows.model_suite import ModelSuite
 from iree_bench.workflows.progress import Say
 from iree_bench.workflows.running import open_station
@@ -42,13 +39,10 @@ def tune(
     suite = for_device(suite.located(), options.device, options.tool_dir)
     # A tolerance also holds where the plain build is the reference, which VERIFY would refuse.
     to_build = suite if tolerance is None else replace(suite, verify="auto")
-    name = f"tuning-{bytes_digest(repr(to_build).encode())[:16]}"
     with (
         open_station(None, options.device, options.tool_dir) as station,
-        LocalCache.from_environment().working_folder(name) as folder,
+        folder_for("tuning", to_build) as folder,
     ):
-        if scheme_of(suite.source):  # A build directory keeps what a URL gave, which may change.
-            remove(folder / "build")
         station.check_architecture()
         builder, gate = Builder(to_build, folder, clock, say), Gate(station, clock, tolerance)
         session = TuningSession(suite, builder, gate, clock, on_tried, say)
