@@ -204,8 +204,9 @@ def test_a_semicolon_in_a_path_is_named(tmp_path, project, model, monkeypatch):
     ):
         with pytest.raises(InputError, match=r"a;b\S* has a semicolon"):
             call()
-    output = projects.iree_bench("run", model, env={"IREE_BENCHMARK_CACHE_DIR": odd}, status=2)
-    assert "semicolon, at which CMake splits a path. Set IREE_BENCHMARK_CACHE_DIR" in output
+    for name in ("run", "tune"):
+        output = projects.iree_bench(name, model, env={"IREE_BENCHMARK_CACHE_DIR": odd}, status=2)
+        assert "semicolon, at which CMake splits a path. Set IREE_BENCHMARK_CACHE_DIR" in output
     project.build_dir = odd / "by hand"
     assert "semicolon" in project.configure(status=1)
 

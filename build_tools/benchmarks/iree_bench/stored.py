@@ -14,7 +14,7 @@ MAX_FILE_BYTES = 1_000_000_000
 T = TypeVar("T")
 
 
-def encode(document: msgspec.Struct) -> bytes:
+def encode(document: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
 
 

@@ -3,7 +3,7 @@
 import codecs
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 # A terminal's control sequences, its commands with a text, and any other control character.
@@ -37,9 +37,9 @@ def tally(counts: Mapping[Any, int]) -> str:
 
 
 def some_of(items: Iterable[str], limit: int = 8) -> str:
-    listed = list(items)
-    more = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""
-    return ", ".join(listed[:limit]) + more
+    words = list(items)
+    more = f" and {len(words) - limit:,} more" if len(words) > limit else ""
+    return ", ".join(words[:limit]) + more
 
 
 def shorten(text: str, limit: int = 300) -> str:
@@ -48,6 +48,12 @@ def shorten(text: str, limit: int = 300) -> str:
 
 def indent(text: str) -> str:
     return "\n".join("  " + line for line in text.splitlines())
+
+
+def listed(items: Sequence[str], limit: int) -> str:
+    """The first few, each on an indented line."""
+    more = [f"and {len(items) - limit:,} more"] if items[limit:] else []
+    return indent("\n".join([*items[:limit], *more]))
 
 
 def format_bytes(size: float) -> str:

@@ -46,6 +46,9 @@ OUTPUT = _OutputFile()
 filter_option = click.option(
     "--filter", "pattern", metavar="REGEX", help="A whole id, or a pattern to find in ids."
 )
+folder_option = click.option(
+    "-o", "--output", type=PATH, required=True, metavar="FOLDER", help="A new or empty folder."
+)
 budget_option = partial(click.option, "--budget", "budget_s", type=SECONDS, metavar="SECONDS")
 format_option = click.option(
     "--format", "output_format", type=click.Choice(["text", "json"]), default="text"

@@ -100,23 +100,28 @@ def with_compare_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def take_comparison(values: dict[str, Any], choice: DeviceChoice) -> tuple[CompareOptions, Reports]:
     """Remove these options from a command's values, and return what they ask for."""
-    take, drift = values.pop, values.pop("drift_percent")
-    request = Request(
+    take, request = values.pop, take_request(values)
+    options = CompareOptions(request, choice, take("tool_dir"), take("base_tool_dir"))
+    files = [(form, path) for form in ("json", "markdown", "html", "junit") if (path := take(form))]
+    return options, Reports(files, take("strict"))
+
+
+def take_request(values: dict[str, Any]) -> Request:
+    """Likewise. `track` has only some of these options."""
+    take, drift = values.pop, values.pop("drift_percent", None)
+    return Request(
         pattern=take("pattern"),
-        measure_identical=take("measure_identical"),
+        measure_identical=take("measure_identical", False),
         thresholds=take("threshold_percent"),
         size_thresholds=take("size_threshold_percent"),
-        dispatch_thresholds=take("dispatch_threshold_percent"),
+        dispatch_thresholds=take("dispatch_threshold_percent", ()),
         budget_s=take("budget_s"),
         timeout_s=take("timeout_s"),
         drift=None if drift is None else parse_percent(drift),
         memory_thresholds=take("memory_threshold_percent"),
         compile_time_thresholds=take("compile_time_threshold_percent"),
-        output_tolerances=take("output_tolerance"),
+        output_tolerances=take("output_tolerance", ()),
     )
-    options = CompareOptions(request, choice, take("tool_dir"), take("base_tool_dir"))
-    files = [(form, path) for form in ("json", "markdown", "html", "junit") if (path := take(form))]
-    return options, Reports(files, take("strict"))
 
 
 @click.command()

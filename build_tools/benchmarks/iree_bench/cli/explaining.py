@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from iree_bench.cli.common import PATH, budget_option
+from iree_bench.cli.common import PATH, budget_option, folder_option
 from iree_bench.cli.device_options import device_options, timeout_option, tool_dir_option
 from iree_bench.compare.request import Request
 from iree_bench.devices.connect import DeviceChoice
-from iree_bench.errors import InputError
 from iree_bench.workflows.comparing import CompareOptions
 from iree_bench.workflows.progress import to_stderr
 
@@ -24,9 +23,7 @@ if TYPE_CHECKING:
 @click.option(
     "--filter", "pattern", metavar="CASE", help="The case's id, or a pattern that only it matches."
 )
-@click.option(
-    "-o", "--output", type=PATH, required=True, metavar="FOLDER", help="A new or empty folder."
-)
+@folder_option
 @click.option(
     "--threshold",
     "threshold_percent",
@@ -67,8 +64,6 @@ def explain_and_report(
     from iree_bench.workflows.explaining.folder import check_folder, write_folder
     from iree_bench.workflows.explaining.workflow import explain_regression
 
-    if output == Path("-"):
-        raise InputError("explain writes a folder, which - cannot stand for. Give -o a name.")
     check_folder(output)  # Now, and not after the measurements.
     thresholds = [] if threshold_percent is None else [threshold_percent]
     request = Request(pattern, thresholds=thresholds, budget_s=budget_s, timeout_s=timeout_s)

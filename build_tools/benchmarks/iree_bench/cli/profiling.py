@@ -86,16 +86,14 @@ def profile_and_report(
     if output:
         _check_output(output, invocation, [json, html])
     with tree_of(source, model, None, choice, tool_dir) as (tree, suite):
-        case_id = choose_case([tree], pattern, _COMMAND)
-        record = next(record for record in tree.cases if record.id == case_id)
+        record = tree.by_id[choose_case([tree], pattern, _COMMAND)]
         with open_station(tree, choice, tool_dir) as station:
             try:
                 profiled = profile_case(tree, record, station, options, to_stderr)
             except CaseError as error:
                 hint = reduce_line(invocation) if error.code != "unfit-device" else ""
-                raise BenchError(
-                    f"{case_id} cannot be profiled. {error}\n{hint}".strip()
-                ) from error
+                why = f"{record.id} cannot be profiled. {error}\n{hint}"
+                raise BenchError(why.strip()) from error
             found = replace(profiled.profile, invocation=invocation)
             try:
                 if output and suite:
@@ -120,8 +118,6 @@ def _check_output(output: Path, invocation: Invocation, reports: list[Path | Non
         raise InputError(
             "-o cuts a layer from a model's file. Give the MODEL in place of the tree."
         )
-    if output == Path("-"):
-        raise InputError("-o writes a folder, which - cannot stand for. Give it a name.")
     check_folder(output, _COMMAND)
     for path in filter(None, [Path(invocation.subject), *reports]):
         if path.resolve().is_relative_to(output.resolve()):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from iree_bench import files, stored
-from iree_bench.cli.common import OUTPUT, PATH, budget_option
+from iree_bench.cli.common import OUTPUT, budget_option, folder_option
 from iree_bench.cli.device_options import device_options, timeout_option, tool_dir_option
 from iree_bench.cli.given_options import given_options
 from iree_bench.cli.model_options import model_options
@@ -28,9 +28,7 @@ _COMMAND = "reduce"
 
 @click.command()
 @click.argument("source", metavar="MODEL")
-@click.option(
-    "-o", "--output", type=PATH, required=True, metavar="FOLDER", help="A new or empty folder."
-)
+@folder_option
 @budget_option(default=DEFAULT_BUDGET_S, show_default=True, help="For the whole search.")
 @click.option("--json", type=OUTPUT, metavar="FILE", help="Write what was found.")
 @model_options
@@ -99,8 +97,6 @@ def _check_paths(suite: "ModelSuite", output: Path, json: Path | None) -> None:
     check_exists(suite.source, "Give a model's file or URL.")
     if Path(suite.source).is_dir():
         raise InputError(f"{suite.source} is a folder. Give the file or URL of one model.")
-    if output == Path("-"):
-        raise InputError("reduce writes a folder, which - cannot stand for. Give -o a name.")
     check_folder(output, _COMMAND)
     if Path(suite.source).exists():
         refuse_if_replaced(Path(suite.source))

@@ -7,10 +7,9 @@ import click
 
 from iree_bench import stored
 from iree_bench.cli.common import OUTPUT, PATH, budget_option, filter_option, progress
-from iree_bench.cli.comparing import threshold_option
+from iree_bench.cli.comparing import take_request, threshold_option
 from iree_bench.cli.device_options import device_options, timeout_option, tool_dir_option
 from iree_bench.cli.given_options import given_options
-from iree_bench.compare.request import Request
 from iree_bench.files import write_atomically
 from iree_bench.report.trend_alerts import Tracked, answer_of, render_tracked, with_commands
 from iree_bench.report.units import format_change
@@ -63,15 +62,7 @@ def track(*, strict: bool, **values: Any) -> int:
 def track_and_write(
     *, build: Path, history: Path, json: Path | None, given: tuple[str, ...] = (), **values: Any
 ) -> TrackedRun:
-    request = Request(
-        pattern=values["pattern"],
-        thresholds=values["threshold_percent"],
-        size_thresholds=values["size_threshold_percent"],
-        memory_thresholds=values["memory_threshold_percent"],
-        compile_time_thresholds=values["compile_time_threshold_percent"],
-        budget_s=values["budget_s"],
-        timeout_s=values["timeout_s"],
-    )
+    request = take_request(values)
     options = TrackOptions(
         request, values["choice"], values["tool_dir"], values["commit"], values["accept"], given
     )

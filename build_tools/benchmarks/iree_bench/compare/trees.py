@@ -50,7 +50,7 @@ class TreeComparison:
     def __init__(self, base: TreeSide, new: TreeSide, request: Request) -> None:
         self._sides = (base, new)
         self._request = request
-        self._records = [{case.id: case for case in side.tree.cases} for side in self._sides]
+        self._records = [side.tree.by_id for side in self._sides]
         ids, self._thresholds = request.choose(self._records[BASE], self._records[NEW])
         self._standings: dict[str, list[Standing]] = {}
         self._verdicts: dict[str, CaseComparison] = {}

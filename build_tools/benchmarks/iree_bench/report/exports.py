@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-import msgspec
-
+from iree_bench import stored
 from iree_bench.results.history import TrackedCase, TrackedRun
 from iree_bench.results.runs import CaseResult, Results
 from iree_bench.text import count
@@ -82,8 +81,8 @@ def as_bencher(figures: Iterable[Figure], version: int) -> bytes:
         metric = {name: value * factor for name, value in values}
         benchmarks.setdefault(figure.case, {})[figure.measure] = metric
     if version == 0:
-        return _encoded(benchmarks)
-    return _encoded({name: [{"measures": measures}] for name, measures in benchmarks.items()})
+        return stored.encode(benchmarks)
+    return stored.encode({name: [{"measures": measures}] for name, measures in benchmarks.items()})
 
 
 def as_github_benchmark(figures: Iterable[Figure]) -> bytes:
@@ -94,7 +93,7 @@ def as_github_benchmark(figures: Iterable[Figure]) -> bytes:
             name = case if measure == "latency" else f"{case} (ratio to anchor)"
             spread = {"range": f"± {(bounds[1] - bounds[0]) / 2:.3g}"} if bounds else {}
             entries.append({"name": name, "unit": _MEASURES[measure][0], "value": value, **spread})
-    return _encoded(entries)
+    return stored.encode(entries)
 
 
 def _others(
@@ -106,7 +105,3 @@ def _others(
         yield Figure(case, "file-size", size)
     if compile_s:
         yield Figure(case, "build-time", compile_s)
-
-
-def _encoded(document: object) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"

@@ -17,7 +17,7 @@ from iree_bench.report.ratios import (
 )
 from iree_bench.report.units import format_ms, format_rate, format_spread
 from iree_bench.results.runs import CaseResult, Percentiles, Results
-from iree_bench.text import count, format_bytes, indent, some_of, tally
+from iree_bench.text import count, format_bytes, indent, listed, some_of, tally
 
 UNFINISHED = "This run did not finish. Complete it with: iree-bench run --resume"
 _TOP_DISPATCHES = 5
@@ -89,15 +89,15 @@ def print_run(results: Results, console: Console) -> None:
         for text in case.caveats.values():
             caveats.setdefault(text, []).append(case.id)
     for text, ids in caveats.items():
-        console.print(f"\nNote: {text}\n{_some_ids(ids)}", soft_wrap=True)
+        console.print(f"\nNote: {text}\n{listed(ids, _IDS_SHOWN)}", soft_wrap=True)
 
     skipped: dict[str, list[str]] = {}
     for case in results.cases:
         if case.status == "skipped":
             skipped.setdefault(case.reason, []).append(case.id)
     for reason, ids in skipped.items():
-        listed = _some_ids(ids)
-        console.print(f"\n{count(len(ids), 'case')} skipped: {reason}\n{listed}", soft_wrap=True)
+        some = listed(ids, _IDS_SHOWN)
+        console.print(f"\n{count(len(ids), 'case')} skipped: {reason}\n{some}", soft_wrap=True)
     for case in results.cases:
         if case.status in ("failed", "timeout"):
             heading = Text(f"\n{case.status.upper()} {case.id}", style="bold red")
@@ -111,11 +111,6 @@ def tally_of_statuses(results: Results) -> str:
     statuses = tally(Counter(sorted(case.status for case in results.cases)))
     blind = sum(case.status == "ok" and _error(case) == "unchecked" for case in results.cases)
     return f"{statuses} ({blind:,} unchecked)" if blind else statuses
-
-
-def _some_ids(ids: list[str]) -> str:
-    more = [f"and {len(ids) - _IDS_SHOWN:,} more"] if ids[_IDS_SHOWN:] else []
-    return indent("\n".join(ids[:_IDS_SHOWN] + more))
 
 
 def _tables(cases: list[CaseResult], console: Console) -> list[Table]:

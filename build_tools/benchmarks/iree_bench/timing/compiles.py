@@ -13,12 +13,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from iree_bench import processes
 from iree_bench.devices.host import pinned_to, usable_cores
 from iree_bench.digests import DigestMemo
-from iree_bench.errors import InputError
+from iree_bench.errors import BenchError, InputError
 from iree_bench.files import file_digest
 from iree_bench.processes import Child, Finished
+from iree_bench.steps.compile.errors import explain_failure
 from iree_bench.steps.compile.flags import exporting_beside
 from iree_bench.timing.admission import Entrant
 from iree_bench.timing.cases import Case, CaseError
@@ -64,10 +64,23 @@ class Recipe(NamedTuple):
     def quiet_flags(self) -> list[str]:
         return [flag for flag in self.flags if not _ONLY_WRITES.search(name_and_value(flag)[0])]
 
-    def run(self, command: Sequence[str | Path], folder: Path) -> Finished:
-        """Run one of the compiler's programs as the build did."""
+    def start(self, command: Sequence[str | Path], folder: Path) -> Child:
+        """Start one of the compiler's programs as the build did."""
         env = environment_for(self.compiler) | dict(self.environment)
-        return processes.run(command, timeout_s=_TIMEOUT_S, cwd=folder, env=env)
+        return Child(command, timeout_s=_TIMEOUT_S, cwd=folder, env=env)
+
+    def run(self, command: Sequence[str | Path], folder: Path) -> Finished:
+        with self.start(command, folder) as child:
+            return child.wait()
+
+    def compile_again(self, model: Path, output: Path, *more_flags: str) -> None:
+        flags = [*exporting_beside(output, self.quiet_flags), *more_flags]
+        if not (finished := self.run([self.compiler, model, *flags, "-o", output], self.folder)).ok:
+            cause = explain_failure(finished, Compiler(self.compiler), flags)
+            raise BenchError(
+                f"The model of {self.module} does not compile again: {cause}\nBuild the tree "
+                "again, and check that the files which its flags name are still there."
+            )
 
 
 def recipe_of(case: Case) -> Recipe:
@@ -138,10 +151,5 @@ class Compiles(Reader):
 
 
 def _start(recipe: Recipe, output: Path) -> Child:
-    flags = exporting_beside(output, recipe.flags)
-    return Child(
-        [recipe.compiler, recipe.input, *flags, *_TIMING_FLAGS, "-o", output],
-        timeout_s=_TIMEOUT_S,
-        cwd=recipe.folder,
-        env={**environment_for(recipe.compiler), **dict(recipe.environment)},
-    )
+    flags = [*exporting_beside(output, recipe.flags), *_TIMING_FLAGS]
+    return recipe.start([recipe.compiler, recipe.input, *flags, "-o", output], recipe.folder)

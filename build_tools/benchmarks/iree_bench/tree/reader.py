@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from iree_bench import stored
@@ -27,6 +28,10 @@ class Tree:
     tools: BuildTools | None = None
     not_built: frozenset[str] = frozenset()
     twins: dict[str, ModuleRecord] = field(default_factory=dict)
+
+    @cached_property
+    def by_id(self) -> dict[str, CaseRecord]:
+        return {case.id: case for case in self.cases}
 
     def module_of(self, case: CaseRecord) -> ModuleRecord | None:
         """The record with this case's own source and flags, even where cases share a vmfb."""

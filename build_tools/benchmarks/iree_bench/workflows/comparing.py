@@ -1,6 +1,7 @@
 """Comparing two trees, or two result files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,13 +11,14 @@ from iree_bench.compare.comparison import CaseComparison, Comparison
 from iree_bench.compare.files import compare_files
 from iree_bench.compare.request import Request
 from iree_bench.compare.trees import TreeComparison, TreeSide
-from iree_bench.devices.connect import DeviceChoice, connect
+from iree_bench.devices.connect import DeviceChoice
 from iree_bench.devices.station import Station
 from iree_bench.errors import InputError
 from iree_bench.run.provenance import commit_of, runtime_for
 from iree_bench.timing.cases import load_case
 from iree_bench.tree.reader import Tree, open_tree
 from iree_bench.workflows.progress import Progress, no_progress
+from iree_bench.workflows.running import open_station
 
 # Naming a module's layers costs about half of its compile.
 _MOST_CASES_WITH_LAYERS = 5
@@ -62,14 +64,8 @@ def compare_sides(
         return compare_files(base, new, options.request)
 
     trees = open_tree(base), open_tree(new)
-    folders = options.base_tool_dir or options.tool_dir, options.tool_dir
-    runtimes = list(map(runtime_for, trees, folders))
-    with connect(options.device, runtimes[1]) as device:
-        stations = {runtime.folder: Station(device, runtime) for runtime in runtimes}
-        sides = [
-            TreeSide(str(path), commit_of(tree), tree, stations[runtime.folder])
-            for path, tree, runtime in zip((base, new), trees, runtimes, strict=True)
-        ]
+    with open_stations(trees, options) as stations:
+        sides = list(map(TreeSide, map(str, (base, new)), map(commit_of, trees), trees, stations))
         session = TreeComparison(sides[0], sides[1], options.request)
         try:
             with progress(len(session.pending)) as advance:
@@ -80,6 +76,14 @@ def compare_sides(
             raise
 
 
+@contextmanager
+def open_stations(trees: Sequence[Tree], options: CompareOptions) -> Iterator[list[Station]]:
+    """The base's and the new side's, on one device. They are one if their tools are."""
+    runtime = runtime_for(trees[0], options.base_tool_dir or options.tool_dir)
+    with open_station(trees[1], options.device, options.tool_dir) as new:
+        yield [new if runtime.folder == new.runtime.folder else Station(new.device, runtime), new]
+
+
 def _with_layers(comparison: Comparison, tree: Tree) -> Comparison:
     """Name the layers of the dispatches that grew, in the cases that grew most."""
     grown = sorted((c for c in comparison.cases if c.dispatches), key=lambda c: -(c.ratio or 0))
@@ -88,9 +92,9 @@ def _with_layers(comparison: Comparison, tree: Tree) -> Comparison:
     # A machine that only runs trees need not have what a build imports.
     from iree_bench.workflows.layer_map import layer_names_for
 
-    records, named = {record.id: record for record in tree.cases}, {}
+    named = {}
     for case in grown[:_MOST_CASES_WITH_LAYERS]:
-        if layers := layer_names_for(load_case(tree, records[case.id])):
+        if layers := layer_names_for(load_case(tree, tree.by_id[case.id])):
             changes = [
                 replace(d, layers=tuple(layers.names_of(d.members))) for d in case.dispatches
             ]

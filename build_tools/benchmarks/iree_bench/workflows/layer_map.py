@@ -14,13 +14,11 @@ import msgspec
 from iree_bench.errors import BenchError, InputError
 from iree_bench.graphs.model_file import ModelFile
 from iree_bench.steps.cache.entries import Key, write_info
-from iree_bench.steps.compile.errors import explain_failure
-from iree_bench.steps.compile.flags import exporting_beside
+from iree_bench.steps.long_work import working
 from iree_bench.text import decode
 from iree_bench.timing.cases import Case, CaseError
 from iree_bench.timing.compiles import Recipe, recipe_of, unchanged_compiler
 from iree_bench.toolchain import mlir_text
-from iree_bench.toolchain.compiler import Compiler
 from iree_bench.toolchain.model_formats import FORMATS
 from iree_bench.workers.calling import WorkerError
 from iree_bench.workers.graph_terms import LABELLED, Listing
@@ -60,7 +58,8 @@ def layer_map_of(case: Case) -> LayerMap:
             f"{error}\nTo name layers, the model is compiled again. Give a build directory whose "
             "suite declares the case, or the model itself."
         ) from error
-    compiler, built = unchanged_compiler(case, recipe), BuiltModel(build_dir, case.id)
+    unchanged_compiler(case, recipe)
+    built = BuiltModel(build_dir, case.id)
     prepared = built.prepared
     if not (
         prepared and case.record and prepared.original.file.sha256 == case.record.source_sha256
@@ -76,7 +75,7 @@ def layer_map_of(case: Case) -> LayerMap:
                 inputs = built.timed_inputs(built.entry_point(prepared, listing))
                 listing = _with_shapes(listing, file, inputs, Path(scratch, "values"))
             labelled = Path(scratch, imported.path.name)
-            write_info(folder, LayerMap(listing, _sites(labelled, case.function, recipe, compiler)))
+            write_info(folder, LayerMap(listing, _sites(labelled, case.function, recipe)))
 
     facts = {"import": imported.sha256, "module": recipe.module.name, "function": case.function}
     facts |= {"flags": shlex.join(recipe.flags), **prepared.original.facts()}
@@ -107,17 +106,12 @@ def _with_shapes(listing: Listing, file: ModelFile, inputs: list[Path], folder: 
     return msgspec.structs.replace(listing, types=listing.types | seen)
 
 
-def _sites(labelled: Path, function: str, recipe: Recipe, compiler: Compiler) -> list[DispatchSite]:
+def _sites(labelled: Path, function: str, recipe: Recipe) -> list[DispatchSite]:
     output, phases = labelled.with_name("stream.mlir"), labelled.with_name("phases")
-    flags = exporting_beside(output, recipe.quiet_flags)
-    flags += ["--compile-to=stream", f"--dump-compilation-phases-to={phases}"]
+    flags = ["--compile-to=stream", f"--dump-compilation-phases-to={phases}"]
     flags += [*mlir_text.WITH_LOCATIONS, *mlir_text.WITHOUT_WEIGHTS]
-    finished = recipe.run([compiler.path, labelled, *flags, "-o", output], recipe.folder)
-    if not finished.ok:
-        raise BenchError(
-            f"The model does not compile again: {explain_failure(finished, compiler, flags)}\n"
-            "Build the tree again, and check that the files which its flags name are still there."
-        )
+    with working("compiling the model once more, to name its layers"):
+        recipe.compile_again(labelled, output, *flags)
     regions = "".join(decode(file.read_bytes()) for file in phases.glob("*dispatch-creation*"))
     computed, sites = mlir_text.computed_in(regions, LABELLED), []
     for name, located in mlir_text.sites(decode(output.read_bytes()), function, LABELLED):

@@ -112,7 +112,7 @@ def plain_lines(say: Say) -> Say:
     return say_without_ninja
 
 
-def when_slow(say: Say) -> Say:
+def when_slow(say: Say, *, warns: bool = False) -> Say:
     """For one of many builds: pass on what it is doing, once it has taken some seconds."""
     loud_from, has_ended = time.monotonic() + _QUIET_S, False
 
@@ -120,7 +120,8 @@ def when_slow(say: Say) -> Say:
         nonlocal has_ended
         # The workflow reports a build's failures and its summary in its own way.
         has_ended |= line.startswith(("error: ", "Inputs of "))
-        if line and not has_ended and time.monotonic() >= loud_from:
+        is_slow = line and not has_ended and time.monotonic() >= loud_from
+        if is_slow or (warns and line.startswith("warning:")):
             say(line)
 
     return plain_lines(say_progress)

@@ -11,7 +11,7 @@ from iree_bench.errors import InputError
 from iree_bench.run.groups import groups_of
 from iree_bench.run.provenance import commit_of, runtime_for
 from iree_bench.run.runner import Run, RunOptions
-from iree_bench.text import count, indent
+from iree_bench.text import count, listed
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree, matching_ids
 
@@ -44,11 +44,9 @@ def open_run(
 def chosen_records(tree: Tree, pattern: str | None, shard: str | None) -> list[CaseRecord]:
     if not tree.cases:
         raise InputError(f"{tree.root} holds no cases. Declare a suite, and build it.")
-    records = {case.id: case for case in tree.cases}
-    ids = sorted(matching_ids([*records, *sorted(tree.not_built)], pattern))
-    if not records.keys() & ids:
+    ids = sorted(matching_ids([*tree.by_id, *sorted(tree.not_built)], pattern))
+    if not (chosen := [tree.by_id[case_id] for case_id in ids if case_id in tree.by_id]):
         raise InputError(f"{ids[0]} is declared, but not built yet. Build its target first.")
-    chosen = [records[case_id] for case_id in ids if case_id in records]
     return _shard_of(chosen, shard) if shard else chosen
 
 
@@ -60,12 +58,10 @@ def choose_case(trees: Sequence[Tree], pattern: str | None, command: str) -> str
     if not own:
         raise InputError(f"A baseline has no dispatches to {command}. Give the id of an IREE case.")
     if own[1:]:
-        more = [f"and {len(own) - _MOST_LISTED:,} more"] if own[_MOST_LISTED:] else []
-        listed = indent("\n".join([*own[:_MOST_LISTED], *more]))
         subject = f'"{pattern}" matches' if pattern else "There are"
         raise InputError(
             f"{subject} {count(len(own), 'case')}, and {command} takes one. Give --filter a whole "
-            f"id:\n{listed}"
+            f"id:\n{listed(own, _MOST_LISTED)}"
         )
     return own[0]
 

@@ -98,8 +98,7 @@ class Builds:
         self._refuse_bad_input(tree)
         self._check_reads(self._check_out(position), build_dir)
         self._has_built |= any(case.state == "built" for case in tree.cases)
-        record = next((record for record in tree.cases if record.id == case_id), None)
-        if record is None:
+        if (record := tree.by_id.get(case_id)) is None:
             raise UnusableError("Its build did not write this case.")
         if isinstance(self._subject, ModelSuite):
             cause, reason = reworded(record.cause), reworded(record.reason)

@@ -5,10 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from iree_bench.errors import BenchError
 from iree_bench.files import file_digest
-from iree_bench.steps.compile.errors import explain_failure
-from iree_bench.steps.compile.flags import exporting_beside
 from iree_bench.text import decode, shorten
 from iree_bench.toolchain import mlir_text
 from iree_bench.workflows.explaining.sides import CONFIGURED, ExplainedSide
@@ -54,7 +51,9 @@ def dissect(side: ExplainedSide, folder: Path) -> Dissection:
     snapshot = f"--snapshot-op-locations=filename={_SOURCE}"
     model = side.recipe.folder / side.recipe.input
     is_located = _optimize(side, folder, model, snapshot, "--emit-bytecode", "-o", located)
-    _compile(side, located if is_located else model, dumps, configured)
+    flags = [f"--compile-to={CONFIGURED}", "--emit-mlir-bytecode"]
+    flags.append(f"--iree-hal-dump-executable-benchmarks-to={dumps}")
+    side.recipe.compile_again(located if is_located else model, configured, *flags)
 
     programs = [decode(file.read_bytes()) for file in sorted(dumps.glob("*.mlir"))]
     listing = folder / "out.mlir"
@@ -97,18 +96,3 @@ def _optimize(side: ExplainedSide, folder: Path, *arguments: str | Path) -> bool
         optimizer
         and side.recipe.run([optimizer, *arguments, *mlir_text.WITHOUT_WEIGHTS], folder).ok
     )
-
-
-def _compile(side: ExplainedSide, model: Path, dumps: Path, output: Path) -> None:
-    flags = exporting_beside(output, side.recipe.quiet_flags)
-    flags += [f"--iree-hal-dump-executable-benchmarks-to={dumps}", "--emit-mlir-bytecode"]
-    finished = side.recipe.run(
-        [side.compiler.path, model, *flags, f"--compile-to={CONFIGURED}", "-o", output],
-        side.recipe.folder,
-    )
-    if not finished.ok:
-        raise BenchError(
-            f"The model of {side.case.root} does not compile again: "
-            f"{explain_failure(finished, side.compiler, flags)}\n"
-            "Build the tree again, and check that the files which its flags name are still there."
-        )

@@ -13,6 +13,8 @@ from iree_bench.text import decode, some_of
 
 def check_folder(folder: Path, command: str = "explain") -> list[Path]:
     """The files that the command wrote there earlier. Raise if the folder holds anything else."""
+    if folder == Path("-"):
+        raise InputError(f"{command} writes a folder, which - cannot stand for. Give -o a name.")
     if not folder.is_dir():
         if os.path.lexists(folder):
             raise InputError(f"{folder} is not a folder. Give -o a new or empty folder.")

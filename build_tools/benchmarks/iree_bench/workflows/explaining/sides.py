@@ -43,8 +43,7 @@ class ExplainedSide(NamedTuple):
 
 
 def open_side(name: str, tree: Tree, case_id: str) -> ExplainedSide:
-    record = next((record for record in tree.cases if record.id == case_id), None)
-    if record is None:
+    if (record := tree.by_id.get(case_id)) is None:
         raise InputError(f"{tree.root} has no {case_id}. Give a case that both trees have built.")
     try:
         case = load_case(tree, record)

@@ -9,10 +9,8 @@ from pathlib import Path
 from msgspec import structs
 
 from iree_bench.compare.comparison import CaseComparison
-from iree_bench.devices.connect import connect
-from iree_bench.devices.station import Station
 from iree_bench.errors import BenchError, InputError
-from iree_bench.run.provenance import machine_of, runtime_for
+from iree_bench.run.provenance import machine_of
 from iree_bench.timing.admission import Entrant
 from iree_bench.timing.profiles import dispatch_times, scaled_to
 from iree_bench.toolchain.backends import driver_of
@@ -20,7 +18,7 @@ from iree_bench.toolchain.identity import Toolchain
 from iree_bench.toolchain.runtime import Runtime
 from iree_bench.toolchain.tools import COMPILER_WHEEL, RUNTIME_WHEEL
 from iree_bench.tree.reader import open_tree
-from iree_bench.workflows.comparing import CompareOptions, compare_sides
+from iree_bench.workflows.comparing import CompareOptions, compare_sides, open_stations
 from iree_bench.workflows.explaining.dissecting import dissect
 from iree_bench.workflows.explaining.explanation import SIDES, Explanation, SideFacts
 from iree_bench.workflows.explaining.findings import Investigation
@@ -42,21 +40,18 @@ def explain_regression(base: Path, new: Path, options: CompareOptions, say: Say)
     assert case.method and case.ratio and case.interval and case.base_ms and case.new_ms
     calls_ms, timeout_s = (case.base_ms, case.new_ms), options.request.timeout_s
 
-    tool_dirs = options.base_tool_dir or options.tool_dir, options.tool_dir
-    runtimes = list(map(runtime_for, trees, tool_dirs))
     with (
         tempfile.TemporaryDirectory(prefix="iree-bench-") as scratch,
-        connect(options.device, runtimes[1]) as device,
+        open_stations(trees, options) as stations,
     ):
         dissections, programs, models = [], [], []
-        for side, runtime in zip(sides, runtimes, strict=True):
+        for side, station in zip(sides, stations, strict=True):
             say(f"Compiling the {side.name} model again")
-            folder, station = Path(scratch, side.name), Station(device, runtime)
-            folder.mkdir()
+            (folder := Path(scratch, side.name)).mkdir()
             dissections.append(dissect(side, folder))
             programs.append(DispatchPrograms(side, station, folder, timeout_s, say))
             models.append(Entrant(side.case, station, timeout_s))
-        device.settle()
+        stations[1].device.settle()
         in_model = dispatch_times(models, calls_ms)
         investigation = Investigation(
             dissections,
@@ -68,13 +63,13 @@ def explain_regression(base: Path, new: Path, options: CompareOptions, say: Say)
             say,
         )
         findings, unranked = investigation.findings(), investigation.unranked()
-        machine = machine_of(models[1].station)
+        machine = machine_of(stations[1])
     if findings and (layers := layer_names_for(sides[1].case)):
         findings = [
             structs.replace(each, layers=layers.names_of(dispatch.name for dispatch in each.new))
             for each in findings
         ]
-    facts = list(map(_facts, sides, runtimes, calls_ms))
+    facts = list(map(_facts, sides, (station.runtime for station in stations), calls_ms))
     return Explanation(
         case=case_id,
         machine=str(machine),

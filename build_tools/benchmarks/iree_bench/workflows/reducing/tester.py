@@ -42,12 +42,8 @@ class Tester:
 
     def attempt_whole(self, suite: ModelSuite, folder: Path) -> Attempt:
         """It goes on past the budget, since without it there is nothing to report."""
-        say_if_slow = when_slow(self.say)
-
-        def say(line: str) -> None:
-            (self.say if line.startswith("warning:") else say_if_slow)(line)
-
         self.builds += 1
+        say = when_slow(self.say, warns=True)
         built = attempts.build(self._limited(suite, 1), folder, say, BUILD_TIMEOUT_S)
         return self._run(built, on_all_inputs=True)
 

@@ -51,13 +51,10 @@ class CaseTracker:
     notes: list[str] = field(default_factory=list)
     _shared: SharedDuels = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        self._records = {record.id: record for record in self.tree.cases}
-
     def track(self, case_id: str, before: TrackedCase | None, rules: Rules) -> TrackedCase:
         entry = TrackedCase(id=case_id, standing="skipped", state=CaseState())
         entry = replace(entry, state=before.state) if before else entry
-        if record := self._records.get(case_id):
+        if record := self.tree.by_id.get(case_id):
             entry = self._declared(
                 record, _with_static_figures(entry, self.tree, record), before, rules
             )
@@ -192,7 +189,7 @@ class CaseTracker:
         found = []
         for other in record.facts.baselines if record.facts else ():
             with suppress(CaseError, KeyError):  # What goes wrong there costs only that ratio.
-                check_can_run(case := load_case(self.tree, self._records[other]), self.station)
+                check_can_run(case := load_case(self.tree, self.tree.by_id[other]), self.station)
                 found.append(case)
         return found
 
@@ -204,9 +201,9 @@ class CaseTracker:
         if state.worked_in:
             return self._in_outage(entry, "lost", reason)
         # It was never timed, so nothing is lost.
-        standing: Standing = "skipped" if entry.id in self._records else "removed"
+        standing: Standing = "skipped" if entry.id in self.tree.by_id else "removed"
         kept = (
-            replace(state, outage=None) if entry.id in self._records else CaseState(state.anchors)
+            replace(state, outage=None) if entry.id in self.tree.by_id else CaseState(state.anchors)
         )
         return replace(entry, standing=standing, reason=reason, state=kept)
 

@@ -105,15 +105,10 @@ class Builder:
         }
         variants = {each.variant: each.flags for each in settings if each.flags}
         suite = replace(self._suite, threads=threads, variants=variants, keywords=keywords)
-        target, say = f"{ALL_TARGET}-{_GROUP}", self._progress()
+        target, say = f"{ALL_TARGET}-{_GROUP}", when_slow(self._say, warns=True)
         tree = build_model_in(self._folder, suite, say, target=target, timeout_s=seconds)
         return {
             case.facts.variant: Built(tree, case)
             for case in tree.cases
             if case.facts and case.facts.engine == IREE
         }
-
-    def _progress(self) -> Say:
-        """For one build."""
-        say_if_slow = when_slow(self._say)
-        return lambda line: self._say(line) if line.startswith("warning:") else say_if_slow(line)

@@ -103,12 +103,12 @@ class Gate:
                     "iree-bench devices"
                 ) from error
             raise rejected_for(error) from error
-        own = [each for each in tree.cases if record.facts and each.id == record.facts.baseline]
+        own = tree.by_id.get(record.facts.baseline) if record.facts else None
         return Contender(
             setting,
             entrant,
             tree.compile_command(record.compile_key, str(Path.cwd() / _OUTPUT)),
-            load_case(tree, own[0]) if own else None,
+            load_case(tree, own) if own else None,
         )
 
     def _with_tolerance(self, case: Case) -> Case:
