@@ -1,8 +1,22 @@
-"""A command loads nothing heavy that it does not use. import-linter checks the layers."""
+"""A command loads nothing heavy that it does not use, and no two types share a name.
 
+import-linter checks the layers.
+"""
+
+import re
 import sys
+from collections import Counter
+from pathlib import Path
 
+import iree_bench
 from tests.projects import execute
+
+
+def test_each_type_has_a_name_of_its_own():
+    sources = (file.read_text() for file in Path(iree_bench.__file__).parent.rglob("*.py"))
+    names = Counter(name for text in sources for name in re.findall(r"(?m)^class ([A-Z]\w*)", text))
+    assert names["Entrant"] == 1
+    assert [name for name, uses in names.items() if uses > 1] == []
 
 
 def test_build_starts_without_heavy_libraries():

@@ -11,7 +11,13 @@ from iree_bench.alignment import align
 from iree_bench.toolchain.kernels import Kernel
 from iree_bench.workers.graph_terms import Listing, Node
 from iree_bench.workflows.layer_map import DispatchSite, LayerMap
-from iree_bench.workflows.profiling.rows import NO_LAYER, OWN_WORK, Side, by_operator, rows_of
+from iree_bench.workflows.profiling.rows import (
+    NO_LAYER,
+    OWN_WORK,
+    EngineTimes,
+    by_operator,
+    rows_of,
+)
 
 
 def chain(ops, *sites):
@@ -28,7 +34,7 @@ def baseline(call_ms, *kernels):
     for position, (where, ms) in enumerate(kernels):
         known = {"tensors": (str(where),)} if isinstance(where, int) else {"ops": (where,)}
         times[Kernel(position, "kind", **known).label] = ms
-    return Side(call_ms, times)
+    return EngineTimes(call_ms, times)
 
 
 def table(layer_map, ours, theirs):
@@ -38,7 +44,7 @@ def table(layer_map, ours, theirs):
 
 def test_a_shared_dispatch_is_split_by_its_runs_and_the_rest_has_rows_of_its_own():
     layers = chain("conv relu conv relu", ("d", 0, [1]), ("d", 2, [3]))
-    ours = Side(12, {"d": 8, "unknown": 3})
+    ours = EngineTimes(12, {"d": 8, "unknown": 3})
     theirs = baseline(5, ("reorder", 0.5), ("conv", 1), ("relu", 1), ("conv", 0.25), ("relu", 0.25))
     assert table(layers, ours, theirs) == [
         ("conv2 relu3", 4, 0.5),
@@ -50,7 +56,7 @@ def test_a_shared_dispatch_is_split_by_its_runs_and_the_rest_has_rows_of_its_own
 
 def test_a_fused_kernel_joins_the_dispatches_that_it_stands_for():
     layers = chain("mul softmax mul add", ("a", 0, []), ("b", 1, []), ("c", 2, []), ("d", 3, []))
-    ours = Side(10, {"a": 1, "b": 2, "c": 4, "d": 3})
+    ours = EngineTimes(10, {"a": 1, "b": 2, "c": 4, "d": 3})
     rows = table(layers, ours, baseline(3, (3, 1), (4, 2)))
     assert rows[:2] == [("mul0 softmax1 mul2", 7, 1), ("add3", 3, 2)]
     operators = by_operator(
@@ -62,7 +68,7 @@ def test_a_fused_kernel_joins_the_dispatches_that_it_stands_for():
 def test_cheap_nodes_that_the_sides_fuse_differently_do_not_chain_the_model():
     layers = chain("conv add conv add conv", ("a", 0, [1]), ("b", 2, [3]), ("c", 4, []))
     theirs = baseline(3, (1, 1), (3, 1), (5, 1))  # Each add goes with the conv after it.
-    assert table(layers, Side(9, {"a": 4, "b": 3, "c": 2}), theirs)[:3] == [
+    assert table(layers, EngineTimes(9, {"a": 4, "b": 3, "c": 2}), theirs)[:3] == [
         ("conv0 add1", 4, 1),
         ("conv2 add3", 3, 1),
         ("conv4", 2, 1),
@@ -72,12 +78,12 @@ def test_cheap_nodes_that_the_sides_fuse_differently_do_not_chain_the_model():
 def test_a_node_that_the_baseline_splits_gets_all_its_kernels():
     layers = chain("conv softmax conv", ("a", 0, []), ("b", 1, []), ("c", 2, []))
     theirs = baseline(5, ("conv", 1), ("max", 1), ("exp", 1), ("div", 1), ("conv", 1))
-    assert ("softmax1", 9, 3) in table(layers, Side(11, {"a": 1, "b": 9, "c": 1}), theirs)
+    assert ("softmax1", 9, 3) in table(layers, EngineTimes(11, {"a": 1, "b": 9, "c": 1}), theirs)
 
 
 def test_a_side_that_is_left_out_has_no_times():
     layers = chain("conv conv", ("a", 0, []), ("b", 1, []))
-    assert table(layers, Side(3, {"a": 1, "b": 2}), None)[0] == ("conv1", 2, None)
+    assert table(layers, EngineTimes(3, {"a": 1, "b": 2}), None)[0] == ("conv1", 2, None)
     assert table(layers, None, baseline(3, ("conv", 2), ("conv", 1)))[0] == ("conv0", None, 2)
 
 
@@ -95,7 +101,7 @@ def test_a_side_that_is_left_out_has_no_times():
     ],
 )
 def test_only_products_have_operations(op, dispatch, operations):
-    rows = rows_of(chain(op, (dispatch, 0, [])), Side(1, {dispatch: 1}), None)
+    rows = rows_of(chain(op, (dispatch, 0, [])), EngineTimes(1, {dispatch: 1}), None)
     assert rows[0].layer.operations == operations
 
 
@@ -108,7 +114,7 @@ def test_the_planted_layer_is_first_and_each_column_adds_up(seed):
     kernels = []
     for _ in range(blocks):  # The baseline drops some nodes, and adds kernels of its own.
         kernels += [("conv", 1), *((op, 0.1) for op in ("relu", "copy") if chance.random() < 0.5)]
-    rows = table(layers, Side(50, {"slow": 2, "same": 39}), baseline(50, *kernels))
+    rows = table(layers, EngineTimes(50, {"slow": 2, "same": 39}), baseline(50, *kernels))
     assert f"conv{3 * slow}" in next(row for row in rows if "conv" in row[0])[0].split()
     assert [sum(row[side] for row in rows) for side in (1, 2)] == pytest.approx([50, 50])
 

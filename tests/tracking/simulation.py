@@ -4,7 +4,7 @@ import itertools
 
 from iree_bench.compare.alerts import (
     IDENTICAL,
-    Judge,
+    MetricJudge,
     NotComparedError,
     Tonight,
     hold_duel,
@@ -42,7 +42,7 @@ class SimulatedCase:
         tonight = Tonight(
             "M/a", Origin(run), machine, Origin, duel, lambda _: KeptBuild("", run, run)
         )
-        judge = Judge(tonight, TIME, self._rule, self.anchor)
+        judge = MetricJudge(tonight, TIME, self._rule, self.anchor)
         self.watch, self.doubts = judge.judged(self.watch), judge.doubts
         self._device.launches.clear()
         alert = self.watch.slowdown and self.watch.slowdown.alert

@@ -2,7 +2,7 @@
 
 import pytest
 
-from iree_bench.compare.alerts import Duel, Judge, Tonight
+from iree_bench.compare.alerts import Duel, MetricJudge, Tonight
 from iree_bench.results.history import TIME, KeptBuild, Origin, Watch
 from iree_bench.results.intervals import Estimate
 from iree_bench.timing.stop_rules import UntilDecided
@@ -90,6 +90,6 @@ def test_a_slowdown_that_a_second_contest_does_not_show_is_no_alert():
         [Duel("regressed", Estimate(0.5, 0.1), 0.01), Duel("unchanged", Estimate(0, 0.01), 0.005)]
     )
     tonight = Tonight("M/a", Origin("1"), "", Origin, lambda *_: next(duels), None)
-    judge = Judge(tonight, TIME, UntilDecided(0.05), KeptBuild("", "0", "0"))
+    judge = MetricJudge(tonight, TIME, UntilDecided(0.05), KeptBuild("", "0", "0"))
     assert judge.judged(Watch("0")) == Watch("0")
     assert "did not confirm" in judge.doubts[0] and not judge.is_settled

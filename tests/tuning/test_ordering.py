@@ -5,7 +5,7 @@ import re
 import pytest
 
 from iree_bench.workflows.tuning.candidates import built_in
-from iree_bench.workflows.tuning.ordering import Profile, in_order, profile_of, shares_of
+from iree_bench.workflows.tuning.ordering import WorkShares, in_order, profile_of, shares_of
 from tests.simulated import SimulatedDevice
 
 TABLE = built_in("llvm-cpu", lower_precision=False)
@@ -36,20 +36,20 @@ def test_kind_of_a_dispatch(name, work):
 
 
 def test_candidates_for_the_costly_work_come_first():
-    names, reason = names_for(Profile({"convolutions": 0.97, "matrix products": 0.03}))
+    names, reason = names_for(WorkShares({"convolutions": 0.97, "matrix products": 0.03}))
     assert names[:2] == ["im2col with microkernels", "channels last at O3"]
     assert names.index("O3") < names.index("data tiling")
     assert "convolutions 97%, matrix products 3%" in reason
 
-    names, _ = names_for(Profile({"matrix products": 0.97, "convolutions": 0.03}))
+    names, _ = names_for(WorkShares({"matrix products": 0.97, "convolutions": 0.03}))
     assert names.index("data tiling") < names.index("O3") < names.index("channels last at O3")
 
-    names, _ = names_for(Profile({"reductions": 0.8, "matrix products": 0.2}))
+    names, _ = names_for(WorkShares({"reductions": 0.8, "matrix products": 0.2}))
     assert names[0] == "aggressive fusion"
 
 
 def test_candidate_for_an_operator_that_the_model_lacks_waits():
-    names, _ = names_for(Profile({"matrix products": 1.0}), b"aten.mm")
+    names, _ = names_for(WorkShares({"matrix products": 1.0}), b"aten.mm")
     assert names[0] == "data tiling"
     assert names.index("LLVM unrolling") < min(names.index("im2col"), names.index("integer math"))
 

@@ -46,6 +46,7 @@ RENAMED = {
         "trend_headline": "report.trend_rows:trend_headline",
     },
     "steps.data": {"make_reference": "steps.models.reference:make_reference"},
+    "steps.history": {"History": "steps.compile.history:CompileHistory"},
     "steps.workers.protocol": {"Request": "workers.protocol:WorkerRequest"},
 }
 

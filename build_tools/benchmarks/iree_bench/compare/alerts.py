@@ -75,7 +75,7 @@ class Tonight(NamedTuple):
     keep: Callable[[str], KeptBuild]  # Its build, for later duels on a metric.
 
 
-class Judge:
+class MetricJudge:
     """Of one metric of a case. Making one holds the duel with the anchor."""
 
     def __init__(

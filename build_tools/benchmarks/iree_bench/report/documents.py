@@ -13,7 +13,7 @@ from iree_bench.errors import InputError
 from iree_bench.report import bisection, comparison_text, profile, reduction, tuning
 from iree_bench.report.comparison_page import render_comparison_page
 from iree_bench.report.csv_tables import comparison_as_csv, history_as_csv, runs_as_csv
-from iree_bench.report.exports import Export, export_of_run, export_of_tracking
+from iree_bench.report.exports import ExportedFigures, export_of_run, export_of_tracking
 from iree_bench.report.profile_page import render_profile_page
 from iree_bench.report.profile_text import print_profile
 from iree_bench.report.run_page import render_run_page
@@ -42,7 +42,7 @@ class DocumentKind(Generic[T]):
     print: Callable[[T, Console], None]
     page: Callable[[str, T], str]
     csv: Callable[[str, T], str] | None = None
-    export: Callable[[T], Export] | None = None  # For other services.
+    export: Callable[[T], ExportedFigures] | None = None  # For other services.
 
 
 def _reader(

@@ -25,27 +25,27 @@ class Figure(NamedTuple):
     bounds: tuple[float, float] | None = None
 
 
-class Export(NamedTuple):
+class ExportedFigures(NamedTuple):
     figures: list[Figure]
     remarks: list[str]
 
 
-def export_of_run(run: Results) -> Export:
+def export_of_run(run: Results) -> ExportedFigures:
     remarks = [] if run.complete else ["The run did not finish."]
     return _export(list(_figures_of_run(run.cases)), len(run.cases), remarks)
 
 
-def export_of_tracking(run: TrackedRun, notes: Iterable[str]) -> Export:
+def export_of_tracking(run: TrackedRun, notes: Iterable[str]) -> ExportedFigures:
     remarks = list(notes)
     if untimed := sum(bool(case.level and not case.ms) for case in run.cases):
         remarks.append(f"Not timed again, so with a ratio and no time: {count(untimed, 'case')}.")
     return _export(list(_figures_of_tracking(run.cases)), len(run.cases), remarks)
 
 
-def _export(figures: list[Figure], cases: int, remarks: list[str]) -> Export:
+def _export(figures: list[Figure], cases: int, remarks: list[str]) -> ExportedFigures:
     if missing := cases - len({figure.case for figure in figures}):
         remarks.append(f"Left out: {count(missing, 'case has', 'cases have')} no time.")
-    return Export(figures, remarks)
+    return ExportedFigures(figures, remarks)
 
 
 def _figures_of_run(cases: Iterable[CaseResult]) -> Iterator[Figure]:

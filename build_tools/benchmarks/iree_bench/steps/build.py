@@ -16,7 +16,7 @@ from iree_bench.steps.assemble.cases import TreeAssembler
 from iree_bench.steps.assemble.withdrawal import withdraw_tree
 from iree_bench.steps.cache.local import LocalCache
 from iree_bench.steps.cache.store import NotBuiltError, StepStore
-from iree_bench.steps.compile.history import REASONS_FILE, History
+from iree_bench.steps.compile.history import REASONS_FILE, CompileHistory
 from iree_bench.steps.compile.step import CompileStep
 from iree_bench.steps.console import Console
 from iree_bench.steps.context import Context, RejectedError
@@ -73,7 +73,7 @@ class _Build:
         self._unfinished_downloads = state / "downloads"
         memo = DigestMemo(build_dir / manifest.DIGESTS_FILE)
         self._cache = LocalCache(settings.cache_dir, settings.cache_size)
-        self._history = History(state, self._cache.root)
+        self._history = CompileHistory(state, self._cache.root)
         shared = open_shared_cache(settings, console)
         self._context = Context(
             store=StepStore(state / "work", memo, self._cache, shared, console),

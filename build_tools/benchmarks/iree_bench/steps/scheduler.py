@@ -30,7 +30,7 @@ def job_count() -> int:
                 return jobs
     # In MAKEFLAGS, the first word needs no dash, and variables follow " -- ".
     make_flags = os.environ.get("MAKEFLAGS", "").partition(" -- ")[0]
-    return jobs_in(["make", re.sub(r"^(?=\w)", "-", make_flags)]) or usable_cores()
+    return jobs_in(["make", re.sub(r"^(?=\w)", "-", make_flags)]) or core_count()
 
 
 def jobs_in(command: list[str]) -> int:
@@ -38,7 +38,7 @@ def jobs_in(command: list[str]) -> int:
     return int(found[-1]) if found else 0
 
 
-def usable_cores() -> int:
+def core_count() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min([cores or 1, *cgroups.core_limits()])
 
@@ -53,7 +53,7 @@ class Slots:
     def __init__(self, jobs: int, memory: int) -> None:
         self.jobs = jobs
         self._memory = memory
-        self._cores = usable_cores()
+        self._cores = core_count()
         self._running: list[int] = []
         self._waiting: deque[object] = deque()
         self._changed = threading.Condition()

@@ -24,7 +24,7 @@ class PastCompile(msgspec.Struct, frozen=True):
     peak_bytes: int
 
 
-class History:
+class CompileHistory:
     """The build directory's own past comes first; a new one borrows the machine's."""
 
     def __init__(self, state_folder: Path, cache_folder: Path) -> None:

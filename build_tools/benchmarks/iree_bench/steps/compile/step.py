@@ -17,7 +17,7 @@ from iree_bench.processes import Finished
 from iree_bench.steps.cache.entries import Entry, HeldFile, Key, held, write_info
 from iree_bench.steps.compile.errors import explain_failure, failure_code, is_about_the_model
 from iree_bench.steps.compile.flags import EXPORT_FLAG, ResolvedFlags, resolve_flags
-from iree_bench.steps.compile.history import History, PastCompile, why_compiled
+from iree_bench.steps.compile.history import CompileHistory, PastCompile, why_compiled
 from iree_bench.steps.compile.job import (
     MODULE_FILE,
     STATISTICS_FILE,
@@ -78,7 +78,7 @@ class _Request(NamedTuple):
 
 class CompileStep:
     def __init__(
-        self, context: Context, history: History, slots: Slots, executor: Executor | None
+        self, context: Context, history: CompileHistory, slots: Slots, executor: Executor | None
     ) -> None:
         self.reasons: dict[str, list[str]] = {}  # Why each module was compiled, by case id.
         self.compiled_remotely: set[str] = set()

@@ -13,7 +13,7 @@ from iree_bench.workflows.explaining.dissecting import Dispatch, Dissection
 from iree_bench.workflows.explaining.explanation import SIDES, AloneOutcome, DispatchFacts, Finding
 from iree_bench.workflows.explaining.grouping import match_by_source
 from iree_bench.workflows.explaining.programs import DispatchPrograms, Ready
-from iree_bench.workflows.explaining.timing import Alone, rough_ms, time_alone
+from iree_bench.workflows.explaining.timing import AloneTimes, rough_ms, time_alone
 from iree_bench.workflows.progress import Say
 
 # Of one side of a group. They all run at once, each with its own buffers.
@@ -81,7 +81,7 @@ class Investigation(NamedTuple):
             sum(times[side][name] for name in ready[side]) >= _ENOUGH_COVERED * totals[side]
             for side in (0, 1)
         )
-        alone = Alone([[], []], None)
+        alone = AloneTimes([[], []], None)
         if is_covered:
             base, new = (list(side.values()) for side in ready)
             alone = time_alone(base, new, UntilDecided(error_rate, self.threshold, self.budget_s))
@@ -138,7 +138,7 @@ class Investigation(NamedTuple):
         whole = max(map(len, texts))
         return list(difflib.unified_diff(texts[0], texts[1], *SIDES, n=whole, lineterm=""))
 
-    def _outcome(self, alone: Alone, base_ms: float, new_ms: float) -> AloneOutcome:
+    def _outcome(self, alone: AloneTimes, base_ms: float, new_ms: float) -> AloneOutcome:
         if alone.decision and alone.decision.verdict != "regressed":
             return "unclear" if alone.decision.verdict == "inconclusive" else "not slower"
         if self.in_model and alone.decision:

@@ -9,7 +9,7 @@ from iree_bench.timing.stop_rules import UntilDecided
 from iree_bench.workflows.explaining.programs import Ready
 
 
-class Alone(NamedTuple):
+class AloneTimes(NamedTuple):
     ms: list[list[float]]  # For each side, of all the runs of each dispatch.
     decision: Decision | None  # None if the base has no program.
 
@@ -19,10 +19,10 @@ def rough_ms(program: Ready | str) -> float:
     return program.entrant.trial.call.best_ms * program.runs if isinstance(program, Ready) else 0.0
 
 
-def time_alone(base: Sequence[Ready], new: Sequence[Ready], rule: UntilDecided) -> Alone:
+def time_alone(base: Sequence[Ready], new: Sequence[Ready], rule: UntilDecided) -> AloneTimes:
     """Compare the sum of the base's programs with the sum of the new ones."""
     if not base:
-        return Alone([[], list(map(rough_ms, new))], None)
+        return AloneTimes([[], list(map(rough_ms, new))], None)
 
     def by_side(calls_ms: Sequence[float]) -> list[list[float]]:
         weighted = [ms * each.runs for ms, each in zip(calls_ms, [*base, *new], strict=True)]
@@ -33,4 +33,4 @@ def time_alone(base: Sequence[Ready], new: Sequence[Ready], rule: UntilDecided) 
     # As for a whole model, the new side's time follows from the ratio.
     base_ms, new_ms = by_side(contest.figures)
     scale = sum(base_ms) * contest.decision.estimate.ratio / sum(new_ms)
-    return Alone([base_ms, [ms * scale for ms in new_ms]], contest.decision)
+    return AloneTimes([base_ms, [ms * scale for ms in new_ms]], contest.decision)

@@ -8,8 +8,8 @@ from iree_bench.timing.cases import load_case
 from iree_bench.tree.reader import Tree
 from iree_bench.workflows.model_project import build_model_in, when_slow
 from iree_bench.workflows.model_suite import ModelSuite
-from iree_bench.workflows.profiling.pairing import Pair, baseline_of, time_pair
-from iree_bench.workflows.profiling.rows import Row
+from iree_bench.workflows.profiling.pairing import TimedPair, baseline_of, time_pair
+from iree_bench.workflows.profiling.rows import LayerRow
 from iree_bench.workflows.profiling.workflow import ProfileOptions
 from iree_bench.workflows.progress import Say
 from iree_bench.workflows.reducing.attempts import Attempt
@@ -21,13 +21,13 @@ from iree_bench.workflows.reducing.subject import Subject, UncuttableError
 
 
 def time_alone(
-    row: Row,
+    row: LayerRow,
     whole: tuple[Tree, ModelSuite],
     station: Station,
     options: ProfileOptions,
     scratch: Path,
     say: Say,
-) -> tuple[Pair, Reproducer]:
+) -> tuple[TimedPair, Reproducer]:
     """The reproducer's files lie in `scratch`. Its inputs are what the whole model computed."""
     tree, suite = whole
     try:

@@ -18,7 +18,7 @@ _ERROR_RATE = 0.05
 _RULE = UntilPrecise(_ERROR_RATE, budget_s=4.0, fewest_rounds=4)
 
 
-class Pair(NamedTuple):
+class TimedPair(NamedTuple):
     entrants: list[Entrant]  # IREE's, and the baseline's unless it was left out.
     times_ms: list[float]
     interval: tuple[float, float] | None
@@ -42,7 +42,7 @@ def baseline_of(tree: Tree, record: CaseRecord, engine: str) -> CaseRecord | Non
 
 def time_pair(
     tree: Tree, case: Case, rival: CaseRecord | None, station: Station, timeout_s: float
-) -> Pair:
+) -> TimedPair:
     """Raise CaseError if IREE's case fails. A baseline that fails is left out."""
     ours, notes = admit(case, station, timeout_s), []
     if rival:
@@ -61,9 +61,9 @@ def time_pair(
         else:
             interval = contest.quotient(0, 1, _ERROR_RATE).interval
             notes += [*_caveats(contest), *unlike_work(ours, theirs)]
-            return Pair([ours, theirs], contest.figures, interval, notes)
+            return TimedPair([ours, theirs], contest.figures, interval, notes)
     contest = hold_contest([ours], _RULE)
-    return Pair([ours], contest.figures, None, [*notes, *_caveats(contest)])
+    return TimedPair([ours], contest.figures, None, [*notes, *_caveats(contest)])
 
 
 def _caveats(contest: Contest) -> list[str]:

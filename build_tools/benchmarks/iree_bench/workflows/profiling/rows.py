@@ -28,7 +28,7 @@ _POOL_OP = re.compile("pool|reduce_window", re.IGNORECASE)
 _MOST_SHOWN_INPUTS = 2
 
 
-class Side(NamedTuple):
+class EngineTimes(NamedTuple):
     call_ms: float
     times: Mapping[str, float]  # Of IREE's dispatches, or of a baseline's kernels by their labels.
 
@@ -37,7 +37,7 @@ class Side(NamedTuple):
         return max(0.0, round(self.call_ms - sum(self.times.values()), 9))
 
 
-class Row(NamedTuple):
+class LayerRow(NamedTuple):
     layer: Layer
     numbers: list[int]  # Of its nodes.
 
@@ -50,7 +50,9 @@ class _Work(NamedTuple):
     ms: float
 
 
-def rows_of(layer_map: LayerMap, ours: Side | None, theirs: Side | None) -> list[Row]:
+def rows_of(
+    layer_map: LayerMap, ours: EngineTimes | None, theirs: EngineTimes | None
+) -> list[LayerRow]:
     """The largest loss first. Each side's column adds up to its call."""
     listing = layer_map.listing
     dispatches = _dispatch_runs(layer_map, ours.times) if ours else []
@@ -73,9 +75,9 @@ def rows_of(layer_map: LayerMap, ours: Side | None, theirs: Side | None) -> list
         if home is not None:
             main = _main_node(own, other, members[home])
             layer = _named(layer, listing, constants, members[home], main)
-        rows.append(Row(layer, members.get(home, [])))
+        rows.append(LayerRow(layer, members.get(home, [])))
     rests = [side.rest_ms if side else None for side in (ours, theirs)]
-    rows.append(Row(Layer(name=OWN_WORK, ms=rests[0], baseline_ms=rests[1]), []))
+    rows.append(LayerRow(Layer(name=OWN_WORK, ms=rests[0], baseline_ms=rests[1]), []))
     rows.sort(key=lambda row: -row.layer.loss_ms)
     shared = _with_shares([row.layer for row in rows])
     return [row._replace(layer=layer) for row, layer in zip(rows, shared, strict=True)]

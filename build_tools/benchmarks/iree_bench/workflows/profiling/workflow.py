@@ -14,9 +14,9 @@ from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree
 from iree_bench.workflows.layer_map import layer_map_of
 from iree_bench.workflows.privacy import public_source
-from iree_bench.workflows.profiling.pairing import Pair, baseline_of, left_out, time_pair
+from iree_bench.workflows.profiling.pairing import TimedPair, baseline_of, left_out, time_pair
 from iree_bench.workflows.profiling.profile import Profile
-from iree_bench.workflows.profiling.rows import Row, Side, by_operator, rows_of
+from iree_bench.workflows.profiling.rows import EngineTimes, LayerRow, by_operator, rows_of
 from iree_bench.workflows.progress import Say
 
 # With less of a baseline's kernel time than this in layers, its profiler has changed.
@@ -30,7 +30,7 @@ class ProfileOptions(NamedTuple):
 
 class Profiled(NamedTuple):
     profile: Profile
-    rows: list[Row]
+    rows: list[LayerRow]
 
 
 def profile_case(
@@ -44,7 +44,7 @@ def profile_case(
     say("Timing each layer")
     notes = list(pair.notes)
     calls = [_profile_of(pair, side, notes) for side in (0, 1)]
-    sides = [call and Side(pair.times_ms[at], call.times) for at, call in enumerate(calls)]
+    sides = [call and EngineTimes(pair.times_ms[at], call.times) for at, call in enumerate(calls)]
     rows = rows_of(layer_map, *sides)
     if sides[1] and _placed_ms(rows) < _LEAST_PLACED * sum(sides[1].times.values()):
         why = NoProfileError("Its profiler's kernels do not fit the model's nodes.")
@@ -76,7 +76,7 @@ def profile_case(
     return Profiled(profile, rows)
 
 
-def _profile_of(pair: Pair, side: int, notes: list[str]) -> CallProfile | None:
+def _profile_of(pair: TimedPair, side: int, notes: list[str]) -> CallProfile | None:
     if side >= len(pair.entrants):
         return None
     try:
@@ -86,5 +86,5 @@ def _profile_of(pair: Pair, side: int, notes: list[str]) -> CallProfile | None:
         return None
 
 
-def _placed_ms(rows: list[Row]) -> float:
+def _placed_ms(rows: list[LayerRow]) -> float:
     return sum(row.layer.baseline_ms or 0 for row in rows if row.numbers)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from iree_bench.compare.alerts import IDENTICAL, Judge, Tonight
+from iree_bench.compare.alerts import IDENTICAL, MetricJudge, Tonight
 from iree_bench.devices.station import Station
 from iree_bench.results.history import (
     TIME,
@@ -28,7 +28,7 @@ from iree_bench.timing.stop_rules import UntilDecided
 from iree_bench.toolchain.runtime import MissingToolError
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree
-from iree_bench.workflows.tracking.contender import COMPILE_TIME, Contender, SharedDuels
+from iree_bench.workflows.tracking.contender import COMPILE_TIME, SharedDuels, TonightsBuild
 from iree_bench.workflows.tracking.history import History
 from iree_bench.workflows.tracking.keeping import Keeper, Restorer, digest_of
 
@@ -95,7 +95,7 @@ class CaseTracker:
         before: TrackedCase | None,
         rules: Rules,
     ) -> TrackedCase:
-        new = Contender(case, self.station, self.timeout_s, self.restorer, self._shared)
+        new = TonightsBuild(case, self.station, self.timeout_s, self.restorer, self._shared)
         try:
             check_can_run(case, self.station)
         except CaseError as error:
@@ -117,7 +117,7 @@ class CaseTracker:
     def _judged(
         self,
         record: CaseRecord,
-        new: Contender,
+        new: TonightsBuild,
         entry: TrackedCase,
         before: TrackedCase | None,
         rules: Rules,
@@ -141,7 +141,9 @@ class CaseTracker:
         ):
             rules = rules | {_DEVICE_MEMORY: rules["memory"]}
 
-        judges = {name: Judge(tonight, name, rule, state.anchor) for name, rule in rules.items()}
+        judges = {
+            name: MetricJudge(tonight, name, rule, state.anchor) for name, rule in rules.items()
+        }
         fresh = Watch(state.anchor.run)
         watches = {
             name: each.judged(state.watches.get(name, fresh)) for name, each in judges.items()
@@ -161,7 +163,7 @@ class CaseTracker:
         )
 
     def _with_own_figures(
-        self, record: CaseRecord, new: Contender, entry: TrackedCase, before: TrackedCase | None
+        self, record: CaseRecord, new: TonightsBuild, entry: TrackedCase, before: TrackedCase | None
     ) -> TrackedCase:
         """Its time, where no duel gave it; and its ratios to baselines, if either side is new."""
         baselines, runtime = self._baselines_of(record), self.station.runtime
@@ -228,7 +230,7 @@ def _anchored(entry: TrackedCase, tonight: Tonight, rules: Rules) -> TrackedCase
     """The old anchor is timed once more, so that the series can go on from it."""
     old, reason = entry.state, ""
     if old.anchor and TIME in rules:
-        judge = Judge(tonight, TIME, rules[TIME], old.anchor)
+        judge = MetricJudge(tonight, TIME, rules[TIME], old.anchor)
         entry = _with_ratio(entry, judge)
         if judge.doubts:
             reason = f"{judge.doubts[0]}\nThe series goes on from its last level."
@@ -263,7 +265,7 @@ def _repeated(entry: TrackedCase, before: TrackedCase, run: str) -> TrackedCase:
     )
 
 
-def _with_ratio(entry: TrackedCase, judge: Judge | None) -> TrackedCase:
+def _with_ratio(entry: TrackedCase, judge: MetricJudge | None) -> TrackedCase:
     if not judge or not judge.to_anchor:
         return entry
     estimate, scale = judge.to_anchor.estimate, entry.state.scale
@@ -278,7 +280,7 @@ def _with_ratio(entry: TrackedCase, judge: Judge | None) -> TrackedCase:
     )
 
 
-def _standing(state: CaseState, judges: dict[str, Judge], doubts: list[str]) -> Standing:
+def _standing(state: CaseState, judges: dict[str, MetricJudge], doubts: list[str]) -> Standing:
     if any(watch.slowdown for watch in state.watches.values()):
         return "slower"
     if doubts:

@@ -23,7 +23,7 @@ _LAUNCH_S = 0.1
 SharedDuels = dict[object, Duel]
 
 
-class Contender:
+class TonightsBuild:
     """A CaseError is the fault of tonight's build, and a NotComparedError that of a kept one."""
 
     def __init__(

@@ -27,7 +27,7 @@ _LEAST_SHOWN = 0.01
 _PROFILED_CALLS, _PROFILE_SHARE = 3, 0.1  # The shortest profile, and its part of the time left.
 
 
-class Profile(NamedTuple):
+class WorkShares(NamedTuple):
     shares: dict[Work, float]  # The largest first. It is empty where there is no profile.
     why_none: str = ""
 
@@ -37,14 +37,14 @@ class Order(NamedTuple):
     reason: str
 
 
-def profile_of(plain: Entrant | None, left_s: float) -> Profile:
+def profile_of(plain: Entrant | None, left_s: float) -> WorkShares:
     if plain is None:
-        return Profile({}, "the plain build does not run")
+        return WorkShares({}, "the plain build does not run")
     call_ms = plain.trial.call.wall_ms
     if _PROFILED_CALLS * call_ms / 1000 > _PROFILE_SHARE * left_s:
-        return Profile({}, "the budget is too short for a profile")
+        return WorkShares({}, "the budget is too short for a profile")
     shares = shares_of(dispatch_times([plain], [call_ms])[0])
-    return Profile(shares, "" if shares else f"{plain.case.device} gave no dispatch times")
+    return WorkShares(shares, "" if shares else f"{plain.case.device} gave no dispatch times")
 
 
 def shares_of(dispatches_ms: Mapping[str, float]) -> dict[Work, float]:
@@ -56,7 +56,7 @@ def shares_of(dispatches_ms: Mapping[str, float]) -> dict[Work, float]:
 
 
 def in_order(
-    candidates: Sequence[Candidate], profile: Profile, mentions: Callable[[bytes], bool]
+    candidates: Sequence[Candidate], profile: WorkShares, mentions: Callable[[bytes], bool]
 ) -> Order:
     """Ties keep the table's order. `mentions` says whether the model has such operators."""
     present = {pattern: mentions(pattern) for pattern in {each.operators for each in candidates}}
