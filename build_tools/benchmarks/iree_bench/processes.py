@@ -225,6 +225,12 @@ def run(
         return child.wait()
 
 
+def signal_group(pid: int, number: signal.Signals) -> None:
+    """For a child with `own_group`, which may have ended."""
+    with suppress(ProcessLookupError):
+        os.killpg(pid, number)
+
+
 def stop_all() -> None:
     """Kill the children of every thread, and raise KeyboardInterrupt in those threads."""
     _stopping.set()

@@ -13,7 +13,7 @@ from typing import Self
 from iree_bench.baselines.serving import SERVE, request_line
 from iree_bench.devices.base import Launch, Resident
 from iree_bench.devices.watching import peak_bytes_in
-from iree_bench.processes import Child, Finished
+from iree_bench.processes import Child, Finished, signal_group
 from iree_bench.steps.cgroups import memory_limits
 
 # Each launch has its own time limit. This one is for the process, with its waits between them.
@@ -53,7 +53,7 @@ class ResidentProcess:
             self._is_idle, self._started = False, time.monotonic()
         self._deadline = self._started + launch.timeout_s
         os.write(self._requests, request_line(folder, arguments))
-        self._signal(signal.SIGCONT)
+        signal_group(self.pid, signal.SIGCONT)
         return self
 
     def __enter__(self) -> Self:
@@ -80,7 +80,7 @@ class ResidentProcess:
         if self._timed_out or not self._has_replied(0):
             return self._child.wait()._replace(timed_out=self._timed_out, wall_s=wall_s)
         os.read(self._replies, 1)
-        self._signal(signal.SIGSTOP)
+        signal_group(self.pid, signal.SIGSTOP)
         self._is_idle = True
         with suppress(OSError):
             self.peak_bytes = peak_bytes_in(Path(f"/proc/{self.pid}/status").read_text())
@@ -97,10 +97,6 @@ class ResidentProcess:
         poll = select.poll()
         poll.register(self._replies, select.POLLIN)
         return bool(poll.poll(within_s * 1000))
-
-    def _signal(self, number: signal.Signals) -> None:
-        with suppress(ProcessLookupError):
-            os.killpg(self.pid, number)
 
 
 class Residents:

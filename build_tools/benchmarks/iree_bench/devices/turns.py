@@ -1,14 +1,12 @@
 """Letting processes of this machine take turns. `rotate` in device.sh does it on a device."""
 
-import os
 import signal
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from iree_bench.devices.residents import ResidentProcess
-from iree_bench.processes import Child
+from iree_bench.processes import Child, signal_group
 
 Started = Child | ResidentProcess
 
@@ -27,14 +25,14 @@ def rotate(ready_files: Mapping[Started, Path], turn_s: float) -> None:
     while starting:
         time.sleep(_READY_POLL_S)
         for child in [c for c in starting if _has_content(ready_files[c]) or c.has_ended()]:
-            _send(child, signal.SIGSTOP)
+            signal_group(child.pid, signal.SIGSTOP)
             starting.remove(child)
     while children := [child for child in children if not child.has_ended()]:
         for child in children:
-            _send(child, signal.SIGCONT)
+            signal_group(child.pid, signal.SIGCONT)
             _wait_for_turn_to_end(child, turn_s)
             if children[1:]:
-                _send(child, signal.SIGSTOP)
+                signal_group(child.pid, signal.SIGSTOP)
 
 
 def _wait_for_turn_to_end(child: Started, turn_s: float) -> None:
@@ -45,8 +43,3 @@ def _wait_for_turn_to_end(child: Started, turn_s: float) -> None:
 
 def _has_content(file: Path) -> bool:
     return file.exists() and file.stat().st_size > 0
-
-
-def _send(child: Started, number: signal.Signals) -> None:
-    with suppress(ProcessLookupError):
-        os.killpg(child.pid, number)

@@ -12,7 +12,7 @@ from iree_bench.report.rendering import render
 from iree_bench.report.units import format_change, format_interval, format_ms
 from iree_bench.results.runs import Label
 from iree_bench.text import count, format_bytes
-from iree_bench.timing.metrics import METRICS
+from iree_bench.timing.metrics import METRICS, title_of
 from iree_bench.workflows.bisecting.bisection import (
     STATUS,
     Bisection,
@@ -94,7 +94,7 @@ def render_bisection_page(found: Bisection) -> str:
             lead=f"{headline(found)}.",
             commands=worst.commands,
         )
-    sections, metric = _sections(found), _metric_title(found)
+    sections, metric = _sections(found), title_of(found.metric)
     return render_page("bisection.html.j2", opening, sections=sections, metric=metric)
 
 
@@ -109,7 +109,7 @@ def _answer(step: _StepRow, found: Bisection) -> str:
         place = f"between {step.before.label} and {step.after.label}"
     if not step.figure:
         return f"{name} {step.word} {place}"
-    return f"{name} got {step.word} {place}: {step.figure} in {_metric_title(found)}"
+    return f"{name} got {step.word} {place}: {step.figure} in {title_of(found.metric)}"
 
 
 def headline(found: Bisection) -> str:
@@ -118,11 +118,7 @@ def headline(found: Bisection) -> str:
     first, last = found.revisions[0], found.revisions[-1]
     revisions = count(len(found.revisions), "release" if first.subject is None else "commit")
     span = f"{first.label} to {last.label} ({revisions})"
-    return f"{steps} in {_metric_title(found)} from {span}"
-
-
-def _metric_title(found: Bisection) -> str:
-    return METRICS[found.metric].title if found.metric in METRICS else found.metric
+    return f"{steps} in {title_of(found.metric)} from {span}"
 
 
 def _wording(found: Bisection) -> _Wording:

@@ -1,7 +1,6 @@
 """An explanation as a folder of files, and as lines for the terminal."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
@@ -9,7 +8,6 @@ from typing import NamedTuple
 from iree_bench.report.rendering import render
 from iree_bench.report.units import format_change, format_interval, format_ms
 from iree_bench.text import count, some_of
-from iree_bench.toolchain.identity import Toolchain
 from iree_bench.workflows.explaining.explanation import (
     SIDES,
     AloneOutcome,
@@ -68,10 +66,7 @@ def _render(template: str, explanation: Explanation) -> str:
         rows=_rows,
         title=_title,
         sentences=_sentences,
-        version=_version,
         common_flags=_common_start(explanation.base.flags, explanation.new.flags),
-        quote=shlex.quote,
-        words=shlex.join,
     )
 
 
@@ -142,11 +137,6 @@ def _sentences(finding: Finding) -> Iterator[str]:
     elif finding.outcome == "not timed":
         figures = "; ".join(dict.fromkeys(d.obstacle for d in (*base, *new) if d.obstacle))
     yield f"{_ALONE[finding.outcome]}: {figures}."
-
-
-def _version(tools: Toolchain) -> str:
-    known = " @ ".join(filter(None, (tools.version, tools.commit)))
-    return known or f"a build with the digest {tools.digest[:12] or 'unknown'}"
 
 
 def _common_start(base: list[str], new: list[str]) -> list[str]:

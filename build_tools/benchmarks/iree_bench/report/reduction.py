@@ -8,7 +8,6 @@ from iree_bench.report.commands import Command, path_argument
 from iree_bench.report.frame import Opening, format_moment, render_page
 from iree_bench.report.rendering import render
 from iree_bench.text import count, plain, some_of
-from iree_bench.toolchain.identity import Toolchain
 from iree_bench.workflows.reducing.reduction import (
     ErrorAfter,
     Fault,
@@ -98,11 +97,9 @@ def _helpers() -> dict[str, object]:
         "title": _title,
         "names": _names,
         "figures": _figures,
-        "version": version_of,
         "reproduce": _reproduce,
         "importers": _IMPORTERS,
         "incomplete": _INCOMPLETE,
-        "words": shlex.join,
     }
 
 
@@ -125,7 +122,3 @@ def _figures(growth: Sequence[ErrorAfter]) -> list[tuple[FaultyNode, str]]:
     """A few, evenly spaced, with the last."""
     shown = growth[:: -(len(growth) // _MOST_FIGURES + 1)][::-1]
     return [(each.node, "NaN" if each.error is None else f"{each.error:.2g}") for each in shown]
-
-
-def version_of(tools: Toolchain) -> str:
-    return " @ ".join(filter(None, (tools.version, tools.commit))) or "unknown"

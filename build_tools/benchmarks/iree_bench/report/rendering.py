@@ -1,6 +1,7 @@
 """The Jinja2 environment of all reports, and the escaping that keeps users' text as text."""
 
 import re
+import shlex
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -57,4 +58,5 @@ def _environment() -> "jinja2.Environment":
         "code": markdown_code,
         "fenced": markdown_fenced,
     }
+    environment.globals |= {"quote": shlex.quote, "words": shlex.join}
     return environment

@@ -27,7 +27,7 @@ from iree_bench.results.history import (
     read_tracked_run,
 )
 from iree_bench.text import count, indent, plain, tally
-from iree_bench.timing.metrics import METRICS
+from iree_bench.timing.metrics import title_of
 from iree_bench.workflows.tracking.history import History
 
 _KINDS_WORST_FIRST = ("failed", "slower", "lost")
@@ -106,7 +106,7 @@ def describe(alert: Alert) -> str:
     """It follows the case's name."""
     if alert.kind != "slower" or not alert.ratio or not alert.interval:
         return "fails" if alert.kind == "failed" else "is no longer measured"
-    what = "is slower" if alert.metric == TIME else f"has a greater {_title(alert.metric)}"
+    what = "is slower" if alert.metric == TIME else f"has a greater {title_of(alert.metric)}"
     figures = format_change(alert.ratio)
     if alert.interval[0] != alert.interval[1]:
         figures += f", {format_interval(alert.interval)}"
@@ -187,7 +187,3 @@ def _track_line(run: TrackedRun, *more: str) -> str:
     replaced = only_options(invocation.options, more)
     options = (option for option in invocation.options if option not in replaced)
     return command_line("track", *places, *options, *more)
-
-
-def _title(metric: str) -> str:
-    return METRICS[metric].title if metric in METRICS else metric

@@ -179,7 +179,7 @@ class _Build:
                 self._outcome.add_unexpected_pass(suite)
         if not error:
             return
-        cause, failure = str(error).partition("\n")[0], failure_of(error)
+        cause, failure = error.first_line, failure_of(error)
         if self._is_expected(suite, error):
             self._outcome.add_expected_failure(suite, xfail_reason, error)
             assembler.add_unbuilt(

@@ -77,3 +77,8 @@ METRICS = {
         identity=lambda entrant: recipe_of(entrant.case).work,
     ),
 }
+
+
+def title_of(metric: str) -> str:
+    """A stored file may name one that has no row."""
+    return METRICS[metric].title if metric in METRICS else metric

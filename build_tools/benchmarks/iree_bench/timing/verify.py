@@ -32,11 +32,9 @@ def verify_outputs(
     other_outputs: Sequence[list[bytes]] = (),
 ) -> Verification:
     """Raise if one is wrong. `other_outputs` are for the first of the expectation's `others`."""
-    noise = dict(enumerate(expectation.noise))
-    timed = InputSet("", [], dict(enumerate(expectation.outputs)), noise)
     checked = [
         each
-        for inputs, contents in zip([timed, *expectation.others], [outputs, *other_outputs])  # noqa: B905
+        for inputs, contents in zip(expectation.input_sets, [outputs, *other_outputs])  # noqa: B905
         for each in _check(contents, inputs, expectation, root)
     ]
     wrong = [each for each in checked if each.judged.agreement == "wrong"]

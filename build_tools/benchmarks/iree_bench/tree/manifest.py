@@ -92,7 +92,13 @@ class Expectation(msgspec.Struct, frozen=True):
 
     @property
     def files(self) -> list[str]:
-        return [*self.outputs, *(name for each in self.others for name in each.outputs.values())]
+        return [name for each in self.input_sets for name in each.outputs.values()]
+
+    @property
+    def input_sets(self) -> list[InputSet]:
+        """The timed inputs, and then the others."""
+        outputs, noise = dict(enumerate(self.outputs)), dict(enumerate(self.noise))
+        return [InputSet("", [], outputs, noise), *self.others]
 
     @property
     def output_types(self) -> list[str]:

@@ -34,7 +34,7 @@ class FailedRun(NamedTuple):
 def judged_outputs(staged: StagedCase) -> list[JudgedOutput]:
     """On the timed inputs."""
     expectation = staged.case.expectation
-    return list(_judged(staged, expectation, _sets_of(expectation)[0])) if expectation else []
+    return list(_judged(staged, expectation, expectation.input_sets[0])) if expectation else []
 
 
 def failed_run(staged: StagedCase, symptom: Symptom) -> FailedRun:
@@ -42,7 +42,7 @@ def failed_run(staged: StagedCase, symptom: Symptom) -> FailedRun:
     expectation = staged.case.expectation
     if expectation is None or (symptom.kind == "run-error" and not expectation.others):
         return FailedRun(0, staged, [])
-    for number, inputs in enumerate(_sets_of(expectation)):
+    for number, inputs in enumerate(expectation.input_sets):
         on_these = staged.on_inputs(inputs.inputs) if number else staged
         try:
             wrong = [each for each in _judged(on_these, expectation, inputs) if each.is_wrong]
@@ -62,11 +62,6 @@ def absolute_limit(output: JudgedOutput, expectation: Expectation) -> float:
         if math.isfinite(error := absolute_errors(actual, expected).flat[worst]):
             return float(error) / 2
     return expectation.tolerance * float(np.abs(expected[np.isfinite(expected)]).max(initial=1))
-
-
-def _sets_of(expectation: Expectation) -> list[InputSet]:
-    outputs, noise = dict(enumerate(expectation.outputs)), dict(enumerate(expectation.noise))
-    return [InputSet("", [], outputs, noise), *expectation.others]
 
 
 def _judged(staged: StagedCase, whole: Expectation, inputs: InputSet) -> Iterator[JudgedOutput]:
