@@ -1,6 +1,7 @@
 """This machine, perhaps behind an emulator."""
 
 import itertools
+import math
 import os
 import platform
 import shutil
@@ -92,7 +93,7 @@ class HostDevice(Device):
         import psutil
 
         times = (each for core, each in enumerate(psutil.cpu_times(percpu=True)) if core in cores)
-        return sum(getattr(each, "steal", 0.0) for each in times) / len(cores)  # Only Linux has it.
+        return math.fsum(getattr(each, "steal", 0) for each in times) / len(cores)  # Only on Linux.
 
     def stop(self) -> None:
         for child in list(self._running):

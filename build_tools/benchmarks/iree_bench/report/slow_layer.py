@@ -13,8 +13,8 @@ def slow_layer_files(
     it: Profile, layer: Layer, alone: Alone, reproducer: Reproducer
 ) -> dict[str, str | Path]:
     """Each file's text, or what to copy there, by its name."""
-    values = {"it": it, "layer": layer, "case": reproducer}
-    values["inputs"] = [f"--input={value}" for value in reproducer.inputs]
+    inputs = [f"--input={value}" for value in reproducer.inputs]
+    values = {"it": it, "layer": layer, "case": reproducer, "inputs": inputs}
     outcome = alone_in_words(layer, alone, it.baseline)
     return {
         **reproducer.files,
