@@ -9,8 +9,9 @@ from iree_bench.digests import current_digest
 from iree_bench.timing.admission import Entrant
 from iree_bench.timing.cases import DATA_FLAGS, CaseError
 from iree_bench.workflows.bisecting.bisection import Part, Ratio
+from iree_bench.workflows.bisecting.context import BisectContext, reason_for
 from iree_bench.workflows.bisecting.histories import UnusableError
-from iree_bench.workflows.bisecting.probe import Probe, RejectedMidwayError, ratio_of, reason_for
+from iree_bench.workflows.bisecting.probe import Probe, RejectedMidwayError, ratio_of
 from iree_bench.workflows.privacy import masked_flags
 
 # What a change of rounding does not explain.
@@ -23,14 +24,14 @@ class Blame(NamedTuple):
     note: str = ""
 
 
-def blame(probe: Probe, old: Entrant, new: Entrant, *, suite_may_change: bool) -> Blame:
+def blame(probe: Probe, old: Entrant, new: Entrant) -> Blame:
     before, after = old.fingerprint, new.fingerprint
     has_other_runtime = before.runtime != after.runtime
     if probe.setting.metric.is_of_the_build or not has_other_runtime:
-        return _by_what_built_it(old, new, suite_may_change=suite_may_change)
+        return _by_what_built_it(probe.context, old, new)
     if old.case.fingerprint(new.station.runtime) == after:
         return Blame(["runtime"], {})
-    built = _by_what_built_it(old, new, suite_may_change=suite_may_change)
+    built = _by_what_built_it(probe.context, old, new)
     if not built.causes:
         return Blame([], {}, "The suite, the compiler and the runtime all changed here.")
     (builder,) = built.causes
@@ -47,7 +48,7 @@ def blame(probe: Probe, old: Entrant, new: Entrant, *, suite_may_change: bool) -
                 second: probe.measure(mixed, new, "confirmation"),
             }
         except (UnusableError, RejectedMidwayError) as error:
-            refusal = refusal or reason_for(error, probe.setting.workspace)
+            refusal = refusal or reason_for(error, probe.context.workspace)
         else:
             causes = [part for part in changes if probe.evidence_in(changes[part]) == "strong"]
             shares = {part: ratio_of(change) for part, change in changes.items()}
@@ -69,8 +70,8 @@ def note_on_answers(old: Entrant, new: Entrant) -> str:
     return ""
 
 
-def _by_what_built_it(old: Entrant, new: Entrant, *, suite_may_change: bool) -> Blame:
-    if not suite_may_change:
+def _by_what_built_it(context: BisectContext, old: Entrant, new: Entrant) -> Blame:
+    if not context.suite_may_change:
         return Blame(["compiler"], {})
     if len({each.case.tools and each.case.tools.compiler_digest for each in (old, new)}) == 1:
         return Blame(["suite"], {}, _what_the_suite_changed(old, new))

@@ -30,13 +30,13 @@ class Findings(NamedTuple):
     skipped: list[Skipped]
 
 
-def search_case(probe: Probe, *, suite_may_change: bool) -> Findings:
+def search_case(probe: Probe) -> Findings:
     while True:
         with suppress(RejectedMidwayError):
             case, spans = _search(probe)
             break
-    steps = [_step(probe, span, suite_may_change=suite_may_change) for span in spans]
-    return findings_of(case, steps, probe.skipped, probe.setting.revisions)
+    steps = [_step(probe, span) for span in spans]
+    return findings_of(case, steps, probe.skipped, probe.context.revisions)
 
 
 def findings_of(
@@ -58,13 +58,13 @@ def nothing_usable(case_id: str, skipped: dict[int, str], revisions: list[Revisi
 
 
 def _search(probe: Probe) -> tuple[CaseSearch, list[Span]]:
-    total = len(probe.setting.revisions)
+    total = len(probe.context.revisions)
     probe.changes.clear()
     if all(not probe.is_usable(end) and end in probe.unfit for end in (total - 1, 0)):
         return CaseSearch(id=probe.case_id, outcome="unusable", reason=probe.skipped[0]), []
     revisions = Revisions(total, probe.is_usable)
     if (ends := revisions.ends()) is None:
-        return nothing_usable(probe.case_id, probe.skipped, probe.setting.revisions), []
+        return nothing_usable(probe.case_id, probe.skipped, probe.context.revisions), []
 
     whole = probe.compare(*ends, "ends")
     spans = find_steps(revisions, probe, *ends) if differs(whole) else []
@@ -82,7 +82,8 @@ def _search(probe: Probe) -> tuple[CaseSearch, list[Span]]:
 
 
 def _why_no_step(probe: Probe, ends: Span, whole: MetricChange) -> tuple[SearchOutcome, str]:
-    both, threshold = " and ".join(map(probe.label, ends)), f"{probe.setting.threshold * 100:g}%"
+    both = " and ".join(map(probe.context.label, ends))
+    threshold = f"{probe.setting.threshold * 100:g}%"
     if whole.verdict == "identical":
         return "same", (
             f"The ends do not differ: {both} are identical in all that decides this figure. "
@@ -106,10 +107,10 @@ def _why_no_step(probe: Probe, ends: Span, whole: MetricChange) -> tuple[SearchO
 
 def _notes(probe: Probe, ends: Span, whole: MetricChange, spans: list[Span]) -> list[str]:
     notes = []
-    if ends != (0, len(probe.setting.revisions) - 1):
+    if ends != (0, len(probe.context.revisions) - 1):
+        first, last = map(probe.context.label, ends)
         notes.append(
-            f"Only {probe.label(ends[0])} to {probe.label(ends[1])} was searched, since what lies "
-            "outside could not be measured."
+            f"Only {first} to {last} was searched, since what lies outside could not be measured."
         )
     explained = math.prod(ratio_of(probe.changes[span]).ratio for span in spans)
     low, high = ratio_of(whole).interval
@@ -139,17 +140,17 @@ def _values(probe: Probe, first: float, steps: list[Span]) -> dict[str, float]:
         logs[row] = weight * math.log(ratio.ratio)
     levels = [0.0, *np.linalg.lstsq(rows[:, 1:], logs, rcond=None)[0]]
     return {
-        probe.setting.revisions[position].name: float(f"{first * math.exp(level):.9g}")
+        probe.context.revisions[position].name: float(f"{first * math.exp(level):.9g}")
         for position, level in zip(positions, levels, strict=True)
     }
 
 
-def _step(probe: Probe, span: Span, *, suite_may_change: bool) -> RevisionStep:
+def _step(probe: Probe, span: Span) -> RevisionStep:
     before, after = span
-    revisions, ratio = probe.setting.revisions, ratio_of(probe.changes[span])
+    revisions, ratio = probe.context.revisions, ratio_of(probe.changes[span])
     old, new = probe.entrants[before], probe.entrants[after]
-    probe.setting.workspace.say(f"  Looking for the cause at {probe.label(after)}")
-    causes, shares, note = blame(probe, old, new, suite_may_change=suite_may_change)
+    probe.context.workspace.say(f"  Looking for the cause at {probe.context.label(after)}")
+    causes, shares, note = blame(probe, old, new)
     notes = [_why_a_range(probe, span), note, note_on_answers(old, new)]
     return RevisionStep(
         case=probe.case_id,

@@ -1,16 +1,12 @@
 """One case across a history: it builds and measures what the search asks about."""
 
 import math
-import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from iree_bench.compare.comparison import MetricChange
 from iree_bench.compare.pairs import change_in
-from iree_bench.devices.station import Station
 from iree_bench.results.runs import Caveat
-from iree_bench.text import shorten
 from iree_bench.timing.admission import Entrant
 from iree_bench.timing.cases import CaseError, load_case
 from iree_bench.timing.contest import hold_contest
@@ -19,11 +15,10 @@ from iree_bench.timing.readers import EntrantError
 from iree_bench.timing.stop_rules import UntilDecided
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree
-from iree_bench.urls import redact
-from iree_bench.workflows.bisecting.bisection import Ratio, Revision
-from iree_bench.workflows.bisecting.builds import Builds
+from iree_bench.workflows.bisecting.bisection import Ratio
+from iree_bench.workflows.bisecting.context import BisectContext
 from iree_bench.workflows.bisecting.entrants import Admissions, UnfitError
-from iree_bench.workflows.bisecting.histories import UnusableError, Workspace
+from iree_bench.workflows.bisecting.histories import UnusableError
 from iree_bench.workflows.bisecting.journal import Journal
 from iree_bench.workflows.bisecting.search import Evidence, Span
 
@@ -41,15 +36,11 @@ class RejectedMidwayError(Exception):
 
 
 @dataclass(frozen=True)
-class BisectContext:
-    """What the cases of one bisection share."""
+class Measuring:
+    """How the cases of one bisection are measured."""
 
-    revisions: list[Revision]
-    builds: Builds
-    station_for: Callable[[Tree], Station]
     admissions: Admissions
     journal: Journal
-    workspace: Workspace
     metric: Metric
     threshold: float
     error_rate: float
@@ -65,15 +56,10 @@ def differs(change: MetricChange) -> bool:
     return change.verdict in ("regressed", "improved")
 
 
-def reason_for(error: Exception, workspace: Workspace) -> str:
-    """One line, without the folders that are gone by the time it is read."""
-    line = redact(str(error)).partition("\n")[0]
-    return shorten(re.sub(re.escape(f"{workspace.scratch}/") + r"[^/]*/", "", line))
-
-
 class Probe:
-    def __init__(self, case_id: str, setting: BisectContext) -> None:
+    def __init__(self, case_id: str, context: BisectContext, setting: Measuring) -> None:
         self.case_id = case_id
+        self.context = context
         self.setting = setting
         self.entrants: dict[int, Entrant] = {}
         self.skipped: dict[int, str] = {}  # With the reason.
@@ -81,17 +67,16 @@ class Probe:
         self.changes: dict[Span, MetricChange] = {}  # The latest of each.
         self.caveats: dict[Caveat, str] = {}
         self._built: dict[int, tuple[Tree, CaseRecord]] = {}
-        self._say = setting.workspace.say
+        self._say = context.workspace.say
 
     def is_usable(self, position: int) -> bool:
         if position not in self.skipped:
             try:
                 self._try(position)
             except UnusableError as error:
-                reason = self.skipped[position] = reason_for(error, self.setting.workspace)
+                self.skipped[position] = self.context.pass_over(position, error)
                 if isinstance(error, UnfitError):
                     self.unfit.add(position)
-                self._say(f"  Passing over {self.label(position)}. {reason}")
         return position not in self.skipped
 
     def evidence(self, before: int, after: int) -> Evidence:
@@ -120,7 +105,9 @@ class Probe:
         figure = {"identical": "identical", "inconclusive": f"about {figure}"}.get(
             change.verdict or "", figure
         )
-        self._say(f"  {self.label(before)} to {self.label(after)} ({what}): {figure}")
+        self._say(
+            f"  {self.context.label(before)} to {self.context.label(after)} ({what}): {figure}"
+        )
         return change
 
     def measure(self, old: Entrant, new: Entrant, purpose: Purpose) -> MetricChange:
@@ -136,9 +123,6 @@ class Probe:
             rule = replace(rule, error_rate=_SEARCH_ERROR_RATE, most_budgets=_SEARCH_BUDGETS)
         facts = self.case_id, identities, is_fresh, str(old.station.device.machine)
         return setting.journal.get(facts, lambda: self._contest(pair, rule))
-
-    def label(self, position: int) -> str:
-        return self.setting.revisions[position].label
 
     def _contest(self, pair: tuple[Entrant, Entrant], rule: UntilDecided) -> MetricChange:
         # Without a reference, only the other revision shows that a NaN is not the model's own.
@@ -158,11 +142,11 @@ class Probe:
 
     def _try(self, position: int) -> None:
         if position not in self._built:
-            self._say(f"  Building {self.label(position)}")
-            self._built[position] = self.setting.builds.build(position, self.case_id)
+            self._say(f"  Building {self.context.label(position)}")
+            self._built[position] = self.context.builds.build(position, self.case_id)
         tree, record = self._built[position]
         try:
             case = load_case(tree, record)
         except CaseError as error:
             raise UnusableError(str(error)) from error
-        self.entrants[position] = self.setting.admissions.of(case, self.setting.station_for(tree))
+        self.entrants[position] = self.setting.admissions.of(case, self.context.station_for(tree))

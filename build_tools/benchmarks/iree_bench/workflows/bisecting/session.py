@@ -25,6 +25,7 @@ from iree_bench.urls import scheme_of
 from iree_bench.workflows.arguments import check_exists
 from iree_bench.workflows.bisecting.bisection import STATUS, Bisection
 from iree_bench.workflows.bisecting.builds import Builds, NotConfiguredError
+from iree_bench.workflows.bisecting.context import BisectContext, reason_for
 from iree_bench.workflows.bisecting.entrants import Admissions
 from iree_bench.workflows.bisecting.findings import (
     Findings,
@@ -41,9 +42,9 @@ from iree_bench.workflows.bisecting.histories import (
     Workspace,
 )
 from iree_bench.workflows.bisecting.journal import Journal
-from iree_bench.workflows.bisecting.probe import BisectContext, Probe, reason_for
+from iree_bench.workflows.bisecting.probe import Measuring, Probe
 from iree_bench.workflows.bisecting.search import Revisions
-from iree_bench.workflows.bisecting.status import StatusProbe
+from iree_bench.workflows.bisecting.status import StatusSearch
 from iree_bench.workflows.definitions import cache_for
 from iree_bench.workflows.model_project import for_device
 from iree_bench.workflows.model_suite import ModelSuite
@@ -127,16 +128,14 @@ def _bisect_in(
     with connect(options.device, runtime_for(None, options.tool_dir)) as device:
         station_at = functools.cache(lambda folder: Station(device, Runtime(folder)))
         case_ids, findings = _choose_cases(builds, history, options.pattern, workspace)
-        probe = StatusProbe(
+        context = BisectContext(
             history.revisions,
+            history.changes_suite,
             builds,
             lambda tree: station_at(runtime_for(tree, options.tool_dir).folder),
             workspace,
-            options.timeout_s,
         )
-        search: Callable[[str], Findings] = probe.search
-        if options.metric != STATUS:
-            search = _search_of_figures(probe, options, len(case_ids), history)
+        search = _search_for(context, options, len(case_ids))
         for number, case_id in enumerate(case_ids, 1):
             workspace.say(f"[{number}/{len(case_ids)}] {case_id}")
             findings.append(search(case_id))
@@ -152,27 +151,25 @@ def _bisect_in(
     )
 
 
-def _search_of_figures(
-    probe: StatusProbe, options: BisectOptions, cases: int, history: RevisionHistory
+def _search_for(
+    context: BisectContext, options: BisectOptions, cases: int
 ) -> Callable[[str], Findings]:
-    journal, metric = Journal(probe.workspace.progress / "journal.json"), METRICS[options.metric]
+    if options.metric == STATUS:
+        return lambda case: StatusSearch(case, context, options.timeout_s).run()
+    journal, metric = Journal(context.workspace.progress / "journal.json"), METRICS[options.metric]
     if len(journal):
-        probe.workspace.say(
+        context.workspace.say(
             f"Resuming, with {count(len(journal), 'measurement')} from the last run"
         )
-    setting = BisectContext(
-        probe.revisions,
-        probe.builds,
-        probe.station_for,
+    setting = Measuring(
         Admissions(metric, options.timeout_s),
         journal,
-        probe.workspace,
         metric,
         options.smallest_step,
         SUITE_ERROR_RATE / max(1, cases),
         options.budget_s,
     )
-    return lambda case: search_case(Probe(case, setting), suite_may_change=history.changes_suite)
+    return lambda case: search_case(Probe(case, context, setting))
 
 
 def _choose_cases(

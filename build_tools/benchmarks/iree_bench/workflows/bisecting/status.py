@@ -1,7 +1,6 @@
 """Searching for where a case stopped, or started, building and giving the right answer."""
 
 import itertools
-from collections.abc import Callable
 from typing import NamedTuple, get_args
 
 from iree_bench.devices.station import Station
@@ -9,12 +8,10 @@ from iree_bench.errors import DeviceLostError, UnreachableError
 from iree_bench.timing.admission import admit
 from iree_bench.timing.cases import Case, CaseError, load_case
 from iree_bench.tree.manifest import ModelFault
-from iree_bench.tree.reader import Tree
-from iree_bench.workflows.bisecting.bisection import CaseSearch, Revision, RevisionStep
-from iree_bench.workflows.bisecting.builds import Builds
+from iree_bench.workflows.bisecting.bisection import CaseSearch, RevisionStep
+from iree_bench.workflows.bisecting.context import BisectContext, reason_for
 from iree_bench.workflows.bisecting.findings import Findings, findings_of, nothing_usable
-from iree_bench.workflows.bisecting.histories import UnusableError, Workspace
-from iree_bench.workflows.bisecting.probe import reason_for
+from iree_bench.workflows.bisecting.histories import UnusableError
 from iree_bench.workflows.bisecting.search import Evidence, Revisions, Span, find_steps
 
 _WORKS = "works"
@@ -25,46 +22,10 @@ class CaseStatus(NamedTuple):
     detail: str = ""  # Of a failure; or for a case that works, what was not checked.
 
 
-class StatusProbe(NamedTuple):
-    """What the cases of one bisection share."""
-
-    revisions: list[Revision]
-    builds: Builds
-    station_for: Callable[[Tree], Station]
-    workspace: Workspace
-    timeout_s: float
-
-    def search(self, case_id: str) -> Findings:
-        return _StatusSearch(case_id, self).run()
-
-    def status_at(self, position: int, case_id: str) -> CaseStatus:
-        """Raise UnusableError if something other than the case is to blame."""
-        tree, record = self.builds.build(position, case_id)
-        if record.failure and record.failure.code in get_args(ModelFault):
-            return CaseStatus(record.failure.code, record.cause or record.reason)
-        try:
-            return self._status_of(load_case(tree, record), self.station_for(tree))
-        except DeviceLostError:
-            raise
-        except (CaseError, UnreachableError) as error:
-            raise UnusableError(str(error)) from error
-
-    def _status_of(self, case: Case, station: Station) -> CaseStatus:
-        try:
-            is_verified = admit(case, station, self.timeout_s).trial.is_verified
-        except CaseError as error:
-            if error.code == "unfit-device":
-                return CaseStatus(
-                    _WORKS, "The case cannot run on this device, so it was only built."
-                )
-            word = "wrong-answer" if error.code == "wrong-answer" else "run-error"
-            return CaseStatus(word, reason_for(error, self.workspace))
-        return CaseStatus(_WORKS, "" if is_verified else "The case's answer was not checked.")
-
-
-class _StatusSearch:
-    def __init__(self, case_id: str, probe: StatusProbe) -> None:
-        self._case_id, self._probe, self._revisions = case_id, probe, probe.revisions
+class StatusSearch:
+    def __init__(self, case_id: str, context: BisectContext, timeout_s: float) -> None:
+        self._case_id, self._context, self._revisions = case_id, context, context.revisions
+        self._timeout_s = timeout_s
         self._statuses: dict[int, CaseStatus] = {}
         self._skipped: dict[int, str] = {}
 
@@ -99,15 +60,38 @@ class _StatusSearch:
 
     def _is_usable(self, position: int) -> bool:
         if position not in self._statuses and position not in self._skipped:
-            label, workspace = self._revisions[position].label, self._probe.workspace
+            label, workspace = self._context.label(position), self._context.workspace
             workspace.say(f"  Building {label}")
             try:
-                self._statuses[position] = self._probe.status_at(position, self._case_id)
+                self._statuses[position] = self._status_at(position)
                 workspace.say(f"  {label}: {self._statuses[position].word}")
             except UnusableError as error:
-                self._skipped[position] = reason_for(error, workspace)
-                workspace.say(f"  Passing over {label}. {self._skipped[position]}")
+                self._skipped[position] = self._context.pass_over(position, error)
         return position in self._statuses
+
+    def _status_at(self, position: int) -> CaseStatus:
+        """Raise UnusableError if something other than the case is to blame."""
+        tree, record = self._context.builds.build(position, self._case_id)
+        if record.failure and record.failure.code in get_args(ModelFault):
+            return CaseStatus(record.failure.code, record.cause or record.reason)
+        try:
+            return self._status_of(load_case(tree, record), self._context.station_for(tree))
+        except DeviceLostError:
+            raise
+        except (CaseError, UnreachableError) as error:
+            raise UnusableError(str(error)) from error
+
+    def _status_of(self, case: Case, station: Station) -> CaseStatus:
+        try:
+            is_verified = admit(case, station, self._timeout_s).trial.is_verified
+        except CaseError as error:
+            if error.code == "unfit-device":
+                return CaseStatus(
+                    _WORKS, "The case cannot run on this device, so it was only built."
+                )
+            word = "wrong-answer" if error.code == "wrong-answer" else "run-error"
+            return CaseStatus(word, reason_for(error, self._context.workspace))
+        return CaseStatus(_WORKS, "" if is_verified else "The case's answer was not checked.")
 
     def _why_no_step(self, ends: Span) -> str:
         first, last = (self._revisions[end].label for end in ends)
