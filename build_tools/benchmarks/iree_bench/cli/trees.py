@@ -12,7 +12,7 @@ import click
 
 from iree_bench.cli.common import PATH, filter_option, format_option, print_json
 from iree_bench.locations import cmake_config_dir
-from iree_bench.text import count, plain, some_of
+from iree_bench.text import count, plain, some_of, tally
 from iree_bench.tree.flagfile import FLAGFILE, TOOL_FILE, flag_values, parse_flagfile
 from iree_bench.tree.manifest import CaseRecord
 from iree_bench.tree.reader import Tree, matching_ids, open_tree
@@ -48,7 +48,7 @@ def list_cases(tree_path: Path, pattern: str | None, commands: bool, output_form
             if row[step]:
                 click.echo(f"  {step + ':':<9}{row[step]}")
     states = Counter(row["state"] for row in rows)
-    click.echo(", ".join([count(len(rows), "case"), *(f"{n:,} {s}" for s, n in states.items())]))
+    click.echo(", ".join(filter(None, [count(len(rows), "case"), tally(states)])))
 
 
 def _describe(

@@ -189,9 +189,8 @@ class History:
         try:
             if not path.is_file() or path.stat().st_size > stored.MAX_FILE_BYTES:
                 raise ValueError("it is no small file")
-            content: bytes | str = path.read_bytes()
-            if isinstance(content, bytes) and not content.startswith(b'{"'):
-                content = decode(content)  # An editor has saved it.
+            raw = path.read_bytes()
+            content = raw if raw.startswith(b'{"') else decode(raw)  # An editor may have saved it.
             try:
                 document = msgspec.json.decode(content, type=kind)
             except msgspec.ValidationError:
