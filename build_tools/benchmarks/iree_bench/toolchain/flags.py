@@ -18,6 +18,16 @@ _WORD = re.compile(rf"(?:{_PIECE.pattern}|[^ \t\r\n])++", re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _FALSE = ("false", "False", "FALSE", "0")
 
+# The flag that converts each element type, and the type that it gives.
+CONVERSIONS = {
+    "f32": ("iree-input-demote-f32-to-f16", "f16"),
+    "i64": ("iree-input-demote-i64-to-i32", "i32"),
+    "f16": ("iree-input-promote-f16-to-f32", "f32"),
+    "bf16": ("iree-input-promote-bf16-to-f32", "f32"),
+    "f64": ("iree-input-demote-f64-to-f32", "f32"),
+}
+CONVERTED_BY_DEFAULT = "f64"
+
 
 def normalize(
     words: Iterable[str], takes_value: Callable[[str], bool | None] = lambda _: None

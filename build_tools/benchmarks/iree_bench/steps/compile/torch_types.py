@@ -6,16 +6,7 @@ type, so the module compiles, and then fails or hangs when it is called.
 
 from iree_bench.steps.context import RejectedError
 from iree_bench.steps.models.importing import ImportInfo
-from iree_bench.toolchain.flags import switch
-
-_CONVERSIONS = {
-    "f64": "iree-input-demote-f64-to-f32",
-    "f32": "iree-input-demote-f32-to-f16",
-    "i64": "iree-input-demote-i64-to-i32",
-    "f16": "iree-input-promote-f16-to-f32",
-    "bf16": "iree-input-promote-bf16-to-f32",
-}
-_ON_BY_DEFAULT = "f64"
+from iree_bench.toolchain.flags import CONVERSIONS, CONVERTED_BY_DEFAULT, switch
 
 
 def flags_that_keep_types(info: ImportInfo, flags: list[str]) -> list[str]:
@@ -23,14 +14,14 @@ def flags_that_keep_types(info: ImportInfo, flags: list[str]) -> list[str]:
     values = [v for some in (*info.functions.values(), *info.results.values()) for v in some]
     elements = {value.element for value in values if value.text.startswith("!torch.")}
     added = []
-    for element in sorted(elements.intersection(_CONVERSIONS)):
-        flag = _CONVERSIONS[element]
+    for element in sorted(elements.intersection(CONVERSIONS)):
+        flag, _ = CONVERSIONS[element]
         if is_on := switch(flags, flag):
             raise RejectedError(
                 f"--{flag} would give a module that cannot run: the model takes or returns "
                 f"{element}, and one from ONNX or torch keeps those types.",
                 f"Use --{flag}=false, or export the model with other types.",
             )
-        if is_on is None and element == _ON_BY_DEFAULT:
+        if is_on is None and element == CONVERTED_BY_DEFAULT:
             added.append(f"--{flag}=false")
     return added
