@@ -165,8 +165,10 @@ def _list_at(text: Text, start: int) -> tuple[list[Argument], int]:
 
 def _results_at(text: Text, start: int) -> list[Argument]:
     arrow = _ARROW.match(text, start)
-    if not arrow or arrow[1]:
-        return _list_at(text, arrow.end())[0] if arrow else []
+    if not arrow:
+        return []
+    if arrow[1]:
+        return _list_at(text, arrow.end())[0]
     depth = 0
     for token in _LONE_RESULT_END.finditer(text, arrow.end()):
         if depth == 0 and token[0] != b"<":

@@ -147,13 +147,7 @@ class TreeAssembler:
 
 def _worker_stack(suite: Suite, runnable: Runnable) -> list[str]:
     """Each variant may have its own stack limit, which the suite's RUNTIME_FLAGS cannot follow."""
-    has_workers = driver_of(suite.device) == "local-task" and suite.tool in (
-        BENCHMARK_TOOL,
-        RUN_TOOL,
-    )
+    if driver_of(suite.device) != "local-task" or suite.tool not in (BENCHMARK_TOOL, RUN_TOOL):
+        return []
     flag = worker_stack_for(runnable.compiled.flags)
-    return (
-        [flag]
-        if flag and has_workers and not flag_values(suite.runtime_flags, WORKER_STACK)
-        else []
-    )
+    return [flag] if flag and not flag_values(suite.runtime_flags, WORKER_STACK) else []

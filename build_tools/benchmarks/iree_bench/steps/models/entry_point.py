@@ -91,8 +91,10 @@ def check_elements(tensor: Tensor, keyword: str) -> None:
 
 
 def _default_function(functions: dict[str, list[Argument]], shown: str) -> str:
-    if len(functions) == 1 or "main" in functions:
-        return "main" if "main" in functions else next(iter(functions))
+    if "main" in functions:
+        return "main"
+    if len(functions) == 1:
+        return next(iter(functions))
     raise InputError(
         f"{shown} has several entry functions: {some_of(functions, 20)}. Choose one in the "
         f'model\'s record: MODULES "SOURCE;<file>;ENTRY_FUNCTION;{next(iter(functions))}"'
