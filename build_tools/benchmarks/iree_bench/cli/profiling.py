@@ -22,7 +22,7 @@ from iree_bench.results.runs import Invocation
 from iree_bench.timing.cases import CaseError
 from iree_bench.tree.reader import Tree
 from iree_bench.urls import redact
-from iree_bench.workflows.explaining.folder import check_folder, write_folder
+from iree_bench.workflows.explaining.folder import check_folder, kept_outside, write_folder
 from iree_bench.workflows.profiling.profile import Alone, Profile
 from iree_bench.workflows.progress import to_stderr
 from iree_bench.workflows.running import choose_case, open_station
@@ -120,8 +120,7 @@ def _check_output(output: Path, invocation: Invocation, reports: list[Path | Non
         )
     check_folder(output, _COMMAND)
     for path in filter(None, [Path(invocation.subject), *reports]):
-        if path.resolve().is_relative_to(output.resolve()):
-            raise InputError(f"{path} lies in {output}, which is written anew. Keep them apart.")
+        kept_outside(output, path)
 
 
 def _write_worst(

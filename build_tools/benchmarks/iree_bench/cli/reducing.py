@@ -16,7 +16,7 @@ from iree_bench.errors import InputError
 from iree_bench.report.next_steps import bisect_command
 from iree_bench.results.earlier import check_report_files
 from iree_bench.workflows.arguments import check_exists
-from iree_bench.workflows.explaining.folder import check_folder, write_folder
+from iree_bench.workflows.explaining.folder import check_folder, kept_outside, write_folder
 from iree_bench.workflows.progress import to_stderr
 from iree_bench.workflows.reducing.reduction import DEFAULT_BUDGET_S, Reduction, Reproducer
 
@@ -86,21 +86,13 @@ def reduce_and_report(
 
 def _check_paths(suite: "ModelSuite", output: Path, json: Path | None) -> None:
     """Now, and not after the search."""
-
-    def refuse_if_replaced(path: Path) -> Path:
-        if _name_in(output, path):
-            raise InputError(
-                f"{path} lies in {output}, which is written anew. Give -o a new folder."
-            )
-        return path
-
     check_exists(suite.source, "Give a model's file or URL.")
     if Path(suite.source).is_dir():
         raise InputError(f"{suite.source} is a folder. Give the file or URL of one model.")
     check_folder(output, _COMMAND)
     if Path(suite.source).exists():
-        refuse_if_replaced(Path(suite.source))
-    suite.located().with_files(refuse_if_replaced)
+        kept_outside(output, Path(suite.source))
+    suite.located().with_files(lambda path: kept_outside(output, path))
     if not _name_in(output, json):
         check_report_files([json], [Path(suite.source), output])
 

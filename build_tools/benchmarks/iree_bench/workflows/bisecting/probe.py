@@ -105,9 +105,8 @@ class Probe:
         figure = {"identical": "identical", "inconclusive": f"about {figure}"}.get(
             change.verdict or "", figure
         )
-        self._say(
-            f"  {self.context.label(before)} to {self.context.label(after)} ({what}): {figure}"
-        )
+        span = " to ".join(map(self.context.label, (before, after)))
+        self._say(f"  {span} ({what}): {figure}")
         return change
 
     def measure(self, old: Entrant, new: Entrant, purpose: Purpose) -> MetricChange:

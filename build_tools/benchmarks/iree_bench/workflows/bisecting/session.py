@@ -158,9 +158,8 @@ def _search_for(
         return lambda case: StatusSearch(case, context, options.timeout_s).run()
     journal, metric = Journal(context.workspace.progress / "journal.json"), METRICS[options.metric]
     if len(journal):
-        context.workspace.say(
-            f"Resuming, with {count(len(journal), 'measurement')} from the last run"
-        )
+        kept = count(len(journal), "measurement")
+        context.workspace.say(f"Resuming, with {kept} from the last run")
     setting = Measuring(
         Admissions(metric, options.timeout_s),
         journal,

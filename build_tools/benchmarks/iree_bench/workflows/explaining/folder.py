@@ -39,6 +39,12 @@ def check_folder(folder: Path, command: str = "explain") -> list[Path]:
     return earlier
 
 
+def kept_outside(folder: Path, path: Path) -> Path:
+    if path.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"{path} lies in {folder}, which is written anew. Give -o a new folder.")
+    return path
+
+
 def write_folder(folder: Path, files: Mapping[str, str | Path], command: str = "explain") -> None:
     """Each is a text, or a file to copy. An interrupt at any point leaves only listed files."""
     for path in check_folder(folder, command):
