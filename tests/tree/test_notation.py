@@ -5,8 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from iree_bench.errors import InputError
-from iree_bench.tree.flagfile import parse_flagfile, render_flagfile
+from iree_bench.tree.flagfile import flag_values, parse_flagfile, render_flagfile
 from iree_bench.tree.values import Tensor, split_values
+
+
+def test_a_flag_has_one_dash_or_two():
+    assert flag_values(["n=0", "-n=1", "--n=2", "---n=3"], "n") == ["1", "2"]
 
 
 @st.composite

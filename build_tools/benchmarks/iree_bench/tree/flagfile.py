@@ -64,7 +64,7 @@ def parse_flagfile(content: bytes) -> list[str]:
 
 def flag_values(flags: Iterable[str], name: str) -> list[str]:
     """The value of each `--name=value` or `-name=value`."""
-    pairs = (flag.lstrip("-").partition("=") for flag in flags if flag.startswith("-"))
+    pairs = (flag[1:].removeprefix("-").partition("=") for flag in flags if flag.startswith("-"))
     return [value for key, _, value in pairs if key == name]
 
 
