@@ -171,6 +171,12 @@ def test_a_run_shows_its_figures_failures_and_skips(show):
     assert "mm1.00 ms100.0%" in tab.texts(".details")[0]
 
 
+def test_a_page_turns_to_seconds_where_the_terminal_does(show):
+    case = CaseResult(id="M/slow", status="ok", samples_ms=[999.7])
+    tab = show(render_run_page("results.json", Results(format=1, cases=[case])))
+    assert "1.00 s" in tab.texts(".case")[0]
+
+
 def test_a_trend_marks_steps_failures_gaps_and_machines(show):
     gaps = {2: [], 5: [CaseResult(id="M/flat", status="failed", reason="A crash.")]}
     runs = [

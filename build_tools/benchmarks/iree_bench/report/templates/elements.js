@@ -43,7 +43,7 @@ const formatSeconds = known((seconds) => `${seconds.toFixed(1)} s`);
 const formatShare = known((share) => `${(share * 100).toFixed(1)}%`);
 const threeDigits = (value) => (value >= 99.95 ? value.toFixed(0) : value.toPrecision(3));
 const formatMs = known((ms) => {
-  if (ms >= 1000) return `${(ms / 1000).toFixed(2)} s`;
+  if (ms >= 999.5) return `${(ms / 1000).toFixed(2)} s`;
   return ms < 0.1 ? `${threeDigits(ms * 1000)} µs` : `${threeDigits(ms)} ms`;
 });
 const formatChange = known((ratio) => {
