@@ -192,8 +192,8 @@ def test_only_a_clear_loss_leads_to_profile_and_tune(interval, verbs):
     ("subject", "options", "said"),
     [
         ("a.onnx", ["--baseline=openvino", "--baseline=onnxruntime"], "room for one baseline"),
-        ("a.onnx", ["-o", "-"], "-o writes a folder"),
-        ("a.onnx", ["-o", "out", "--json", "out/a.json"], "Keep them apart"),
+        ("a.onnx", ["-o", "-"], "profile writes a folder"),
+        ("a.onnx", ["-o", "out", "--json", "out/a.json"], "out/a.json lies in out"),
         ("tree", ["-o", "out"], "Give the MODEL in place of the tree"),
     ],
 )
