@@ -1,5 +1,6 @@
 """What stands between a launch and a true figure: warm-up, layout, turns, and a busy machine."""
 
+import itertools
 import json
 import os
 import shutil
@@ -9,10 +10,12 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from iree_bench.devices import host
 from iree_bench.devices.host import HostDevice
 from iree_bench.devices.station import Station
 from iree_bench.timing.admission import admit
@@ -27,7 +30,6 @@ from tests.projects import (
     by_model,
     chain_mlir,
     environment,
-    execute,
     iree_bench,
     rule,
     scale_mlir,
@@ -152,10 +154,21 @@ def test_two_runs_at_once_choose_different_cores():
         assert HostDevice().choose_cores(cores, 1) == [cores[1]]
 
 
-def test_a_cpu_limit_is_seen_to_make_the_clock_coarse():
-    code = "from iree_bench.devices.host import HostDevice; print(HostDevice().cpu_clock_step_ms)"
-    limited = ["sh", "-c", 'ulimit -t 3600; exec "$@"', "sh", sys.executable, "-c", code]
-    assert 0.9 < float(execute(limited)) <= 10
+@pytest.mark.parametrize(
+    ("steps_ms", "expected_ms"),
+    [
+        pytest.param([0, 0, 0, 4], 4, id="ulimit -t"),
+        pytest.param([0, 10], 10, id="gVisor"),
+        pytest.param([0, 0.04, 0.8, 0.03, 0, 0.05, 0.1, 4], 4, id="ulimit -t on a busy machine"),
+        pytest.param([0.001], 0, id="fine"),
+        pytest.param([0.001, 3, *[0.001] * 99], 0, id="fine, with an interrupt"),
+    ],
+)
+def test_the_cpu_clock_s_step_is_found(monkeypatch, steps_ms, expected_ms):
+    readings_ms = itertools.accumulate(itertools.cycle(steps_ms))
+    clock = SimpleNamespace(process_time=lambda: next(readings_ms) / 1000)
+    monkeypatch.setattr(host, "time", clock)
+    assert HostDevice().cpu_clock_step_ms == pytest.approx(expected_ms)
 
 
 def test_a_missing_tool_fails_only_its_own_case_in_a_comparison(tree, tmp_path):

@@ -6,7 +6,6 @@ import os
 import platform
 import shutil
 import socket
-import statistics
 import tempfile
 import threading
 import time
@@ -30,6 +29,7 @@ _POLL_S = 0.005
 _PAUSE_S = 0.03
 _PAUSE_SHARE = 0.05
 _LOAD_READINGS = 4
+_CLOCK_READINGS = 24
 
 
 class HostDevice(Device):
@@ -155,10 +155,14 @@ def usable_cores() -> list[int]:
 
 
 def _cpu_clock_step_ms() -> float:
-    """By watching it tick, since clock_getres says 1 ns even where it is 10 ms."""
+    """By watching it tick, since clock_getres says 1 ns even where it is 10 ms.
+
+    A coarse clock also moves whenever another program takes the core, so on a busy machine most
+    steps are short. The longest one is left out: on a fine clock, an interrupt may have made it.
+    """
     ticks = itertools.groupby(iter(time.process_time, None))
-    times = [seconds for seconds, _ in itertools.islice(ticks, 6)]
-    return statistics.median(b - a for a, b in itertools.pairwise(times)) * 1000
+    times = [seconds for seconds, _ in itertools.islice(ticks, _CLOCK_READINGS)]
+    return sorted(b - a for a, b in itertools.pairwise(times))[-2] * 1000
 
 
 def _read_facts() -> dict[str, str]:
