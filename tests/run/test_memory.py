@@ -12,8 +12,10 @@ from iree_bench.timing.cases import load_case
 from iree_bench.timing.schedules import Sample
 from iree_bench.timing.staged import StagedCase
 from iree_bench.toolchain.runtime import Runtime
+from iree_bench.tree.flagfile import flag_values
 from iree_bench.tree.reader import open_tree
 from tests.projects import RUNTIME
+from tests.simulated import SimulatedDevice
 
 # It takes 8 MB only after a while, and keeps them for a while.
 LATE = 'sleep 0.1; text=$(head -c 8000000 /dev/zero | tr "\\0" x); sleep 1; true'
@@ -63,8 +65,11 @@ def test_case_is_launched_again_when_the_reader_was_paused(staged, pause_the_rea
     assert staged.try_out().peak_memory_bytes > 1e6
 
 
-def test_case_is_launched_for_longer_when_its_calls_seemed_slow(staged):
-    assert staged.watch(Sample(90, 90, 90)).finished.peak_bytes > 1e6
+def test_case_is_launched_for_longer_when_its_calls_seemed_slow(monkeypatch):
+    device = SimulatedDevice(monkeypatch)
+    device.entrant(0.01).staged.watch(Sample(90, 90, 90))
+    calls = [flag_values(each.command, "benchmark_min_time")[0] for each in device.launches[-2:]]
+    assert calls[0] == "1x" and int(calls[1].removesuffix("x")) > 5000
 
 
 def test_thread_that_ends_does_not_end_the_watching(monkeypatch):

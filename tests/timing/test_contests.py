@@ -1,6 +1,7 @@
 """Contests on a simulated device."""
 
 import itertools
+import json
 import statistics
 from collections import Counter
 from types import SimpleNamespace
@@ -8,11 +9,15 @@ from types import SimpleNamespace
 import pytest
 
 from iree_bench.compare.pairs import BaseFailedError, Pair, compare_times
+from iree_bench.devices.base import Launched
 from iree_bench.devices.host import HostDevice
+from iree_bench.processes import Finished
 from iree_bench.run.measuring import RunOptions, measure_together
 from iree_bench.timing.contest import hold_contest
 from iree_bench.timing.metrics import METRICS
+from iree_bench.timing.staged import REPORT
 from iree_bench.timing.stop_rules import UntilDecided
+from iree_bench.timing.timer import Timer
 from tests.simulated import SimulatedDevice
 
 RULE = UntilDecided(0.05)
@@ -59,6 +64,16 @@ def test_threads_take_turns_and_a_busy_machine_is_named(monkeypatch):
     case = compared(device, 5, 6, threads=2)
     assert (case.verdict, case.method, case.threshold) == ("regressed", "taking turns", 0.05)
     assert "busy" in case.caveats
+
+
+def test_a_part_that_waited_for_the_other_side_s_turn_is_no_call(monkeypatch):
+    device = SimulatedDevice(monkeypatch, noise=0, drift=0)
+    timer = Timer([device.entrant(5, threads=2) for _ in "ab"], launch_s=0.2)
+    # A turn is 20 ms. Counted as calls, the two that waited would make the median 6.
+    rows = [{"iterations": 1, "real_time": ms, "cpu_time": 9} for ms in (9, 4, 25, 5, 25, 6)]
+    launched = Launched(Finished(0, "", ""), {REPORT: json.dumps({"benchmarks": rows}).encode()})
+    device.take_turns = lambda *_: [launched, launched]
+    assert timer.round() == [5, 5]
 
 
 @pytest.mark.parametrize(("share", "is_named"), [(0.05, False), (0.25, True)])

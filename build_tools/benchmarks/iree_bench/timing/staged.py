@@ -1,5 +1,6 @@
 """One case on one device: the launches that check it and time it."""
 
+import math
 import os
 import re
 import shlex
@@ -135,7 +136,9 @@ class StagedCase:
             (launched,) = self.station.device.run([launch])
             call_ms = min(call_ms, self.read(launched).wall_ms)
             spent_s += launched.finished.wall_s
-            if launched.finished.peak_bytes or spent_s > _WATCH_BUDGET_S:
+            # A launch that ended early may have been seen only before it had loaded the module.
+            has_lasted = call_ms * schedule.iterations / 1000 >= _WATCH_S[0] / 2
+            if (has_lasted and launched.finished.peak_bytes) or spent_s > _WATCH_BUDGET_S:
                 break
         return launched
 
@@ -155,12 +158,16 @@ class StagedCase:
         """
         return self._launch(schedule, more_flags, resident=resident)
 
-    def read(self, launched: Launched) -> Sample:
-        """Raise unless the launch measured something, whatever its exit status."""
+    def read(self, launched: Launched, turn_ms: float = math.inf) -> Sample:
+        """Raise unless the launch measured something, whatever its exit status.
+
+        A part longer than `turn_ms` includes another case's turn, and would push the median up.
+        """
         rows = self.output_of(launched).repetitions
         if not self.times_itself:
             return Sample(*[launched.finished.wall_s * 1000] * 3)
-        timed = rows[1:] or rows
+        warm = rows[1:] or rows
+        timed = [row for row in warm if row.wall_ms * row.iterations < turn_ms] or warm
         walls, cpus = sorted(row.wall_ms for row in timed), sorted(row.cpu_ms for row in timed)
         if len(self.cores) == 1:  # One core cannot give more CPU time than has passed.
             excess_ms = max((row.cpu_ms - row.wall_ms) * row.iterations for row in rows)

@@ -1,6 +1,7 @@
 """The reader of latency: it launches cases so that they meet the same noise."""
 
 import dataclasses
+import math
 import random
 import statistics
 import time
@@ -70,9 +71,10 @@ class Timer(Reader):
             self._entrants[at].staged.launch(schedules[at], resident=resident) for at in order
         ]
         readings = [0.0] * len(order)
+        turn_ms = self._turn_s() * 1000 if self.method == "taking turns" else math.inf
         for position, launched in zip(order, self._run(launches), strict=True):
             with blaming(position):
-                sample = self._entrants[position].staged.read(launched)
+                sample = self._entrants[position].staged.read(launched, turn_ms)
             typical = sample.cpu_ms if self._by_cpu_time else sample.wall_ms
             self._times[position].append(typical)
             readings[position] = typical if self._by_cpu_time or self._launch_s else sample.best_ms
