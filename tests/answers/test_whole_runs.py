@@ -61,6 +61,7 @@ def test_a_model_that_cannot_be_checked_is_timed_and_marked_in_every_report(chec
         "--measure-identical",
         "--filter=zeros",
         "--budget=0.1",
+        "--threshold=900",
     )
     assert "The answer is unchecked" in again and "the base gives only zeros" in again
 

@@ -21,7 +21,7 @@ INSTALLED = metadata.version("iree-base-compiler")
 @pytest.mark.slow
 def test_a_runtime_that_starts_slowly(tmp_path):
     compiler = wrapper(COMPILER, flags="--iree-llvmcpu-debug-symbols=false")
-    runtime = wrapper(RUNTIME / "iree-benchmark-module", "sleep 0.1")
+    runtime = wrapper(RUNTIME / "iree-benchmark-module", "sleep 0.4")
     for name, program, text in (
         ("iree-base-compiler", "iree/compiler/_mlir_libs/iree-compile", compiler),
         ("iree-base-runtime", "iree/_runtime_libs/iree-benchmark-module", runtime),
@@ -34,7 +34,7 @@ def test_a_runtime_that_starts_slowly(tmp_path):
     assert len(server.requests) == 1
     (step,) = found.steps
     assert (step.before, step.after, step.causes) == ("1.0.0", INSTALLED, ["runtime"])
-    assert step.shares["runtime"].ratio < 0.67 < step.shares["compiler"].ratio
+    assert step.shares["runtime"].ratio < 0.4 < step.shares["compiler"].ratio
 
     # The pre-submit step finds the same wheels in the cache, with no index at all.
     for wheel in tmp_path.glob("*.whl"):

@@ -31,7 +31,8 @@ def run(tmp_path):
 def test_model_is_timed_beside_its_runtime_and_can_be_kept(run, tmp_path):
     write_onnx(run.folder / "my net.onnx", 0.01)
     np.save(run.folder / "x.npy", np.ones((3, 16), np.float32))
-    output = run("my net.onnx", "--input=x.npy", "-o", "out.json", *QUICK)
+    # Long enough for the 20 calls that p90 needs.
+    output = run("my net.onnx", "--input=x.npy", "-o", "out.json", *QUICK, "--min-time=0.05")
     assert "1 compiled" in output
     assert re.search(r"x (faster|slower) than onnxruntime \(|no clear difference from", output)
     assert "(3x16xf32)" in output

@@ -2,6 +2,7 @@
 
 import pytest
 
+from iree_bench.timing import timer
 from tests.projects import (
     COMPILER,
     RUNTIME,
@@ -38,7 +39,8 @@ def compare(sides, *options, status=0):
     return by_model(output)
 
 
-def test_only_what_changed_is_measured(sides):
+def test_only_what_changed_is_measured(sides, monkeypatch):
+    monkeypatch.setattr(timer, "_UNLIKE_UTILISATION", 1e9)  # A busy machine must not matter.
     sides[0].make(vmvx("a") + vmvx("b") + vmvx("c"))
     sides[1].make(
         vmvx("a")

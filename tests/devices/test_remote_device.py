@@ -61,7 +61,7 @@ def test_launches_on_one_core_run_at_the_same_time(device):
 
 
 def test_signals_time_and_memory_are_reported(device):
-    hungry = 'text=$(head -c 8000000 /dev/zero | tr "\\0" x); sleep 0.5; true'
+    hungry = 'text=$(head -c 8000000 /dev/zero | tr "\\0" x); sleep 2; true'
     crashed, measured = device.run([shell("kill -ILL $$"), shell(hungry, watch_memory=True)])
     assert crashed.finished.status == -signal.SIGILL
     assert crashed.finished.peak_bytes == 0
@@ -71,12 +71,12 @@ def test_signals_time_and_memory_are_reported(device):
 
 def test_turns_never_overlap(device):
     script = (
-        'echo >ready; sleep 0.1; for n in $(seq 30); do echo "$1"; sleep 0.01; done >>../../log'
+        'echo >ready; sleep 0.1; for n in $(seq 99); do echo "$1"; sleep 0.01; done >>../../log'
     )
-    last = f"{script}; until [ $(grep -c . ../../log) = 60 ]; do sleep 0.01; done; cat ../../log"
+    last = f"{script}; until [ $(grep -c . ../../log) = 198 ]; do sleep 0.01; done; cat ../../log"
     launched = device.take_turns([shell(last, name) for name in "ab"], "ready", 0.1)
     turns = [name for name, _ in itertools.groupby(launched[0].finished.stdout.split())]
-    assert 3 <= len(turns) <= 30  # Side by side they would swap about 59 times.
+    assert 3 <= len(turns) <= 99  # Side by side they would swap about 197 times.
 
 
 def test_launch_gets_its_own_files(device, tmp_path):

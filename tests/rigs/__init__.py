@@ -12,9 +12,10 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
-COMMAND_TIMEOUT_S = 30
+COMMAND_TIMEOUT_S = 120
 # Ends a server even when the test process dies before it can clean up.
 SERVER_LIFETIME_S = 1800
 
@@ -98,6 +99,17 @@ def wait_until(condition, what, timeout_s=COMMAND_TIMEOUT_S):
         if time.monotonic() > deadline:
             raise TimeoutError(f"Waited {timeout_s} s for {what}.")
         time.sleep(0.02)
+
+
+def is_alive(pid):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def wait_for_end(*pids):
+    """A process that was killed ends only when it next gets a core."""
+    wait_until(lambda: not any(map(is_alive, pids)), f"the end of {pids}")
 
 
 @contextlib.contextmanager

@@ -3,9 +3,18 @@
 import contextlib
 import dataclasses
 import os
+import socket
 from pathlib import Path
 
-from tests.rigs import Server, free_port, is_listening, require_file, rig_dir, scratch_folder
+from tests.rigs import (
+    COMMAND_TIMEOUT_S,
+    Server,
+    free_port,
+    is_listening,
+    require_file,
+    rig_dir,
+    scratch_folder,
+)
 
 CONFIG = """
 daemon off;
@@ -38,9 +47,14 @@ class CacheServer:
     url: str
     storage: Path
     access_log: Path
+    port: int
 
     def requests(self):
         """The (method, path, status) of each request so far."""
+        # nginx logs after it has answered. Its one thread is past that once it closes a new call.
+        with socket.create_connection(("127.0.0.1", self.port), COMMAND_TIMEOUT_S) as call:
+            call.shutdown(socket.SHUT_WR)
+            call.recv(1)
         lines = (line.split(" ") for line in self.access_log.read_text().splitlines())
         return [(method, " ".join(path), int(status)) for method, *path, status in lines]
 
@@ -73,4 +87,4 @@ def cache_server(*, basic_auth=None, tls=None, directives=""):
         argv = [nginx, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
         with Server(argv, log=folder / "nginx.log", is_ready=lambda: is_listening(port)):
             url = f"{'https' if tls else 'http'}://127.0.0.1:{port}"
-            yield CacheServer(url, folder / "storage", folder / "access.log")
+            yield CacheServer(url, folder / "storage", folder / "access.log", port)

@@ -6,11 +6,10 @@ import signal
 import subprocess
 
 import numpy as np
-import psutil
 import pytest
 
 from tests.projects import BIN, RUNTIME, by_model, environment, iree_bench
-from tests.rigs import wait_until, write_script
+from tests.rigs import wait_for_end, wait_until, write_script
 from tests.rigs.arm64 import arm64_tools
 from tests.rigs.vulkan import lavapipe
 
@@ -154,15 +153,10 @@ def hanging_tools(tmp_path):
     return ("--tool-dir", tmp_path / "tools", "--filter=host|portable")
 
 
-def has_ended(pid_file):
-    pid = int(pid_file.read_text())
-    return not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-
-
 def test_hanging_case_times_out(tree, tmp_path, hanging_tools):
-    cases, _ = run(tree, *hanging_tools, "--timeout=2", status=1)
+    cases, _ = run(tree, *hanging_tools, "--timeout=4", status=1)
     assert [case["status"] for case in cases.values()] == ["ok", "timeout"]
-    assert has_ended(tmp_path / "pid")
+    wait_for_end(int((tmp_path / "pid").read_text()))
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
@@ -175,7 +169,7 @@ def test_interrupt_keeps_finished_cases_and_resume_does_the_rest(
         process.send_signal(how)
         assert "--resume" in process.communicate(timeout=30)[1]
     assert process.returncode == 130
-    assert has_ended(tmp_path / "pid")
+    wait_for_end(int((tmp_path / "pid").read_text()))
     (first,) = by_model(tree / "results.json").values()
 
     (tmp_path / "hang").unlink()

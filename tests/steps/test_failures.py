@@ -6,7 +6,6 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import psutil
 import pytest
 
 from iree_bench.errors import InputError
@@ -14,6 +13,7 @@ from iree_bench.tree.failures import StepError, failure_of
 from iree_bench.tree.manifest import Failure
 from iree_bench.tree.reader import open_tree
 from tests.projects import COMPILER, execute, iree_bench, rule, scale_mlir
+from tests.rigs import wait_for_end
 
 BROKEN = scale_mlir().replace("arith.mulf", "arith.muli")
 
@@ -68,8 +68,7 @@ def test_hanging_compile_is_stopped_with_its_children(project):
     output = project.make(rule("MODULES a.mlir TARGET_BACKEND vmvx TIMEOUT 1"), status="fails")
     assert "at its TIMEOUT" in output
     assert failure_in(project).code == "compile-timeout"
-    pid = int((project.folder / "pid").read_text())
-    assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    wait_for_end(int((project.folder / "pid").read_text()))
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,9 @@ from tests.projects import rule
 from tests.rigs.web import web_server
 from tests.steps.test_advice import onnx_add
 
-SCRIPT = f"import sys\nopen(sys.argv[1], 'wb').write({onnx_add('float')!r})\n"
+SCRIPT = (
+    f"import sys, time\ntime.sleep(0.3)\nopen(sys.argv[1], 'wb').write({onnx_add('float')!r})\n"
+)
 
 
 @pytest.fixture
@@ -48,10 +50,16 @@ def test_only_the_innermost_work_speaks(capsys):
 @pytest.mark.usefixtures("impatient")
 def test_each_kind_of_step_says_what_runs_and_its_limit(project, monkeypatch, capsys):
     project.write("make.py", SCRIPT)
-    project.use_compiler_wrapper("sleep 0.1")
+    project.use_compiler_wrapper("sleep 0.3")
     for name, value in project.env.items():
         monkeypatch.setenv(name, str(value))
-    with web_server({"/far.onnx": onnx_add("float")}) as server:
+
+    def slowly(handler):
+        time.sleep(0.5)
+        handler.begin(200, len(model := onnx_add("float")))
+        handler.wfile.write(model)
+
+    with web_server({"/far.onnx": slowly}) as server:
         models = f'"SOURCE;make.py;VERIFY" {server.url}/far.onnx'
         project.declare(rule(f"MODULES {models} TARGET_BACKEND vmvx TIMEOUT 77")).configure()
         assert not build(project.build_dir, ALL_TARGET).failures

@@ -34,7 +34,7 @@ def cluster(tmp_path, warm_server, monkeypatch):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setenv("IREE_BENCHMARK_REMOTE_TIMEOUT", "1")
+    monkeypatch.setenv("IREE_BENCHMARK_REMOTE_TIMEOUT", "3")
 
 
 def only_warning(capsys):
@@ -159,12 +159,13 @@ def test_wrapper_script_is_not_sent(cluster, capsys, tmp_path):
     assert "is a script" in only_warning(capsys)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "fault", "says"),
     [
-        ("Execute", staying_in(api.ExecutionStage.QUEUED), "No worker took a compile in 1 s"),
+        ("Execute", staying_in(api.ExecutionStage.QUEUED), "No worker took a compile in 3 s"),
         ("Execute", staying_in(api.ExecutionStage.EXECUTING), "far beyond its TIMEOUT"),
-        ("FindMissingBlobs", Call.stall, "no answer in 1 s"),
+        ("FindMissingBlobs", Call.stall, "no answer in 3 s"),
     ],
 )
 def test_stall_ends(cluster, capsys, impatient, method, fault, says):
@@ -173,6 +174,7 @@ def test_stall_ends(cluster, capsys, impatient, method, fault, says):
     assert says in only_warning(capsys)
 
 
+@pytest.mark.slow
 def test_upload_that_stalls(cluster, capsys, impatient, monkeypatch):
     def all_missing(call):
         digests = api.FindMissingBlobsRequest.FromString(next(call.requests)).blob_digests
@@ -185,6 +187,7 @@ def test_upload_that_stalls(cluster, capsys, impatient, monkeypatch):
     assert "no answer" in only_warning(capsys)
 
 
+@pytest.mark.slow
 def test_server_that_freezes_during_a_compile(cluster, capsys, impatient):
     def freeze(call):
         cluster.proxy.spoil("GetCapabilities", Call.stall)
@@ -192,9 +195,10 @@ def test_server_that_freezes_during_a_compile(cluster, capsys, impatient):
 
     cluster.proxy.spoil("Execute", freeze)
     assert not cluster.compile()
-    assert "no answer in 1 s" in only_warning(capsys)
+    assert "no answer in 3 s" in only_warning(capsys)
 
 
+@pytest.mark.slow
 def test_long_compile_is_no_stall(cluster, impatient):
     def slowly(call):
         yield update(api.ExecutionStage.EXECUTING)

@@ -34,7 +34,7 @@ from tests.projects import (
     rule,
     scale_mlir,
 )
-from tests.rigs import wait_until, write_script
+from tests.rigs import wait_for_end, wait_until, write_script
 
 QUICK = ("--samples=2", "--min-time=0.01")
 # The first call takes 30 million steps, and later ones take one.
@@ -211,14 +211,7 @@ def test_no_stopped_process_is_left_behind(tree, tmp_path, how):
     with subprocess.Popen(command, env=environment({"TMPDIR": tmp_path})) as process:
         wait_until(find_held, "a stopped tool and its wrapper")
         process.send_signal(how)
-
-    def have_ended():
-        try:
-            return all(not p.is_running() or p.status() == psutil.STATUS_ZOMBIE for p in held)
-        except psutil.NoSuchProcess:
-            return False
-
-    wait_until(have_ended, "their end")
+    wait_for_end(*(child.pid for child in held))
 
 
 def test_second_run_loses_no_measured_case(run, tree, tmp_path):

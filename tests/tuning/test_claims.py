@@ -117,3 +117,9 @@ def test_a_build_that_fails_in_the_confirmation_is_not_recommended(monkeypatch, 
         result = search(monkeypatch, gains_with("--a"), FLAGS[:2])
         assert result.flags == []
         assert "led, but then failed: Planted" in render_text(result)
+
+
+def test_a_flag_stays_only_if_the_winner_is_slower_without_it(monkeypatch):
+    result = search(monkeypatch, gains_with("--a"), ["--a --idle"])
+    assert [each.fate for each in result.tried[-2:]] == ["needed", "removed"]
+    assert (result.outcome, result.flags) == ("faster", ["--a"])

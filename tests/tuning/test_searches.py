@@ -19,7 +19,7 @@ from tests.projects import COMPILER, chain_mlir, execute, iree_bench, scale_mlir
 from tests.tuning.test_stacks import RUNNING_SUM
 
 REPEAT = "--iree-hal-benchmark-dispatch-repeat-count"
-IDLE = "--iree-vm-bytecode-module-strip-source-map"
+IDLE = "--iree-cuda-target=sm_80"  # It leaves the module as it is, so no timing decides its fate.
 # The wrapper reads this flag's value as an order. The compiler ignores it.
 ORDER = "--iree-cuda-target-features"
 LIMIT = "--iree-llvmcpu-stack-allocation-limit"
@@ -67,7 +67,7 @@ def test_search_finds_the_gain_and_an_interrupted_second_one_compiles_nothing(pr
 
     result = json.loads(result_file.read_text())
     assert fates(result["tried"])[:5] == ["plain", "wrong", "failed", "identical", "faster"]
-    assert fates(result["tried"])[-2:] == ["needed", "removed"]
+    assert fates(result["tried"])[-2:] == ["identical", "removed"]
     assert (result["outcome"], result["flags"]) == ("faster", [f"{REPEAT}=1"])
     assert result["interval"][0] <= result["ratio"] <= result["interval"][1]
     assert "faster than plain" in output
@@ -85,7 +85,7 @@ def test_search_finds_the_gain_and_an_interrupted_second_one_compiles_nothing(pr
     with pytest.raises(KeyboardInterrupt):
         tune(suite, TuneOptions(candidates=own, built_in=False), print, interrupt, reports.append)
     assert project.take_compiles() == []
-    assert (reports[0].outcome, reports[0].flags) == ("unconfirmed", [f"{REPEAT}=1", IDLE])
+    assert (reports[0].outcome, reports[0].flags) == ("unconfirmed", [IDLE, f"{REPEAT}=1"])
     assert "not confirmed" in render_text(reports[0])
 
 
