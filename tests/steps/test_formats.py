@@ -53,10 +53,11 @@ def test_parameters_that_the_compiler_exports_travel_in_the_tree(project, corpus
 
 
 @pytest.mark.parametrize("name", ["pretrainedResnet.tflite", "light_squeezenet.onnx"])
-def test_truncated_model(project, corpus, name):
+def test_truncated_model_is_nothing_to_excuse_or_reduce(project, corpus, name):
     content = (corpus / name).read_bytes()
     project.write(name, content[: len(content) // 2])
-    assert "cut off or damaged" in project.make(suite_of(name), status="fails")
+    output = project.make(suite_of(name, f"vmvx XFAIL {name.split('.')[0]} known"), status="fails")
+    assert "cut off or damaged" in output and "iree-bench reduce" not in output
 
 
 def write_onnx(path, scale):

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from iree_bench import processes
-from iree_bench.errors import BenchError
+from iree_bench.errors import BenchError, InputError
 from iree_bench.text import shorten
 from iree_bench.tree.failures import StepError
 from iree_bench.urls import redact
@@ -22,6 +22,10 @@ _HUGE_PAGES = "glibc.malloc.hugetlb=1"
 
 class WorkerError(BenchError):
     """The worker failed. The text is its own account, or the first error that it printed."""
+
+
+class WorkerInputError(WorkerError, InputError):
+    """The file is damaged or an option is wrong, which says nothing about the model in it."""
 
 
 def run_worker(name: str, request: dict[str, object], output: Path, log: Path) -> None:
@@ -39,7 +43,8 @@ def run_worker(name: str, request: dict[str, object], output: Path, log: Path) -
         problem = f"The disk of {output.parent} is full. Free some space and build again."
         raise StepError(problem, "machine")
     if (output / PROBLEM_FILE).exists():
-        raise WorkerError(redact((output / PROBLEM_FILE).read_text(encoding="utf-8")))
+        kind = WorkerInputError if finished.status == InputError.exit_status else WorkerError
+        raise kind(redact((output / PROBLEM_FILE).read_text(encoding="utf-8")))
     first_error = re.search(r"\berror: (.+)", finished.stderr)
     detail = shorten(redact(first_error[1] if first_error else finished.last_line))
     ending = f" It {finished.ending}." if finished.signal or finished.timed_out else ""

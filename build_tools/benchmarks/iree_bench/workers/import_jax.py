@@ -9,7 +9,7 @@ import numpy as np
 from iree.compiler import ir
 from jax.extend import mlir
 
-from iree_bench.errors import BenchError
+from iree_bench.errors import BenchError, InputError
 from iree_bench.text import shorten
 from iree_bench.tree.values import shape_fits
 from iree_bench.workers.jax_exports import flat_function, read_export
@@ -22,7 +22,7 @@ _PLAIN_TYPES = ("f16", "f32", "f64", "i8", "i16", "i32", "i64")  # Those that Nu
 
 def import_jax(request: WorkerRequest, output: Path) -> None:
     if request["flags"]:
-        raise BenchError("The JAX importer has no flags.\nRemove IMPORT_FLAGS.")
+        raise InputError("The JAX importer has no flags.\nRemove IMPORT_FLAGS.")
     exported = read_export(Path(request["model"]))
     text = _static_text(exported, _pinned_shapes(exported.in_avals, request["shapes"]))
     with ir.Context(), ir.Location.unknown():

@@ -11,7 +11,7 @@ from iree.compiler import ir
 from iree.compiler.extras import fx_importer
 from torch.fx.immutable_collections import immutable_list
 
-from iree_bench.errors import BenchError
+from iree_bench.errors import BenchError, InputError
 from iree_bench.workers.named_weights import NamedWeights
 from iree_bench.workers.protocol import MLIR_FILE, WorkerRequest, input_file, serve
 from iree_bench.workers.pt2_decompose import decomposed, pinned
@@ -65,7 +65,7 @@ class _WeightsOutside(fx_importer.FxImporterHooks):
 
 def import_pt2(request: WorkerRequest, output: Path) -> None:
     if request["flags"]:
-        raise BenchError("The PyTorch importer has no flags.\nRemove IMPORT_FLAGS.")
+        raise InputError("The PyTorch importer has no flags.\nRemove IMPORT_FLAGS.")
     import_programs(Programs(Path(request["model"]), request["external_data"]), request, output)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tosa_converter_for_tflite as converter
 
-from iree_bench.errors import BenchError
+from iree_bench.errors import InputError
 from iree_bench.workers.protocol import BYTECODE_FILE, MLIR_FILE, WorkerRequest, serve
 
 _DYNAMIC_TENSOR = re.compile(rb"tensor<(?:\d+x)*\?")
@@ -16,7 +16,7 @@ _Format = converter.TosaConverterOutputFormat
 
 def import_tflite(request: WorkerRequest, output: Path) -> None:
     if unknown := [flag for flag in request["flags"] if flag != _DEBUG_FLAG]:
-        raise BenchError(
+        raise InputError(
             f"The TFLite importer has no flag {unknown[0]}. Its only one is {_DEBUG_FLAG}; "
             "remove the others from IMPORT_FLAGS."
         )

@@ -10,7 +10,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.typing import NDArray
 
-from iree_bench.errors import BenchError
+from iree_bench.errors import BenchError, InputError
 from iree_bench.tree.values import shape_fits
 
 
@@ -90,7 +90,7 @@ def pin_shapes(content: bytes, entry: str, shapes: list[list[int]]) -> bytes:
             if tensor.ShapeSignatureLength() == tensor.ShapeLength() > 0:
                 tensor.ShapeSignatureAsNumpy()[:] = tensor.ShapeAsNumpy()
     except (struct.error, IndexError, TypeError, ValueError) as error:
-        raise BenchError(
+        raise InputError(
             "The file is cut off or damaged: it is not a whole TFLite model. Get it again."
         ) from error
     return bytes(pinned)

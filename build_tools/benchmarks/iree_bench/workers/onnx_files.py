@@ -6,7 +6,7 @@ from pathlib import Path
 
 import onnx
 
-from iree_bench.errors import BenchError
+from iree_bench.errors import BenchError, InputError
 from iree_bench.workers.protocol import WorkerRequest, serve, write_info
 
 _OLDEST_OPSET = 17
@@ -18,11 +18,11 @@ def load_without_data(path: Path) -> onnx.ModelProto:
     except (OSError, MemoryError):  # These say nothing about the file.
         raise
     except Exception as error:  # Protobuf's own error class differs between its builds.
-        raise BenchError(
+        raise InputError(
             f"The file is cut off or damaged: it is not a whole ONNX model ({error}). Get it again."
         ) from error
     if not model.graph.output or not model.opset_import:
-        raise BenchError("The file is cut off, or is not an ONNX model. Get it again.")
+        raise InputError("The file is cut off, or is not an ONNX model. Get it again.")
     return model
 
 

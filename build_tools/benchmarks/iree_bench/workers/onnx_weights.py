@@ -10,7 +10,7 @@ from typing import Any
 import onnx
 from iree.compiler import ir
 
-from iree_bench.errors import BenchError
+from iree_bench.errors import InputError
 from iree_bench.workers.named_weights import NamedWeights
 from iree_bench.workers.weights_file import LARGE_BYTES, write_weights
 
@@ -91,7 +91,7 @@ def _content(tensor: onnx.TensorProto, data_folder: Path) -> bytes:
         onnx.external_data_helper.load_external_data_for_tensor(tensor, str(data_folder))
     content: bytes = tensor.raw_data or onnx.numpy_helper.to_array(tensor).tobytes()
     if len(content) != _size_of(tensor):
-        raise BenchError(
+        raise InputError(
             f'The weight "{tensor.name}" has {len(content):,} bytes, and its shape needs '
             f"{_size_of(tensor):,}.\nThe model or its external data is damaged. Get it again."
         )

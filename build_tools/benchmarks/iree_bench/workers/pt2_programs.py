@@ -16,7 +16,7 @@ from torch.export.graph_signature import InputKind, OutputKind, TensorArgument
 from torch.export.pt2_archive._package import load_pt2
 from torch.utils._pytree import tree_leaves
 
-from iree_bench.errors import BenchError
+from iree_bench.errors import BenchError, InputError
 from iree_bench.text import shorten
 from iree_bench.workers.pt2_weights import MOVED_MEMBER, TENSOR_LIST
 from iree_bench.workers.weights_file import WEIGHTS_FILE, weight_ranges
@@ -100,7 +100,7 @@ class Programs:
         elif names:
             self.names = {name: name for name in names}
         else:
-            raise BenchError(
+            raise InputError(
                 "It holds no exported program; one from AOTInductor has only machine code.\n"
                 "Save the model with torch.export.save."
             )

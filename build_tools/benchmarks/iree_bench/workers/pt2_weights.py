@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from iree_bench.errors import BenchError
+from iree_bench.errors import InputError
 from iree_bench.files import CHUNK_BYTES, replaced
 from iree_bench.workers.weights_file import LARGE_BYTES, WEIGHTS_FILE, write_weights
 
@@ -30,7 +30,7 @@ def move_weights_out(model: Path, shown: str) -> None:
             if keys := _keys_of_large_members(archive):
                 _split(archive, keys, model)
     except (zipfile.BadZipFile, zlib.error, EOFError, json.JSONDecodeError) as error:
-        raise BenchError(f"{shown} is cut off or damaged ({error}). Get it again.") from error
+        raise InputError(f"{shown} is cut off or damaged ({error}). Get it again.") from error
 
 
 def _keys_of_large_members(archive: zipfile.ZipFile) -> dict[str, str]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from iree_bench import processes
-from iree_bench.errors import BenchError, InputError
+from iree_bench.errors import InputError
 from iree_bench.files import CHUNK_BYTES, first_bytes, link_or_copy, mapped
 from iree_bench.steps.cache.entries import Entry, HeldFile, Key, held, write_info
 from iree_bench.steps.context import Context, RejectedError
@@ -119,7 +119,7 @@ def _external_data_names(context: Context, file: HeldFile, shown: str) -> list[s
         try:
             run_worker("onnx_files", {"model": file.path}, folder, context.logs / f"{key.name}.log")
         except WorkerError as error:
-            raise BenchError(f"{shown} cannot be read. {error}") from error
+            raise type(error)(f"{shown} cannot be read. {error}") from error
 
     return context.store.run(key, produce).info(list[str])
 
@@ -160,6 +160,8 @@ def _convert(
         try:
             with working(f"importing {model.shown_source}", WORKER_LIMIT):
                 run_worker(row.importer, original.request() | request, folder, log)
+        except InputError as error:
+            raise InputError(f"{model.shown_source} cannot be imported: {error}") from error
         except WorkerError as error:
             cause, _, details = str(error).partition("\n")
             headline = f"{model.shown_source} cannot be imported: {cause}"
