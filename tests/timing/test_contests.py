@@ -38,6 +38,21 @@ def test_a_coarse_cpu_clock_hides_no_change(monkeypatch, tick_ms, call_ms):
         assert case.new_ms / case.base_ms == pytest.approx(case.ratio)
 
 
+def test_a_coarse_cpu_clock_is_found_when_calls_wait_for_their_core(monkeypatch):
+    """No part then has more CPU time than wall time, but some have none."""
+    device = SimulatedDevice(monkeypatch, tick_ms=4)
+    device.entrant(0.01, busy=lambda: 0.15)
+    assert device.cpu_clock_step_ms == 4
+
+
+def test_a_launch_without_cpu_time_does_not_end_a_comparison(monkeypatch):
+    device, shares = SimulatedDevice(monkeypatch), itertools.repeat(1)
+    sides = [device.entrant(1), device.entrant(2, busy=lambda: next(shares))]
+    shares = itertools.chain([0], shares)
+    case = compare_times(sides, RULE)
+    assert (case.verdict, case.method) == ("regressed", "shared core")
+
+
 def test_a_coarse_cpu_clock_invents_no_change(monkeypatch):
     devices = (SimulatedDevice(monkeypatch, seed, tick_ms=4) for seed in range(20))
     verdicts = Counter(compared(device, 1, 1).verdict for device in devices)

@@ -39,6 +39,7 @@ _BRIEF_CALL_MS = 100.0
 # While its memory is not seen, a case is launched again for longer, within a budget.
 _WATCH_S = (0.05, 0.1, 0.2, 0.4, 0.8)
 _WATCH_BUDGET_S = 10.0
+_USUAL_TICK_MS = 4.0
 # By default glibc keeps some freed buffers, and how many depends on the heap's layout.
 _RETURN_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "131072"}
 
@@ -169,6 +170,8 @@ class StagedCase:
         warm = rows[1:] or rows
         timed = [row for row in warm if row.wall_ms * row.iterations < turn_ms] or warm
         walls, cpus = sorted(row.wall_ms for row in timed), sorted(row.cpu_ms for row in timed)
+        if not all(row.cpu_ms for row in rows):  # The clock stood still for a whole part.
+            self.station.device.note_clock_step(_USUAL_TICK_MS)
         if len(self.cores) == 1:  # One core cannot give more CPU time than has passed.
             excess_ms = max((row.cpu_ms - row.wall_ms) * row.iterations for row in rows)
             self.station.device.note_clock_step(excess_ms)

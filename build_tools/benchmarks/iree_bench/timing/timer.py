@@ -75,7 +75,8 @@ class Timer(Reader):
         for position, launched in zip(order, self._run(launches), strict=True):
             with blaming(position):
                 sample = self._entrants[position].staged.read(launched, turn_ms)
-            typical = sample.cpu_ms if self._by_cpu_time else sample.wall_ms
+            # A coarse clock gives no CPU time at all to a launch that fell between two ticks.
+            typical = sample.cpu_ms if self._by_cpu_time and sample.cpu_ms else sample.wall_ms
             self._times[position].append(typical)
             readings[position] = typical if self._by_cpu_time or self._launch_s else sample.best_ms
         calls_s = sum(map(_seconds_of, schedules, self._call_ms()))
