@@ -53,11 +53,12 @@ def test_parameters_that_the_compiler_exports_travel_in_the_tree(project, corpus
 
 
 @pytest.mark.parametrize("name", ["pretrainedResnet.tflite", "light_squeezenet.onnx"])
-def test_truncated_model_is_nothing_to_excuse_or_reduce(project, corpus, name):
+@pytest.mark.parametrize("lost_bytes", [6, 5000])
+def test_truncated_model_is_nothing_to_excuse_or_reduce(project, corpus, name, lost_bytes):
     content = (corpus / name).read_bytes()
-    project.write(name, content[: len(content) // 2])
+    project.write(name, content[:-lost_bytes])
     output = project.make(suite_of(name, f"vmvx XFAIL {name.split('.')[0]} known"), status="fails")
-    assert "cut off or damaged" in output and "iree-bench reduce" not in output
+    assert "is cut off" in output and "iree-bench reduce" not in output
 
 
 def write_onnx(path, scale):
@@ -70,6 +71,15 @@ def write_onnx(path, scale):
     model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
     path.with_name("w.bin").unlink(missing_ok=True)
     onnx.save(model, path, save_as_external_data=True, location="w.bin", size_threshold=0)
+
+
+def test_external_data_that_is_short_or_missing_is_named_and_not_excused(project):
+    write_onnx(project.source / "net.onnx", 1)
+    data = project.write("w.bin", bytes(1000))
+    output = project.make(suite_of("net.onnx", "vmvx XFAIL net known"), status="fails")
+    assert 'w.bin is cut off: it has 1,000 bytes, and the weight "w" ends at 1,024' in output
+    data.unlink()
+    assert f"keeps weights in {data}, which does not exist" in project.build(status="fails")
 
 
 @pytest.mark.slow

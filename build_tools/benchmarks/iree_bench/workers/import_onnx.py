@@ -8,7 +8,7 @@ import onnx
 from iree.compiler.tools.import_onnx import __main__ as importer
 
 from iree_bench.errors import BenchError
-from iree_bench.workers.onnx_files import gather, load_without_data, upgraded
+from iree_bench.workers.onnx_files import gather, load_without_data, refuse_short_data, upgraded
 from iree_bench.workers.onnx_shapes import inputs_of, pin_shapes
 from iree_bench.workers.onnx_weights import load_weights_in, move_weights_out
 from iree_bench.workers.protocol import MLIR_FILE, PARAMETERS_FILE, WorkerRequest, serve
@@ -31,6 +31,7 @@ def _prepare(
 ) -> dict[str, str]:
     """Rewrite the file for the importer, which loads its own copy. Return the moved weights."""
     model = load_without_data(path)
+    refuse_short_data(model, path.parent)
     _refuse_what_is_no_number(model.graph)
     pin_shapes(model.graph, shapes)
     moved = {}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import onnx
+from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
 from iree_bench.errors import BenchError, InputError
 from iree_bench.workers.protocol import WorkerRequest, serve, write_info
@@ -38,6 +39,17 @@ def upgraded(model: onnx.ModelProto) -> onnx.ModelProto:
             f"Its opset {opsets[0]} cannot be upgraded to {_OLDEST_OPSET}: {error}\n"
             f"Export the model again with opset {_OLDEST_OPSET} or later."
         ) from error
+
+
+def refuse_short_data(model: onnx.ModelProto, folder: Path) -> None:
+    for tensor in filter(uses_external_data, _tensors(model.graph)):
+        place = ExternalDataInfo(tensor)
+        end = (place.offset or 0) + (place.length or 0)
+        if (size := (folder / place.location).stat().st_size) < end:
+            raise InputError(
+                f"Its external data {place.location} is cut off: it has {size:,} bytes, and the "
+                f'weight "{tensor.name}" ends at {end:,}. Get it again.'
+            )
 
 
 def gather(request: WorkerRequest, folder: Path) -> Path:

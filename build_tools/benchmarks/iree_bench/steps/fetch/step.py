@@ -8,7 +8,7 @@ from urllib.parse import quote, urlsplit
 
 from msgspec.structs import astuple
 
-from iree_bench.errors import BenchError
+from iree_bench.errors import BenchError, InputError
 from iree_bench.files import bytes_digest, stays_inside
 from iree_bench.steps.cache.entries import Entry, HeldFile, Key, held, write_info
 from iree_bench.steps.context import Context
@@ -104,7 +104,11 @@ class Fetcher:
         elif scheme:
             sibling = Source(posixpath.join(posixpath.dirname(location), name), sha256)
         else:
-            file = snapshot(self._context, local := Path(location).parent / name)
+            if not (local := Path(location).parent / name).exists():
+                raise InputError(
+                    f"The model keeps weights in {local}, which does not exist. Put it there."
+                )
+            file = snapshot(self._context, local)
             check_pin(str(local), sha256, [file.sha256])
             return file
         return self._fetch(sibling, how_to_pin).file

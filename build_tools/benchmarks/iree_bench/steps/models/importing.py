@@ -164,6 +164,11 @@ def _convert(
             raise InputError(f"{model.shown_source} cannot be imported: {error}") from error
         except WorkerError as error:
             cause, _, details = str(error).partition("\n")
+            if cause == "couldn't parse flatbuffer":  # Only the converter's log tells this.
+                raise InputError(
+                    f"{model.shown_source} is cut off or damaged: it is not a whole TFLite model. "
+                    "Get it again."
+                ) from error
             headline = f"{model.shown_source} cannot be imported: {cause}"
             raise RejectedError(headline, details, "import-error", cause) from error
         with mapped(folder / MLIR_FILE) as text:
