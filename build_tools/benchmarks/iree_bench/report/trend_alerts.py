@@ -85,7 +85,8 @@ def answer_of(tracked: Tracked) -> tuple[str, Tone]:
         parts = [count(new, "new alert") if new else "No new alert"]
         parts += [still] if alerts[new:] else []
         parts += [doubt] if unjudged else []
-        return f"{'; '.join(parts)}: {alerts[0].case} {describe(alerts[0])}", "bad"
+        lead = ". The first" if alerts[1:] else ""
+        return f"{'; '.join(parts)}{lead}: {alerts[0].case} {describe(alerts[0])}", "bad"
     if unjudged:
         return f"No alert, but {doubt}", "unsure"
     anchored, faster = counts.get("anchored", 0), counts.get("faster", 0)

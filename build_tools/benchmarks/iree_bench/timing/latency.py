@@ -12,7 +12,7 @@ from iree_bench.timing.staged import StagedCase
 _FEWEST_CALLS = {50: 5, 90: 20, 99: 200}
 _MOST_CALLS = 1000
 _WARM_UP_SHARE = 0.1
-_AGREEMENT = 1.1
+_AGREEMENT = 0.1
 _STARTS = 3
 _STARTS_MS = 250.0
 
@@ -38,7 +38,7 @@ def percentiles_of(calls_ms: Sequence[float]) -> Percentiles:
 
 
 def why_p50_differs(latency: Percentiles | None, time_ms: float) -> str:
-    if not latency or not latency.p50 or 1 / _AGREEMENT < latency.p50 / time_ms < _AGREEMENT:
+    if not latency or not latency.p50 or abs(latency.p50 / time_ms - 1) <= _AGREEMENT:
         return ""
     return (
         "p50 is over 10% from the median. Percentiles come from a later launch, which stops "
