@@ -175,6 +175,7 @@ def test_eviction_during_a_build(tmp_path, clean):
         while process.poll() is None:
             evicted += cache.prune(0)
             time.sleep(0.002)
+    assert evicted  # The other entry may have come after the loop's last turn.
     assert (process.returncode, len(evicted + cache.prune(0))) == (0, 2)
     assert files_in(project.tree) == clean[2]
     assert "0 compiled" in project.build()

@@ -52,13 +52,20 @@ def test_parameters_that_the_compiler_exports_travel_in_the_tree(project, corpus
     assert verified(project) == [True]
 
 
-@pytest.mark.parametrize("name", ["pretrainedResnet.tflite", "light_squeezenet.onnx"])
-@pytest.mark.parametrize("lost_bytes", [6, 5000])
-def test_truncated_model_is_nothing_to_excuse_or_reduce(project, corpus, name, lost_bytes):
+@pytest.mark.parametrize(
+    ("name", "lost_bytes", "says"),
+    [
+        ("pretrainedResnet.tflite", 5000, "cut off or damaged"),
+        ("pretrainedResnet.tflite", 6, "cut off or damaged"),
+        ("light_squeezenet.onnx", 5000, "cut off or damaged"),
+        ("light_squeezenet.onnx", 6, "cut off, or is not an ONNX model"),  # It lacks its opset.
+    ],
+)
+def test_truncated_model_is_nothing_to_excuse_or_reduce(project, corpus, name, lost_bytes, says):
     content = (corpus / name).read_bytes()
     project.write(name, content[:-lost_bytes])
     output = project.make(suite_of(name, f"vmvx XFAIL {name.split('.')[0]} known"), status="fails")
-    assert "is cut off" in output and "iree-bench reduce" not in output
+    assert says in output and "iree-bench reduce" not in output
 
 
 def write_onnx(path, scale):
