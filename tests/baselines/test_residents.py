@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from types import SimpleNamespace
 
 import psutil
@@ -12,6 +11,7 @@ import pytest
 
 from iree_bench.devices.base import Launch, Resident
 from iree_bench.devices.host import HostDevice
+from tests.rigs import wait_until
 
 TOOL = """
 import os, sys, threading, time
@@ -38,13 +38,6 @@ def pid_of(device, *arguments):
     return int(launched.files["pid"])
 
 
-def comes_true(condition):
-    deadline = time.monotonic() + 30
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return condition()
-
-
 def state_of(pid):
     try:
         return psutil.Process(pid).status().replace("zombie", "gone")
@@ -56,10 +49,10 @@ def test_one_process_serves_a_name_and_cannot_spin_between_launches():
     with HostDevice() as device:
         first, second = pid_of(device, "a", SPIN), pid_of(device, "b")
         assert first != second
-        assert comes_true(lambda: state_of(first) == "stopped")
+        wait_until(lambda: state_of(first) == "stopped", "its stop", 30)
         turns = device.take_turns([launch(name, "time.sleep(0.03)") for name in "ab"], "pid", 0.01)
         assert [int(each.files["pid"]) for each in turns] == [first, second]
-        assert comes_true(lambda: state_of(first) == state_of(second) == "stopped")
+        wait_until(lambda: state_of(first) == state_of(second) == "stopped", "their stops", 30)
     assert state_of(first) == state_of(second) == "gone"
 
 
@@ -91,4 +84,4 @@ def test_it_dies_with_us():
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     killed = subprocess.run([sys.executable, "-c", code], capture_output=True, env=env, timeout=60)
     assert killed.returncode == -signal.SIGKILL
-    assert comes_true(lambda: state_of(int(killed.stdout)) == "gone")
+    wait_until(lambda: state_of(int(killed.stdout)) == "gone", "its end", 30)
